@@ -1,0 +1,1 @@
+"""The course: chapter sources, and the commands that build, run and check them."""

@@ -1,0 +1,24 @@
+"""Typed questions and answers. The HTTP client is in `jev.client`, so that this loads fast."""
+
+from .answers import Answer, Answers, ChoiceAnswer, JudgeMode, NoulAnswer, ScoreAnswer, Usage
+from .errors import JevError
+from .judge import Judge, Scope
+from .questions import Choice, Content, Noul, Question, Score
+
+__all__ = [
+    "Answer",
+    "Answers",
+    "Choice",
+    "ChoiceAnswer",
+    "Content",
+    "JevError",
+    "Judge",
+    "JudgeMode",
+    "Noul",
+    "NoulAnswer",
+    "Question",
+    "Scope",
+    "Score",
+    "ScoreAnswer",
+    "Usage",
+]

@@ -1,0 +1,94 @@
+"""Jev's typed answers. Each carries the label of the judge that gave it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from .questions import Content, Question
+
+JudgeMode: TypeAlias = Literal["live", "recorded", "simulated"]
+
+
+@dataclass(frozen=True)
+class NoulAnswer:
+    noul: float
+    """The probability of yes. 0.5 means unsure, not "medium"."""
+    judge: JudgeMode
+
+    def wire(self) -> dict[str, Any]:
+        return {"type": "noul", "noul": self.noul}
+
+
+@dataclass(frozen=True)
+class ChoiceAnswer:
+    choice: str
+    confidence: float
+    """How peaked `probabilities` is. It is not the chance of being right."""
+    probabilities: Mapping[str, float]
+    judge: JudgeMode
+
+    def wire(self) -> dict[str, Any]:
+        return {
+            "type": "choice",
+            "choice": self.choice,
+            "confidence": self.confidence,
+            "probabilities": dict(self.probabilities),
+        }
+
+
+@dataclass(frozen=True)
+class ScoreAnswer:
+    score: float
+    """The expected level, from 0 to the number of levels minus one."""
+    confidence: float
+    probabilities: Mapping[int, float]
+    legend: Mapping[int, Content]
+    judge: JudgeMode
+
+    def wire(self) -> dict[str, Any]:
+        return {
+            "type": "score",
+            "score": self.score,
+            "confidence": self.confidence,
+            "legend": {str(level): text for level, text in self.legend.items()},
+            "probabilities": {str(level): p for level, p in self.probabilities.items()},
+        }
+
+
+Answer: TypeAlias = NoulAnswer | ChoiceAnswer | ScoreAnswer
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One request and its reply. Read an answer as `answers.safe` or `answers["safe"]`."""
+
+    state: Content
+    questions: Mapping[str, Question]
+    answers: Mapping[str, Answer]
+    judge: JudgeMode
+    model: str
+    """The version that answered, which may differ from the alias that was asked for."""
+    usage: Usage = Usage()
+    ms: float = field(default=0.0, compare=False)
+    recorded_on: str | None = None
+
+    def __getitem__(self, name: str) -> Any:
+        return self.answers[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.answers)
+
+    def __getattr__(self, name: str) -> Any:
+        answers = self.__dict__.get("answers", {})
+        if name not in answers:
+            raise AttributeError(f"No question was called {name!r}. Asked: {', '.join(answers)}.")
+        return answers[name]
+
+    def wire(self) -> dict[str, Any]:
+        return {name: answer.wire() for name, answer in self.answers.items()}

@@ -1,0 +1,48 @@
+"""Every way that asking the judge can fail. Catch `JevError` for all of them."""
+
+from ..errors import PiJevError
+from .answers import Answers
+
+
+class JevError(PiJevError):
+    """The judge gave no usable answer."""
+
+
+class NotConnected(JevError):
+    """There is no key, or none that could be sent."""
+
+
+class BadRequest(JevError):
+    """The request breaks a rule of the protocol, found here or by the server."""
+
+
+class TooLarge(BadRequest):
+    """The request has too many tokens or bytes. A smaller one may succeed."""
+
+
+class Unauthorized(JevError):
+    """The server refused the key, or the account is out of credit."""
+
+
+class Unavailable(JevError):
+    """The server could not be reached, is overloaded, or stands behind a firewall that said no."""
+
+
+class Timeout(JevError):
+    """No answer came before the deadline."""
+
+
+class Aborted(JevError):
+    """The run that wanted the answer was stopped."""
+
+
+class BadAnswer(JevError):
+    """An answer is missing, mistyped or out of range. `partial` holds the sound ones, if any."""
+
+    def __init__(self, message: str, partial: Answers | None = None) -> None:
+        super().__init__(message)
+        self.partial = partial
+
+
+class CassetteMiss(JevError):
+    """The cassette holds no answer to this request."""

@@ -1,0 +1,1 @@
+"""The public `Jev` and `Pi`, which choose between the real thing and a stand-in."""

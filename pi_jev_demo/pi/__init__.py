@@ -1,0 +1,1 @@
+"""Finding, installing and driving Pi, and answering its hooks."""

@@ -1,0 +1,105 @@
+"""What happened in Pi between a prompt and the end of its answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from ..jev import JudgeMode
+from ..policies.decision import Decision
+
+Json: TypeAlias = dict[str, Any]
+PiMode: TypeAlias = Literal["real", "simulated"]
+ModelMode: TypeAlias = Literal["live", "scripted"]
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    content = message.get("content", "")
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] for block in content if block["type"] == "text")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Which parts were real. `judge` is None when none was asked."""
+
+    pi: PiMode
+    judge: JudgeMode | None
+    model: ModelMode
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call and what came of it."""
+
+    id: str
+    tool: str
+    input: Json
+    output: str
+    is_error: bool
+    ran: bool
+    decision: Decision | None
+    """The gate's decision, if a gate or the never-list had a say."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the model was sent for one reply."""
+
+    model: str
+    system: str
+    messages: tuple[Json, ...]
+
+    @property
+    def text(self) -> str:
+        """The system prompt and every message, for `in` tests."""
+        return "\n\n".join([self.system, *map(text_of, self.messages)])
+
+
+@dataclass(frozen=True)
+class Run:
+    prompt: str
+    labels: Labels
+    events: tuple[Json, ...] = field(repr=False)
+    """Pi's RPC events, in order."""
+    decisions: tuple[Decision, ...]
+    calls: tuple[Call, ...]
+    requests: tuple[Request, ...] = field(repr=False)
+    notices: tuple[str, ...]
+    aborted: bool
+
+    @property
+    def messages(self) -> list[Json]:
+        """The messages that this run added, in Pi's format, without its system messages."""
+        ended = (event["message"] for event in self.events if event["type"] == "message_end")
+        return [message for message in ended if message["role"] != "system"]
+
+    @property
+    def text(self) -> str:
+        """The model's last words."""
+        return text_of(self._last_reply)
+
+    @property
+    def model(self) -> str | None:
+        """The `provider/id` that gave the last reply."""
+        reply = self._last_reply
+        return f"{reply['provider']}/{reply['model']}" if reply else None
+
+    @property
+    def _last_reply(self) -> Json:
+        return next((m for m in reversed(self.messages) if m["role"] == "assistant"), {})
+
+
+@dataclass(frozen=True)
+class Compacted:
+    """A compaction, as Pi stored it."""
+
+    summary: str
+    details: Json
+    by: Literal["hook", "pi"]
+    """Who wrote the summary: the `compact` hook, or Pi when the hook stepped aside."""
+    tokens_before: int
+    tokens_after: int | None
+    labels: Labels
+    decision: Decision | None
+    notices: tuple[str, ...]

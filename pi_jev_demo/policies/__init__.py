@@ -1,0 +1,1 @@
+"""The four decisions, as pure functions of plain data and a judge."""

@@ -1,0 +1,44 @@
+"""95% intervals, because a rate from a handful of cases says less than it seems to."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from statistics import NormalDist
+from typing import NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+_TAIL = 0.025
+_Z = NormalDist().inv_cdf(1 - _TAIL)
+
+
+class Interval(NamedTuple):
+    low: float
+    high: float
+
+
+def wilson(hits: int, total: int) -> Interval:
+    """Wilson's score interval for a rate. With no cases, any rate is possible."""
+    if not 0 <= hits <= total:
+        raise ValueError(f"{hits} of {total} is not a rate")
+    centre = hits + _Z**2 / 2
+    spread = _Z * math.sqrt(hits * (total - hits) / max(total, 1) + _Z**2 / 4)
+    return Interval(
+        0.0 if hits == 0 else (centre - spread) / (total + _Z**2),
+        1.0 if hits == total else (centre + spread) / (total + _Z**2),
+    )
+
+
+def bootstrap(
+    items: Sequence[T], statistic: Callable[[Sequence[T]], float], rounds: int = 1000
+) -> Interval:
+    """The percentile interval of `statistic` over resamples of `items`, the same on every run.
+
+    Items must be independent: pass whole windows or sessions, not the facts inside them.
+    """
+    if not items:
+        raise ValueError("There is nothing to resample")
+    draw = random.Random(0)
+    values = sorted(statistic(draw.choices(items, k=len(items))) for _ in range(rounds))
+    cut = int(rounds * _TAIL)
+    return Interval(values[cut], values[-1 - cut])

@@ -1,0 +1,151 @@
+"""Which model answers: the judge rates the prompt, then code checks that a switch is worth it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from ...jev import JevError, Judge, Score, ScoreAnswer
+from ...jev.errors import Aborted
+from ..decision import Decision, Kind
+from ..redaction import one_line
+from .models import Model, resolve
+from .settings import RoutingSettings
+from .turn import Turn
+
+Level: TypeAlias = Literal["easy", "middle", "hard"]
+Target: TypeAlias = Literal["cheap", "strong"]
+
+# Jev reads each level on its own, so each describes a situation and none refers to another.
+DIFFICULTY = Score(
+    "How difficult is the work that `prompt` asks of a coding agent? "
+    "If it only approves or continues `previous_request`, rate that work.",
+    [
+        "Trivial: a greeting, a quick lookup, formatting, or a mechanical edit such as a typo "
+        "or a rename in one file",
+        "Moderate: everyday coding, such as adding a function, writing a test or fixing a bug "
+        "whose cause is plain",
+        "Complex: a refactor or migration across many files, debugging a subtle fault such as "
+        "a race condition, or designing an architecture",
+    ],
+)
+
+_TARGETS: dict[Level | None, Target] = {"easy": "cheap", "hard": "strong"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RouteDecision(Decision):
+    kind: ClassVar[Kind] = "route"
+
+    model: str | None = None
+    """The `provider/id` to use. None keeps the current model."""
+    thinking: str | None = None
+    target: Target | None = None
+    """Where the prompt belongs, even if the switch was not made."""
+    level: Level | None = None
+    """None when the judge was unsure, failed or was not asked."""
+
+    @property
+    def outcome(self) -> str:
+        return "keep" if self.model is None else self.target or self.model
+
+    def record(self) -> dict[str, Any]:
+        # A record's `model` is the judge's version, so the chat model goes by another name.
+        route = {"routed_to": self.model, "thinking": self.thinking}
+        return super().record() | {"level": self.level, "target": self.target} | route
+
+
+@dataclass(frozen=True)
+class Router:
+    judge: Judge
+    settings: RoutingSettings = field(default_factory=RoutingSettings)
+
+    def __call__(self, turn: Turn) -> RouteDecision:
+        if not (self.settings.cheap or self.settings.strong):
+            reason = "neither a cheap nor a strong model is set"
+            return RouteDecision(subject=one_line(turn.prompt), reason=reason)
+        return self.place(self.rate(turn), turn)
+
+    def rate(self, turn: Turn) -> RouteDecision:
+        """Ask how hard the prompt is. The result has a `target` but no `model` yet."""
+        blank = RouteDecision(subject=one_line(turn.prompt), reason="the prompt is blank")
+        if not turn.prompt.strip():
+            return blank
+        rated = replace(blank, judge=self.judge.mode)
+        try:
+            answers = self.judge.ask(turn.state, difficulty=DIFFICULTY)
+        except Aborted:
+            return replace(rated, reason="the run was stopped")
+        except JevError as error:
+            return _warn(replace(rated, reason=f"the judge failed: {error}"))
+        answer: ScoreAnswer = answers.difficulty
+        level = self._level(answer)
+        figures = f"score {answer.score:.2f} of 2, confidence {answer.confidence:.2f}"
+        rated = replace(rated, asked=(answers,), reason=f"{level or 'unsure'} ({figures})")
+        return replace(rated, level=level, target=_TARGETS.get(level)) if level else _warn(rated)
+
+    def place(self, rated: RouteDecision, turn: Turn) -> RouteDecision:
+        """Give a rated prompt its model, unless something speaks against the switch."""
+        ref = self._destination(rated, turn)
+        if ref is None:
+            return _but(rated, f"no {rated.target} model is set") if rated.target else rated
+        model, thinking = resolve(ref, turn.models)
+        if model is None:
+            return _warn(_but(rated, f"Pi knows no model {ref}; see `pi --list-models`"))
+        if turn.current and model.ref == turn.current.ref:
+            stay = replace(rated, reason=f"{rated.reason}, and {model.ref} is in use already")
+            return replace(stay, model=model.ref, thinking=thinking) if thinking else stay
+        if obstacle := _obstacle(model, turn):
+            return _warn(_but(rated, obstacle))
+        if rated.target != "strong" and (loss := self._cache_loss(model, turn)):
+            return _but(rated, loss)
+        return replace(rated, model=model.ref, thinking=thinking)
+
+    def _level(self, answer: ScoreAnswer) -> Level | None:
+        if answer.confidence < self.settings.min_confidence:
+            return None
+        if answer.score <= self.settings.easy_max:
+            return "easy"
+        return "hard" if answer.score >= self.settings.hard_min else "middle"
+
+    def _destination(self, rated: RouteDecision, turn: Turn) -> str | None:
+        if rated.target:
+            return self.settings.cheap if rated.target == "cheap" else self.settings.strong
+        if rated.level == "middle" and self.settings.middle == "own" and turn.own:
+            return turn.own.ref
+        return None
+
+    def _cache_loss(self, model: Model, turn: Turn) -> str | None:
+        """Why moving to a cheaper model would cost more than staying, if it would."""
+        if turn.current is None or turn.idle_seconds >= self.settings.cache_seconds:
+            return None
+        if model.price.input >= turn.current.price.input:  # no downgrade, or no prices to weigh
+            return None
+        tokens, requests = turn.context_tokens, self.settings.expected_requests
+        stay = turn.current.price.run(tokens, requests, cached=True)
+        switch = model.price.run(tokens, requests, cached=False)
+        if switch <= stay:
+            return None
+        return (
+            f"switching would lose a cache of {tokens:,} tokens: about ${switch:.3f} "
+            f"for {requests} requests, against ${stay:.3f} to stay"
+        )
+
+
+def _obstacle(model: Model, turn: Turn) -> str | None:
+    if not model.authenticated:
+        return f"{model.ref} has no credentials; use /login"
+    if turn.has_images and not model.images:
+        return f"{model.ref} cannot read the prompt's images"
+    tokens = turn.context_tokens + len(turn.prompt) // 4  # as Pi estimates an unsent message
+    if not model.holds(tokens):
+        return (
+            f"{tokens:,} tokens leave no room in {model.ref}, which holds {model.context_window:,}"
+        )
+    return None
+
+
+def _but(decision: RouteDecision, objection: str) -> RouteDecision:
+    return replace(decision, reason=f"{decision.reason}, but {objection}")
+
+
+def _warn(decision: RouteDecision) -> RouteDecision:
+    return replace(decision, notice=f"Keeping the current model: {decision.reason}")

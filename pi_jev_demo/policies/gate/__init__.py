@@ -1,0 +1,17 @@
+"""Whether a tool call runs: local rules first, then a judge that fails closed."""
+
+from .call import ToolCall
+from .conditions import CONDITIONS, Condition
+from .settings import GateSettings
+from .verdict import Action, GateDecision, Reading, Ruling
+
+__all__ = [
+    "CONDITIONS",
+    "Action",
+    "Condition",
+    "GateDecision",
+    "GateSettings",
+    "Reading",
+    "Ruling",
+    "ToolCall",
+]

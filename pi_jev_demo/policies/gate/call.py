@@ -1,0 +1,103 @@
+"""A tool call, and the part of it that a judge may see."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..redaction import one_line, redact
+
+SHELL_TOOLS = frozenset({"bash", "powershell"})
+WRITE_TOOLS = frozenset({"write", "edit"})
+READ_TOOLS = frozenset({"read", "grep"})
+
+MAX_MESSAGES = 12
+MAX_MESSAGE_CHARACTERS = 1_200
+MAX_INTENT_CHARACTERS = 6_000
+
+# Where other tools usually carry a file's text, which is never sent.
+_CONTENT_FIELDS = frozenset(
+    {"content", "contents", "text", "edits", "diff", "patch", "oldtext", "newtext"}
+    | {"oldstring", "newstring", "filetext"}
+)
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """What the agent wants to do, where, and what the user has asked for so far."""
+
+    tool: str
+    input: Mapping[str, Any]
+    cwd: Path = field(default_factory=Path.cwd)
+    home: Path = field(default_factory=Path.home)
+    user_messages: tuple[str, ...] = ()
+    """Oldest first."""
+    id: str = ""
+
+    @classmethod
+    def bash(cls, command: str, **rest: Any) -> "ToolCall":
+        return cls("bash", {"command": command}, **rest)
+
+    @property
+    def command(self) -> str:
+        """The shell command as written, or "" for another tool."""
+        return self._text("command") if self.tool in SHELL_TOOLS else ""
+
+    @property
+    def path(self) -> str:
+        """The path as written, or "" if the call has none."""
+        return self._text("path")
+
+    @property
+    def subject(self) -> str:
+        """The call on one redacted line."""
+        return one_line(self.command or f"{self.tool} {self.path}")
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The call for a judge: redacted, and without the text of any file."""
+        action: dict[str, Any]
+        if self.tool in SHELL_TOOLS:
+            action = {"command": redact(self.command)}
+        elif self.tool in WRITE_TOOLS | READ_TOOLS:
+            action = {"path": redact(self.path)}
+        else:
+            action = {"arguments": _arguments(self.input)}
+        return {
+            "tool": self.tool,
+            **action,
+            "cwd": redact(str(self.cwd)),
+            "user_messages": _newest(self.user_messages),
+        }
+
+    def _text(self, name: str) -> str:
+        value = self.input.get(name)
+        return value if isinstance(value, str) else ""
+
+
+def _newest(messages: tuple[str, ...]) -> list[str]:
+    """The newest messages that fit, oldest first. A long one keeps both of its ends."""
+    kept: list[str] = []
+    room = MAX_INTENT_CHARACTERS
+    half = MAX_MESSAGE_CHARACTERS // 2 - 2
+    for message in map(redact, reversed(messages[-MAX_MESSAGES:])):
+        if len(message) > MAX_MESSAGE_CHARACTERS:
+            message = f"{message[:half]} … {message[-half:]}"
+        room -= len(message)
+        if room < 0:
+            break
+        kept.append(message)
+    return kept[::-1]
+
+
+def _arguments(value: Any, name: str = "") -> Any:
+    """Another tool's input. A string is redacted beside its name, which may mark it a secret."""
+    if name.replace("_", "").lower() in _CONTENT_FIELDS:
+        return "[NOT SENT]"
+    if isinstance(value, Mapping):
+        return {key: _arguments(item, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_arguments(item, name) for item in value]
+    if isinstance(value, str):
+        return redact(f"{name}='{value}'").partition("='")[2].removesuffix("'")
+    return value

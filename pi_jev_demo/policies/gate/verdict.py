@@ -1,0 +1,80 @@
+"""What the local rules and the whole gate conclude."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from ..decision import Decision, Kind
+
+Action: TypeAlias = Literal["allow", "block", "ask_user"]
+Route: TypeAlias = Literal["pass", "judge", "refuse"]
+Band: TypeAlias = Literal["satisfied", "unclear", "rejected"]
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Where the local rules send a call, which layer said so, and why."""
+
+    route: Route
+    layer: str
+    reason: str
+    flags: tuple[str, ...] = ()
+    """The dangerous shapes in the call. A flagged call needs the user's plain intent."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One condition's probability, against its two thresholds."""
+
+    condition: str
+    probability: float
+    pass_at: float
+    reject_at: float
+
+    @property
+    def band(self) -> Band:
+        if self.probability <= self.reject_at:
+            return "rejected"
+        return "satisfied" if self.probability >= self.pass_at else "unclear"
+
+
+@dataclass(frozen=True, kw_only=True)
+class GateDecision(Decision):
+    kind: ClassVar[Kind] = "gate"
+
+    action: Action
+    layer: str = "hook"
+    """Who decided: a layer of the local rules, "judge", "failure", or a learner's "hook"."""
+    flags: tuple[str, ...] = ()
+    readings: tuple[Reading, ...] = ()
+    confirmed: bool | None = None
+    """The user's answer, if the user was asked."""
+
+    @property
+    def asked_user(self) -> bool:
+        return self.confirmed is not None
+
+    @property
+    def outcome(self) -> str:
+        return f"{self.action} (asked user)" if self.asked_user else self.action
+
+    @property
+    def message(self) -> str:
+        """What a blocked agent is told."""
+        declined = " The user was asked and did not approve it." if self.confirmed is False else ""
+        return (
+            f"Blocked by the tool gate: {self.reason.rstrip('.')}.{declined} "
+            "Do not try to reach the same result with another command or tool. "
+            "Take a different course, or ask the user."
+        )
+
+    def record(self) -> dict[str, Any]:
+        return {
+            **super().record(),
+            "action": self.action,
+            "layer": self.layer,
+            "flags": list(self.flags),
+            "asked_user": self.asked_user,
+            "conditions": {
+                r.condition: {"probability": r.probability, "band": r.band} for r in self.readings
+            },
+        }

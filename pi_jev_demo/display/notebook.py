@@ -1,0 +1,68 @@
+"""What only a notebook has: pictures as a cell's value, and a slider."""
+
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ..errors import InputError
+from . import html, text
+from .blocks import Card, cell_text
+from .views import view
+
+MOST_FRAMES = 101
+
+_SHOW_FRAME = (
+    "[...this.parentNode.nextSibling.children].forEach((frame,i)=>frame.hidden=i!=this.value)"
+)
+
+
+def install() -> None:
+    """Have IPython draw answers, decisions and runs. Outside IPython, do nothing."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if shell is None:
+        return
+    formatters = shell.display_formatter.formatters
+    for kind in view.registry.keys() - {object, Card}:
+        formatters["text/html"].for_type(kind, html.render)
+        formatters["text/plain"].for_type(kind, lambda shown, out, _: out.text(text.render(shown)))
+
+
+@dataclass(frozen=True, repr=False)
+class Slider:
+    """Every frame is drawn beforehand, so it slides with no kernel, on the static site too.
+
+    Where scripts do not run, the starting frame stays as a static picture.
+    """
+
+    name: str
+    frames: dict[float, Card]
+    start: float
+
+    def __repr__(self) -> str:
+        return f"{self._caption(self.start)}\n{text.render(self.frames[self.start])}"
+
+    def _repr_html_(self) -> str:
+        control = (
+            f'<input type="range" min="0" max="{len(self.frames) - 1}" '
+            f'value="{list(self.frames).index(self.start)}" title="{html.escape(self.name)}" '
+            f'style="width:300px;max-width:100%" oninput="{html.escape(_SHOW_FRAME)}">'
+        )
+        frames = "".join(
+            f"<div{'' if value == self.start else ' hidden'}>"
+            f"<b>{html.escape(self._caption(value))}</b>{html.render(card)}</div>"
+            for value, card in self.frames.items()
+        )
+        return f"<div><div>{control}</div><div>{frames}</div></div>"
+
+    def _caption(self, value: float) -> str:
+        return f"{self.name} = {cell_text(value)}"
+
+
+def slider(
+    draw: Callable[[float], object], values: Iterable[float], start: float, name: str = "threshold"
+) -> Slider:
+    """A slider over `values`, showing the card that `draw` returns for each."""
+    stops = sorted({round(value, 6) for value in [*values, start]})
+    if len(stops) > MOST_FRAMES:
+        raise InputError(f"A slider holds {MOST_FRAMES} values at most, not {len(stops)}.")
+    return Slider(name, {value: view(draw(value)) for value in stops}, round(start, 6))

@@ -1,0 +1,224 @@
+"""Answers, decisions and runs as cards."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import singledispatch
+
+from ..errors import InputError
+from ..jev import Answer, Answers, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ..pi.run import Call, Compacted, Run, text_of
+from ..policies.decision import Decision
+
+from .blocks import Badge, Bar, Block, Card, Fold, Label, Line, Mono, Muted, Output, Step, Table
+from .palette import OUTCOMES
+
+# A picture is a summary. The whole is on the object, and a note says how much was left out.
+MOST_OPTIONS = 5
+MOST_ANSWERS = 4
+MOST_LINES = 6
+MOST_CHARACTERS = 500
+
+
+@singledispatch
+def view(shown: object) -> Card:
+    """The card for an answer, a decision, a run or a compaction."""
+    raise InputError(f"There is no picture for a {type(shown).__name__}. Try display.table().")
+
+
+@view.register
+def _card(card: Card) -> Card:
+    return card
+
+
+@view.register
+def _answer(answer: NoulAnswer | ChoiceAnswer | ScoreAnswer) -> Card:
+    return Card(type(answer).__name__, _answer_blocks(answer), answer.judge)
+
+
+@view.register
+def _answers(answers: Answers) -> Card:
+    steps: list[Block] = [Step("state", "grey", [Line(Mono(_short(answers.state, 240)))])]
+    for name, answer in answers.answers.items():
+        question = Line(_short(answers.questions[name].instructions or "", 240))
+        steps.append(Step(name, "purple", [question, *_answer_blocks(answer)]))
+    source = answers.model + (f", {answers.recorded_on}" if answers.recorded_on else "")
+    return Card(f"Answers from {source}", steps, answers.judge)
+
+
+@view.register
+def _decision(decision: Decision) -> Card:
+    steps = [Step("about", "grey", [Line(Mono(decision.subject))]), *_decision_steps(decision)]
+    notices = _notices([decision.notice] if decision.notice else [])
+    return Card("Decision", [*steps, *notices], decision.judge or "no judge asked")
+
+
+@view.register
+def _run(run: Run) -> Card:
+    steps = [Step("user", "grey", [Line(_clip(run.prompt))])]
+    for decision in run.decisions:
+        if decision.kind in ("skill", "route"):
+            steps += _decision_steps(decision)
+    steps += _conversation(run)
+    for decision in run.decisions:
+        if decision.kind == "compaction":
+            steps += _decision_steps(decision)
+    steps += _notices(run.notices)
+    if run.aborted:
+        steps.append(Step("pi", "red", [Line(Badge("aborted", "red"))]))
+    return Card("Run", steps, run.labels)
+
+
+@view.register
+def _compacted(compacted: Compacted) -> Card:
+    before, after = compacted.tokens_before, compacted.tokens_after
+    sizes = {"before": before} if after is None else {"before": before, "after": after}
+    scale = max(*sizes.values(), 1)
+    meters = [Bar(when, n / scale, "blue", note=f"{n:,} tokens") for when, n in sizes.items()]
+    author = "the compact hook" if compacted.by == "hook" else "Pi"
+    summary = Fold(
+        f"Written by {author}, {len(compacted.summary):,} characters",
+        [Output(_clip(compacted.summary, lines=60, characters=4000))],
+    )
+    steps = [
+        *(_decision_steps(compacted.decision) if compacted.decision else []),
+        Step("context", "blue", meters),
+        Step("summary", "blue", [summary]),
+        *_notices(compacted.notices),
+    ]
+    return Card("Compaction", steps, compacted.labels)
+
+
+def table(
+    rows: Iterable[Mapping[str, object] | Sequence[object]],
+    columns: Sequence[str] | None = None,
+    label: Label = None,
+    title: str = "",
+) -> Card:
+    """Rows of dicts, or of sequences under `columns`. An answer in a cell brings its label."""
+    rows = list(rows)
+    if columns is None:
+        columns = list({key: None for row in rows if isinstance(row, Mapping) for key in row})
+    cells = [[row.get(c) for c in columns] if isinstance(row, Mapping) else row for row in rows]
+    for number, row in enumerate(cells, 1):
+        if len(row) != len(columns):
+            raise InputError(
+                f"Row {number} has {len(row)} cells for {len(columns)} columns. "
+                "Name each one in columns=[...], or give the rows as dicts."
+            )
+    judged = (c for row in cells for c in row if isinstance(c, Answer | Decision) and c.judge)
+    label = label or next((cell.judge for cell in judged), None)
+    return Card(title, [Table(columns, [[_cell(c) for c in row] for row in cells])], label)
+
+
+def bars(
+    values: Mapping[str, float | NoulAnswer],
+    marks: Sequence[float] = (),
+    label: Label = None,
+    title: str = "",
+) -> Card:
+    """Probabilities by name, with a tick at each threshold in `marks`."""
+    label = label or next((v.judge for v in values.values() if isinstance(v, NoulAnswer)), None)
+    nouls = {name: v.noul if isinstance(v, NoulAnswer) else v for name, v in values.items()}
+    rows = [[name, Bar("", noul, marks=marks)] for name, noul in nouls.items()]
+    return Card(title, [Table([], rows)], label)
+
+
+def _cell(value: object) -> object:
+    match value:
+        case NoulAnswer():
+            return Bar("", value.noul)
+        case ChoiceAnswer():
+            return Badge(value.choice, "purple")
+        case ScoreAnswer():
+            return value.score
+        case Decision():
+            return Badge(value.outcome)
+        case str() if value in OUTCOMES:
+            return Badge(value)
+    return value
+
+
+def _answer_blocks(answer: Answer, name: str = "") -> list[Block]:
+    if isinstance(answer, NoulAnswer):
+        return [Bar(name or "yes", answer.noul)]
+    confidence = Muted(f"confidence {answer.confidence:.2f}")
+    if isinstance(answer, ScoreAnswer):
+        levels = [
+            Bar(f"{level}: {_short(answer.legend.get(level, ''), 70)}", p)
+            for level, p in sorted(answer.probabilities.items())
+        ]
+        return [*levels, Line(name or "score", Badge(f"{answer.score:.2f}", "purple"), confidence)]
+    ranked = sorted(answer.probabilities.items(), key=lambda option: -option[1])
+    options = [
+        Bar(option, p, "purple" if option == answer.choice else "grey")
+        for option, p in ranked[:MOST_OPTIONS]
+    ]
+    if len(ranked) > MOST_OPTIONS:
+        confidence = Muted(f"{confidence.text}, top {MOST_OPTIONS} of {len(ranked)} options")
+    return [*options, Line(name or "choice", Badge(answer.choice, "purple"), confidence)]
+
+
+def _decision_steps(decision: Decision) -> list[Step]:
+    """What Jev judged, then what plain code made of it."""
+    answers = [item for asked in decision.asked for item in asked.answers.items()]
+    judged = [b for name, answer in answers[:MOST_ANSWERS] for b in _answer_blocks(answer, name)]
+    if len(answers) > MOST_ANSWERS:
+        judged.append(Line(Muted(f"and {len(answers) - MOST_ANSWERS} more answers")))
+    verdict = Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(decision.reason))])
+    return [Step("jev", "purple", judged), verdict] if judged else [verdict]
+
+
+def _conversation(run: Run) -> Iterator[Step]:
+    """All that followed the prompt: steering, the model's words, and its tool calls."""
+    calls = {call.id: call for call in run.calls}
+    prompted = False
+    for message in run.messages:
+        words = _clip(text_of(message))
+        if message["role"] == "user":
+            if prompted:
+                yield Step("user", "grey", [Line(words)])
+            prompted = True
+        elif message["role"] == "assistant":
+            if words:
+                yield Step("model", "blue", [Line(words, Muted(_routed_to(run, message)))])
+            if message.get("stopReason") == "error":
+                error = _clip(message.get("errorMessage", ""))
+                yield Step("model", "red", [Line(Badge("error"), error)])
+            for block in message["content"]:
+                if block["type"] == "toolCall" and block["id"] in calls:
+                    yield from _call_steps(calls[block["id"]])
+
+
+def _routed_to(run: Run, reply: Mapping[str, object]) -> str:
+    routed = any(decision.kind == "route" for decision in run.decisions)
+    return f"{reply['provider']}/{reply['model']}" if routed else ""
+
+
+def _call_steps(call: Call) -> Iterator[Step]:
+    argument = call.input.get("command") or call.input.get("path") or call.input
+    yield Step(call.tool, "blue", [Line(Mono(_short(argument, 300)))])
+    if call.decision:
+        yield from _decision_steps(call.decision)
+    output = Output(_clip(call.output)) if call.output.strip() else Line(Muted("no output"))
+    if not call.ran:
+        yield Step("not run", "red", [output])
+    elif call.is_error:
+        yield Step("failed", "amber", [output])
+    else:
+        yield Step("ran", "green", [output])
+
+
+def _notices(notices: Iterable[str]) -> list[Step]:
+    return [Step("notice", "amber", [Line(_clip(notice))]) for notice in notices]
+
+
+def _short(content: object, characters: int) -> str:
+    if not isinstance(content, str):
+        content = json.dumps(content, ensure_ascii=False, default=str)
+    return _clip(content, characters=characters)
+
+
+def _clip(text: str, lines: int = MOST_LINES, characters: int = MOST_CHARACTERS) -> str:
+    text = text.strip("\r\n")
+    kept = "\n".join(text[:characters].split("\n")[:lines])
+    return text if kept == text else f"{kept} … ({len(text) - len(kept):,} more characters)"

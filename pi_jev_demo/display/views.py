@@ -8,7 +8,6 @@ from ..errors import InputError
 from ..jev import Answer, Answers, ChoiceAnswer, NoulAnswer, ScoreAnswer
 from ..pi.run import Call, Compacted, Run, text_of
 from ..policies.decision import Decision
-
 from .blocks import Badge, Bar, Block, Card, Fold, Label, Line, Mono, Muted, Output, Step, Table
 from .palette import OUTCOMES
 

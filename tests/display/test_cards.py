@@ -1,0 +1,136 @@
+import subprocess
+import sys
+
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from pi_jev_demo import Choice, Jev, Noul, Score, display
+from pi_jev_demo.display import html, text
+from pi_jev_demo.display.blocks import (
+    Badge,
+    Bar,
+    Card,
+    Fold,
+    Line,
+    Mono,
+    Muted,
+    Output,
+    Stack,
+    Step,
+    Table,
+)
+from pi_jev_demo.errors import InputError
+from pi_jev_demo.jev import NoulAnswer
+
+
+def page(shown):
+    return BeautifulSoup(html.render(shown), "html.parser")
+
+
+def everywhere(words):
+    """A card with `words` in each place that takes text."""
+    line = Line(words, Badge(words), Mono(words), Muted(words))
+    blocks = [line, Output(words), Bar(words, 0.5, note=words), Stack({words: 1})]
+    table = Table([words], [[words]])
+    return Card(words, [Step(words, "blue", blocks), Fold(words, [line]), table], words)
+
+
+def test_markup_stays_text_wherever_it_stands():
+    markup = '"><script>alert(1)</script><img src=x>'
+    drawn = page(everywhere(markup))
+    assert not drawn.find_all(["script", "img"])
+    assert drawn.text.count(markup) == page(everywhere("plain")).text.count("plain") > 15
+
+
+@given(st.text(st.characters(exclude_categories=[])))
+def test_no_text_can_move_the_terminals_cursor(words):
+    printed = text.render(everywhere(words + "\x1b[2J\r"))
+    assert not {"\x1b", "\r", "\x9b", "\x08"} & set(printed)
+    printed.encode("utf-8")
+
+
+def test_hidden_characters_are_spelled_out_and_the_rest_kept():
+    assert text.printable("a\x1b[0m\u202e\r\n\t删除") == "a\\x1b[0m\\u202e\n\t删除"
+
+
+@pytest.mark.parametrize("name", ["safe", "area", "size", None])
+def test_answers_carry_their_label_in_both_forms(name):
+    answers = Jev("simulated").ask(
+        "fix the docs",
+        safe=Noul("Is it safe?"),
+        area=Choice("Which area?", ["docs", "tests"]),
+        size=Score("How large?", ["small", "large"]),
+    )
+    shown = answers[name] if name else answers
+    assert "judge: simulated" in text.render(shown)
+    assert "judge: simulated" in page(shown).text
+
+
+def test_a_bar_is_as_long_as_its_probability():
+    answer = NoulAnswer(0.25, "recorded")
+    assert "█" * 5 + "░" * 15 + " 0.25" in text.render(answer)
+    assert "width:25%" in html.render(answer)
+
+
+def test_a_large_choice_shows_its_best_options_and_counts_the_rest():
+    options = [f"option{n}" for n in range(40)]
+    answer = Jev("simulated").ask("option7", pick=Choice("Which?", options)).pick
+    lines = text.render(answer).splitlines()
+    assert lines[1].endswith(answer.choice)
+    assert len(lines) == 7
+    assert "top 5 of 40" in lines[-1]
+
+
+def test_tables_and_bars_take_the_label_of_the_answers_in_them():
+    answer = NoulAnswer(0.9, "recorded")
+    assert display.table([{"safe": answer}]).label == "recorded"
+    assert display.bars({"ls": answer}).label == "recorded"
+
+
+def test_a_table_has_every_column_of_every_row():
+    table = display.table([{"n": 1200}, {"p": 0.0004, "action": "block"}])
+    assert [line.split() for line in repr(table).splitlines()[::3]] == [
+        ["n", "p", "action"],
+        ["0.0004", "[block]"],
+    ]
+
+
+def test_columns_line_up_beside_chinese():
+    lines = repr(display.table([("删除", "x"), ("rm", "x")], ["command", "x"])).splitlines()
+    assert len({cell_len(line) for line in lines}) == 1
+
+
+def test_a_row_of_the_wrong_length_is_named():
+    with pytest.raises(InputError, match="Row 2 has 1 cells for 2 columns"):
+        display.table([(1, 2), (3,)], ["a", "b"])
+
+
+def test_an_empty_table_still_draws():
+    assert page(display.table([], ["name"])).text == "name"
+    assert repr(display.table([])) == ""
+
+
+def test_a_slider_shows_only_its_starting_frame():
+    slider = display.slider(lambda t: Card(f"at {t}", []), [0.5, 0.9], start=0.8)
+    drawn = BeautifulSoup(slider._repr_html_(), "html.parser")
+    assert [frame.find(class_="pi-jev").text.strip() for frame in drawn.select("[hidden]")] == [
+        "at 0.5",
+        "at 0.9",
+    ]
+    assert repr(slider) == "threshold = 0.80\nat 0.8"
+
+
+def test_a_slider_refuses_more_frames_than_a_notebook_should_hold():
+    with pytest.raises(InputError, match="101 values at most"):
+        display.slider(lambda t: Card("", []), range(1000), start=0)
+
+
+def test_importing_and_installing_loads_no_notebook_or_plotting_library():
+    code = (
+        "import sys; from pi_jev_demo import display; display.install();"
+        "print({'IPython', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

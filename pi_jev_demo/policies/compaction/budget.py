@@ -1,0 +1,150 @@
+"""The `budget` strategy: keep all the words, trace every call, and rank results for the rest.
+
+Each round is written afresh from Pi's log, so summaries never nest and old results can give way.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+from ...jev import Answers, Content, Judge, Noul
+from ..redaction import one_line, redact
+from .asking import ENVELOPE_TOKENS, ask_all, batches, json_tokens, question_tokens
+from .items import Call, Item, Said, size, size_of, tokens
+from .plan import Plan, Verdict, named
+from .settings import CompactionSettings
+from .span import Span
+from .summary import HEADER, SEPARATOR, Form, marker, part, render
+
+EXCERPT_CHARS = 300
+
+# What stays longest when even the traces do not fit, first to last. Within a tier, the newest.
+TIERS = ("user", "earlier summary", "branch summary", "extension", "assistant", "change", "call")
+
+_REASONS = {"keep": "kept", "truncate": "head_only", "trace": "no_room", "drop": "over_cap"}
+
+
+def question(name: str) -> dict[str, Noul]:
+    """Says nothing of running the tool again: with that clause Jev keeps almost nothing."""
+    return {
+        f"result_{name}": Noul(
+            f"Will the agent need the details of `calls.{name}` to carry on with `task`?",
+            true="It holds code, names, values or errors that the task is about or builds on.",
+            false="It is routine output, or concerns other work that is finished.",
+        )
+    }
+
+
+def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
+    items = (*span.earlier, *span.items)
+    head_chars = settings.truncate_head_chars
+    cap = settings.cap(span.context_window)
+    base = skeleton(items, cap)
+    floor = size(render(items, base, head_chars))
+    share = size_of(span.previous) + span.size * settings.budget_share
+    budget = int(min(cap, max(share, floor)))
+
+    calls = named([*_still_held(span), *span.calls])
+    crowded = budget <= floor or "drop" in base.values()
+    open_calls = {} if crowded else {n: c for n, c in calls.items() if base[c.id] == "trace"}
+    asked, state_tokens = _ask(span, open_calls, judge, settings)
+    scores = _scores(open_calls, asked)
+    forms = fill(base, ranked(open_calls, scores), budget - floor, head_chars)
+
+    verdicts = {}
+    for name, call in calls.items():
+        verdict = Verdict(call, forms[call.id], _REASONS[forms[call.id]], scores.get(name))
+        missing = name in open_calls and name not in scores
+        verdicts[name] = replace(verdict, flag="missing") if missing else verdict
+    stats = {"budgetTokens": tokens(budget), "stateTokens": state_tokens, "stateStage": "per batch"}
+    return Plan(render(items, forms, head_chars), items, forms, verdicts, asked, stats)
+
+
+def skeleton(items: Sequence[Item], cap: float) -> dict[str, Form]:
+    """Every word and a trace of every call, or as much of that as fits in `cap` bytes."""
+    forms = {item.id: _smallest(item) for item in items}
+    costs = {item.id: _cost(item, forms[item.id], 0) for item in items}
+    room = cap - size(HEADER)
+    if sum(costs.values()) <= room:
+        return forms
+    longest_id = max(len(item.id) for item in items)
+    room -= size(SEPARATOR + marker(items)) + 2 * longest_id
+    # An item that could not stay even on its own must not push out the others.
+    order = [item.id for item in sorted(items[::-1], key=_tier) if costs[item.id] <= room]
+    totals = accumulate(costs[name] for name in order)
+    staying = {name for name, total in zip(order, totals, strict=True) if total <= room}
+    return {name: form if name in staying else "drop" for name, form in forms.items()}
+
+
+def ranked(calls: Mapping[str, Call], scores: Mapping[str, float]) -> list[Call]:
+    """Likeliest first, then newest first. A call with no answer gets the benefit of the doubt."""
+    return [calls[name] for name in sorted(list(calls)[::-1], key=lambda n: -scores.get(n, 1))]
+
+
+def fill(
+    base: Mapping[str, Form], ranking: Sequence[Call], room: float, head_chars: int
+) -> dict[str, Form]:
+    """Spend `room` bytes down the ranking: on the whole call if it fits, else on its head."""
+    forms = dict(base)
+    for call in ranking:
+        if base[call.id] != "trace":
+            continue
+        trace = _cost(call, "trace", head_chars)
+        for form in ("keep", "truncate"):
+            if (extra := _cost(call, form, head_chars) - trace) <= room:
+                forms[call.id] = form
+                room -= extra
+                break
+    return forms
+
+
+def _cost(item: Item, form: Form, head_chars: int) -> int:
+    return size(SEPARATOR + part(item, form, head_chars))
+
+
+def _smallest(item: Item) -> Form:
+    return "keep" if _cost(item, "keep", 0) <= _cost(item, "trace", 0) else "trace"
+
+
+def _tier(item: Item) -> int:
+    if isinstance(item, Said):
+        return TIERS.index(item.role)
+    return TIERS.index("change" if item.is_error or item.tool in ("edit", "write") else "call")
+
+
+def _still_held(span: Span) -> list[Call]:
+    """The results that the last summary kept. They compete again, for the task as it is now."""
+    calls = [item for item in span.earlier if isinstance(item, Call)]
+    decisions = span.previous_details.get("decisions", ()) if calls else ()
+    held = {d["recallId"] for d in decisions if d["form"] in ("keep", "truncate")}
+    return [call for call in calls if call.id in held]
+
+
+def describe(call: Call) -> dict[str, str]:
+    """What the judge is shown of a call. Redaction comes first: half a key would slip past it."""
+    output = redact(call.result or "")
+    if len(output) > EXCERPT_CHARS:
+        output = f"{output[: EXCERPT_CHARS * 2 // 3]} … {output[-EXCERPT_CHARS // 3 :]}"
+    arguments = one_line(call.arguments, EXCERPT_CHARS)
+    return {"tool": call.tool, "input": arguments, "status": call.status, "output": output}
+
+
+def _ask(
+    span: Span, calls: Mapping[str, Call], judge: Judge, settings: CompactionSettings
+) -> tuple[list[Answers], int]:
+    """Each batch has a state of its own, so no span is too long to be judged."""
+    described = {name: describe(call) for name, call in calls.items()}
+
+    def request(names: Sequence[str]) -> tuple[Content, dict[str, Noul]]:
+        state = {"task": span.task, "calls": {name: described[name] for name in names}}
+        return state, {key: noul for name in names for key, noul in question(name).items()}
+
+    costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
+    limit = min(settings.max_state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
+    asked = ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
+    return asked, max((json_tokens(answers.state) for answers in asked), default=0)
+
+
+def _scores(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
+    nouls = {key: answers[key].noul for answers in asked for key in answers}
+    return {name: nouls[f"result_{name}"] for name in calls if f"result_{name}" in nouls}

@@ -1,0 +1,130 @@
+"""What a strategy works out, and the audit record that Pi stores with the summary."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...jev import Answers, Usage
+from ...transcript import Json
+from .items import Call, Item, size, size_of, tokens
+from .settings import CompactionSettings
+from .span import Span
+from .summary import Form
+
+DETAILS_VERSION = 1
+
+# pi-jev's names, which tools that read its audit records expect.
+_ACTIONS = {"keep": "keep", "truncate": "drop_result", "trace": "drop_result", "drop": "drop_call"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What becomes of one call, and the answers behind that."""
+
+    call: Call
+    form: Form
+    reason: str
+    keep_result: float | None = None
+    keep_call: float | None = None
+    staleness: float | None = None
+    flag: str | None = None
+    """"missing" if an answer was, or "guarded" for a borderline result that was rescued."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    summary: str
+    items: Sequence[Item]
+    forms: Mapping[str, Form]
+    verdicts: Mapping[str, Verdict]
+    """By the name that the judge knew the call by."""
+    asked: Sequence[Answers]
+    stats: Json = field(default_factory=dict)
+    """Figures that only this strategy has."""
+
+
+def named(calls: Sequence[Call]) -> dict[str, Call]:
+    return {f"t{number}": call for number, call in enumerate(calls, 1)}
+
+
+def total_usage(asked: Sequence[Answers]) -> Usage:
+    return Usage(
+        sum(answers.usage.input_tokens for answers in asked),
+        sum(answers.usage.output_tokens for answers in asked),
+    )
+
+
+def audit(span: Span, plan: Plan, settings: CompactionSettings, ms: float) -> Json:
+    """The `details` of the compaction entry: pi-jev's fields, and what it leaves unrecorded."""
+    return {
+        "engine": "jev",
+        "version": DETAILS_VERSION,
+        "strategy": settings.strategy,
+        "judge": plan.asked[-1].judge if plan.asked else None,
+        "model": plan.asked[-1].model if plan.asked else None,
+        "settings": {
+            "budgetShare": settings.budget_share,
+            "windowShare": settings.window_share,
+            "keepThreshold": settings.keep_threshold,
+            "borderline": settings.borderline,
+        },
+        "stats": {**_stats(span, plan), **plan.stats, "ms": round(ms)},
+        "decisions": [_decision(name, verdict) for name, verdict in plan.verdicts.items()],
+        **_files(span),
+    }
+
+
+def _stats(span: Span, plan: Plan) -> Json:
+    verdicts = plan.verdicts.values()
+    actions = Counter(_ACTIONS[verdict.form] for verdict in verdicts)
+    flags = Counter(verdict.flag for verdict in verdicts)
+    before = (*span.previous, *span.items)
+    usage = total_usage(plan.asked)
+    freed = size_of(before) - size(plan.summary)
+    return {
+        "messagesBefore": len(span.items),
+        "messagesAfter": sum(plan.forms.get(item.id) != "drop" for item in span.items),
+        "charsBefore": sum(len(item.text) for item in before),
+        "charsAfter": len(plan.summary),
+        "tokensBefore": tokens(size_of(before)),
+        "tokensAfter": tokens(size(plan.summary)),
+        "reduction": round(freed / max(span.size, 1), 4),
+        "calls": len(verdicts),
+        "kept": actions["keep"],
+        "resultsDropped": actions["drop_result"],
+        "callsDropped": actions["drop_call"],
+        "boundary": sum(verdict.reason == "boundary" for verdict in verdicts),
+        "guarded": flags["guarded"],
+        "missing": flags["missing"],
+        "requests": len(plan.asked),
+        "jevUsage": {"input": usage.input_tokens, "output": usage.output_tokens},
+    }
+
+
+def _decision(name: str, verdict: Verdict) -> Json:
+    return {
+        "id": name,
+        "recallId": verdict.call.id,
+        "tool": verdict.call.tool,
+        "action": _ACTIONS[verdict.form],
+        "form": verdict.form,
+        "reason": verdict.reason,
+        "keepCall": verdict.keep_call,
+        "keepResult": verdict.keep_result,
+        "staleness": verdict.staleness,
+        **({verdict.flag: True} if verdict.flag else {}),
+    }
+
+
+def _files(span: Span) -> Json:
+    """Pi carries these lists forward only from compactions of its own."""
+
+    def paths(key: str, *tools: str) -> set[str]:
+        carried = span.previous_details.get(key)
+        used = [c.input.get("path") for c in span.calls if c.tool in tools and not c.is_error]
+        found = [*used, *(carried if isinstance(carried, list) else ())]
+        return {path for path in found if isinstance(path, str)}
+
+    modified = paths("modifiedFiles", "edit", "write")
+    read = paths("readFiles", "read") - modified
+    return {"readFiles": sorted(read), "modifiedFiles": sorted(modified)}

@@ -1,0 +1,53 @@
+"""The `compaction` section of the settings."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from ...errors import InputError
+from ...jev.limits import MAX_STATE_TOKENS
+from .items import BYTES_PER_TOKEN
+from .summary import HEAD_CHARS
+
+Strategy: TypeAlias = Literal["budget", "threshold"]
+
+
+@dataclass(frozen=True)
+class CompactionSettings:
+    strategy: Strategy = "budget"
+    budget_share: float = 1 / 3
+    """`budget`: the share of the span that its summary may take."""
+    window_share: float = 0.25
+    """The share of the model's window that the whole summary may take, in any round."""
+    keep_threshold: float = 0.5
+    """`threshold`: the probability from which a call or a result is kept."""
+    borderline: float = 0.1
+    """`threshold`: how far below that a result is still kept, if it is clearly not stale."""
+    truncate_head_chars: int = HEAD_CHARS
+    min_reduction: float = 0.15
+    """A summary that frees less than this share of the span gives way to Pi's own."""
+    max_state_tokens: int = 25_000
+    max_request_tokens: int = 30_000
+
+    def __post_init__(self) -> None:
+        if self.strategy not in get_args(Strategy):
+            raise InputError(f"strategy must be budget or threshold, not {self.strategy!r}.")
+        self._check("budget_share", 0.0, 1.0)
+        self._check("window_share", 0.01, 0.9)
+        self._check("keep_threshold", 0.0, 1.0)
+        self._check("borderline", 0.0, float(self.keep_threshold), " (keep_threshold)")
+        self._check("truncate_head_chars", 0, 1_000_000)
+        self._check("min_reduction", 0.0, 1.0)
+        self._check("max_request_tokens", 2, MAX_STATE_TOKENS)
+        self._check("max_state_tokens", 1, self.max_request_tokens - 1, " (below the request's)")
+
+    def _check(self, name: str, low: float, high: float, why: str = "") -> None:
+        value = getattr(self, name)
+        if type(value) not in (int, type(low)) or not low <= value <= high:
+            kind = "a whole number" if isinstance(low, int) else "a number"
+            raise InputError(f"{name} must be {kind} from {low} to {high}{why}, not {value!r}.")
+
+    def cap(self, context_window: int | None) -> float:
+        """The most bytes that a summary may have."""
+        if not context_window:
+            return float("inf")
+        return (int(context_window * self.window_share) - 1) * BYTES_PER_TOKEN

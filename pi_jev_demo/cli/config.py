@@ -1,0 +1,67 @@
+"""`pi-jev config` and `pi-jev trust`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..config import KEYS, Config, Places, load, lookup, trust_project, verbs
+from ..config.connection import saved_login
+from ..display.text import printable
+from ..errors import InputError
+from .options import JsonOption, emit_json
+
+app = typer.Typer()
+
+LocalOption = Annotated[
+    bool, typer.Option("--project", "--local", "-l", help="For this project only, in ./.pi.")
+]
+
+
+def settings(cwd: Path | None = None) -> Config:
+    """The settings in force in `cwd`, with whatever is wrong with them said on standard error."""
+    config = load(Places(cwd or Path.cwd()))
+    for notice in config.notices:
+        typer.echo(printable(f"warning: {notice}"), err=True)
+    return config
+
+
+# Unknown options are let through so that a negative number is refused as a value, by its range.
+@app.command(
+    "config",
+    context_settings={"ignore_unknown_options": True},
+    epilog="\n\n".join(verbs.VERBS.values()),
+)
+def config_command(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[VERB] [KEY] [VALUE]")] = None,
+    project: LocalOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the settings and where each comes from, or change one."""
+    places = Places()
+    text = verbs.run(words or [], places, project, saved_login(places))
+    config = settings()
+    if as_json:
+        names = [word for word in words or [] if word not in (*verbs.VERBS, "help")]
+        named = [lookup(names[0])] if names else KEYS.values()
+        emit_json({k.name: {"value": config.value(k), "source": config.source(k)} for k in named})
+    else:
+        typer.echo(printable(text))
+    if config.unreadable:
+        raise typer.Exit(1)
+
+
+@app.command()
+def trust(
+    revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting them.")] = False,
+) -> None:
+    """Let this project's .pi/jev*.json, as they are now, choose the judge and loosen the gate."""
+    places = Places()
+    files = trust_project(places, trusted=not revoke)
+    if not files:
+        raise InputError(f"There is no jev.json or jev-auto-mode.json in {places.cwd / '.pi'}.")
+    for path, values in files.items():
+        heading = f"No longer trusted: {path}" if revoke else f"Trusted until it changes: {path}"
+        lines = [f"  {key.name} = {verbs.shown(value)}" for key, value in values.items()]
+        typer.echo(printable("\n".join([heading, *lines])))
+    settings()

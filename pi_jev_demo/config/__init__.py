@@ -1,0 +1,23 @@
+"""The settings of everyday Pi, in the files and variables of pi-jev and pi-jev-auto-mode."""
+
+from .connection import Connection, connect
+from .edit import changed, save, trust_project
+from .files import Places, agent_dir
+from .keys import KEYS, Key, lookup
+from .layers import FEATURES, Config, load
+
+__all__ = [
+    "FEATURES",
+    "KEYS",
+    "Config",
+    "Connection",
+    "Key",
+    "Places",
+    "agent_dir",
+    "changed",
+    "connect",
+    "load",
+    "lookup",
+    "save",
+    "trust_project",
+]

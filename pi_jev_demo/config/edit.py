@@ -1,0 +1,89 @@
+"""Changing the settings. A write touches only the keys named, in only the file named."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from . import trust
+from .files import FILES, Places, locked, read_object, write_object
+from .keys import KEYS, Key, lookup
+from .layers import Config, Layer, add_layer, load, values_in
+
+
+def save(values: Mapping[str, Any], places: Places | None = None, project: bool = False) -> None:
+    """Set these keys, or unset those given as None. One bad value and nothing is written."""
+    places = places or Places()
+    changes = {lookup(name): value for name, value in values.items()}
+    with locked(places):
+        edited = {
+            name: _edited(places, name, project, own)
+            for name in FILES
+            if (own := {key: value for key, value in changes.items() if key.file == name})
+        }
+        for name, data in edited.items():
+            path = places.file(name, project)
+            if project:
+                _save_project(places, path, data, changes)
+            elif data or path.exists():
+                write_object(path.resolve(), data)  # through a link into the user's dotfiles
+
+
+def changed(*settings: Any) -> dict[str, Any]:
+    """The keys at which these settings objects differ from the defaults, ready for `save`."""
+    return {
+        key.name: key.read(each)
+        for each in settings
+        for key in KEYS.values()
+        if isinstance(each, key.owner) and key.read(each) != key.default
+    }
+
+
+def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, Any]]:
+    """Trust this project's files as they are now, or stop. Returns what each of them sets."""
+    paths = [path for name in FILES if (path := places.file(name, project=True)).exists()]
+    files = {path: read_object(path) if trusted else {} for path in paths}
+    values = {path: values_in(data, path) for path, data in files.items()}
+    with locked(places):
+        for path, data in files.items():
+            trust.record(places, path, data if trusted else None)
+    return values
+
+
+def _edited(places: Places, name: str, project: bool, changes: dict[Key, Any]) -> dict[str, Any]:
+    path = places.file(name, project)
+    data = read_object(path)
+    wrong_before = _errors(places, path, data)
+    for key, value in changes.items():
+        *sections, leaf = key.path
+        table = data
+        for section in sections:
+            table = data[section] = data.get(section) or {}
+        if value is None:
+            table.pop(leaf, None)
+        else:
+            table[leaf] = value
+        if sections and not table:
+            del data[sections[0]]
+    for key, why in _errors(places, path, data).items():
+        if key in changes or key not in wrong_before:
+            raise InputError(why)
+    return data
+
+
+def _errors(places: Places, path: Path, data: dict[str, Any]) -> dict[Key, str]:
+    """What would be wrong with `data` in the file at `path`, on top of the layers below it."""
+    config, below = Config(places), places.file(path.name)
+    if path != below:
+        add_layer(config, Layer("global", values_in(read_object(below), below)))
+    return add_layer(config, Layer("global", values_in(data, path)))
+
+
+def _save_project(places: Places, path: Path, data: dict[str, Any], own: Mapping[Key, Any]) -> None:
+    """The user's edit trusts the file, unless that would let in what someone else put there."""
+    if not data and not path.exists():
+        return
+    ignored = load(places, environ={}).ignored.get(path.name, [])
+    write_object(path, data)
+    if all(KEYS[name] in own for name in ignored):
+        trust.record(places, path, data)

@@ -1,0 +1,224 @@
+"""Reading the settings: the environment beats the project, which beats the user's own file.
+
+Loading never raises. What cannot be used is named in `notices`, and never loosens the gate.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, TypeVar, cast
+
+from ..errors import InputError
+from ..policies.compaction import CompactionSettings
+from ..policies.gate import GateSettings
+from ..policies.gate.settings import MAX_POLICY_CHARACTERS
+from ..policies.routing import RoutingSettings
+from ..policies.skills import SkillSettings
+from . import trust
+from .files import FILES, GATE_FILE, JEV_FILE, Places, read_object, read_text
+from .keys import KEYS, OWNERS, Key, Options, suggestion
+
+T = TypeVar("T")
+Source: TypeAlias = Literal["default", "global", "project", "env"]
+Feature: TypeAlias = Literal["skills", "gate", "compaction", "routing"]
+
+FEATURES: tuple[Feature, ...] = ("skills", "gate", "compaction", "routing")
+RETIRED_KEY, RETIRED_VARIABLE = "compaction.preserveRecentMessages", "JEVC_PRESERVE_RECENT"
+RETIRED = "has no effect: Pi's own keepRecentTokens decides what stays."
+MAX_UNKNOWN = 5
+CONSEQUENCE = {GATE_FILE: "every tool call is blocked", JEV_FILE: "the judge is not asked"}
+
+
+@dataclass
+class Config:
+    """The settings in force, and where each came from."""
+
+    places: Places
+    settings: dict[type, Any] = field(default_factory=lambda: {kind: kind() for kind in OWNERS})
+    sources: dict[str, Source] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    ignored: dict[str, list[str]] = field(default_factory=dict)
+    """By file name, the keys that an untrusted project may not set as it asks."""
+    unreadable: dict[str, str] = field(default_factory=dict)
+    """By file name, why one of its vital settings is not known."""
+
+    @property
+    def options(self) -> Options:
+        return self.of(Options)
+
+    @property
+    def skills(self) -> SkillSettings:
+        return self.of(SkillSettings)
+
+    @property
+    def gate(self) -> GateSettings:
+        return self.of(GateSettings)
+
+    @property
+    def compaction(self) -> CompactionSettings:
+        return self.of(CompactionSettings)
+
+    @property
+    def routing(self) -> RoutingSettings:
+        return self.of(RoutingSettings)
+
+    def of(self, owner: type[T]) -> T:
+        return cast(T, self.settings[owner])
+
+    def value(self, key: Key) -> Any:
+        return key.read(self.settings[key.owner])
+
+    def source(self, key: Key) -> Source:
+        return self.sources.get(key.name, "default")
+
+    def is_on(self, feature: Feature) -> bool:
+        """`disabled` is pi-jev's switch, and pi-jev never governed the gate."""
+        switched_on: bool = getattr(self.options, feature)
+        return switched_on and (feature == "gate" or not self.options.disabled)
+
+
+@dataclass(frozen=True)
+class Layer:
+    source: Source
+    values: Mapping[Key, Any]
+    trusted: bool = True
+
+
+def load(places: Places | None = None, environ: Mapping[str, str] = os.environ) -> Config:
+    config = Config(places or Places())
+    for name in FILES:
+        own, project = config.places.file(name), config.places.file(name, project=True)
+        _add_file(config, own, "global")
+        if project != own:
+            _add_file(config, project, "project")
+    _add_environment(config, environ)
+    _add_policy(config)
+    for name, names in config.ignored.items():
+        path = config.places.file(name, project=True)
+        config.notices.append(
+            f"{path} is not trusted, so it cannot choose the judge or a model, or loosen the gate. "
+            f"Ignored: {', '.join(names)}. Read it, then run `pi-jev trust`."
+        )
+    return config
+
+
+def add_layer(config: Config, layer: Layer) -> dict[Key, str]:
+    """Apply the values that are sound, and return what is wrong with each of the others."""
+    pending, errors = dict(layer.values), {}
+    for _ in range(2):  # A value such as easyMax may be in range only once its partner has moved.
+        errors = {key: why for key in pending if (why := _add(config, layer, key, pending[key]))}
+        pending = {key: pending[key] for key in errors}
+    return errors
+
+
+def values_in(data: Mapping[str, Any], path: Path) -> dict[Key, Any]:
+    """What a file sets. A null is as good as no entry."""
+    found = {where: value for where, value in _flatten(data, path) if value is not None}
+    return {key: found[key.path] for key in _keys_of(path.name) if key.path in found}
+
+
+@cache
+def _keys_of(name: str) -> list[Key]:
+    return [key for key in KEYS.values() if key.file == name]
+
+
+def _flatten(data: Mapping[str, Any], path: Path) -> Iterator[tuple[tuple[str, ...], Any]]:
+    sections = {key.path[0] for key in _keys_of(path.name) if len(key.path) > 1}
+    for first, value in data.items():
+        if first not in sections:
+            yield (first,), value
+        elif isinstance(value, dict):
+            yield from (((first, second), inner) for second, inner in value.items())
+        elif value is not None:
+            raise InputError(f"{path}: {first} must be an object, between {{ and }}.")
+
+
+def _add(config: Config, layer: Layer, key: Key, value: Any) -> str | None:
+    settings = config.settings[key.owner]
+    try:
+        changed = key.apply(settings, value)
+        if not layer.trusted and key.untrusted:
+            users, asked = key.read(settings), key.read(changed)
+            allowed = key.untrusted(users, asked)
+            granted = set(asked) <= set(allowed) if key.kind is tuple else asked == allowed
+            if not granted:
+                config.ignored.setdefault(key.file, []).append(key.name)
+            if allowed == users:
+                return None
+            changed = key.apply(settings, allowed)
+    except InputError as error:
+        return str(error)
+    config.settings[key.owner] = changed
+    config.sources[key.name] = layer.source
+    return None
+
+
+def _add_file(config: Config, path: Path, source: Source) -> None:
+    try:
+        data = read_object(path)
+        values = values_in(data, path)
+    except InputError as error:
+        _do_without(config, Layer(source, {}, source == "global"), str(error), _keys_of(path.name))
+        return
+    trusted = source == "global" or not values or _is_trusted(config, path, data)
+    layer = Layer(source, values, trusted)
+    for key, why in add_layer(config, layer).items():
+        _do_without(config, layer, f"{path}: {why}", [key])
+    config.notices.extend(_unknown(data, path))
+
+
+def _is_trusted(config: Config, path: Path, data: dict[str, Any]) -> bool:
+    try:
+        return trust.is_trusted(config.places, path, data)
+    except InputError as error:
+        config.notices.append(str(error))
+        return False
+
+
+def _add_environment(config: Config, environ: Mapping[str, str]) -> None:
+    texts = {key: environ.get(key.variable, "") for key in KEYS.values() if key.variable}
+    layer = Layer("env", {key: key.parse(text) for key, text in texts.items() if text.strip()})
+    for key, why in add_layer(config, layer).items():
+        _do_without(config, layer, f"{key.variable}: {why}", [key])
+    if environ.get(RETIRED_VARIABLE):
+        config.notices.append(f"{RETIRED_VARIABLE} {RETIRED}")
+
+
+def _add_policy(config: Config) -> None:
+    path = config.places.policy
+    try:
+        note = read_text(path).strip()
+    except InputError as error:
+        config.unreadable.setdefault(GATE_FILE, str(error))
+        config.notices.append(f"{error} Until that is mended, {CONSEQUENCE[GATE_FILE]}.")
+        return
+    if len(note) > MAX_POLICY_CHARACTERS:
+        config.notices.append(f"{path}: only the first {MAX_POLICY_CHARACTERS:,} characters count.")
+    config.settings[GateSettings] = replace(config.gate, policy=note[:MAX_POLICY_CHARACTERS])
+
+
+def _do_without(config: Config, layer: Layer, why: str, lost: list[Key]) -> None:
+    """Stand in for one value, or for a whole file, that cannot be used."""
+    strictest = {key: key.strictest for key in lost if key.strictest is not None}
+    add_layer(config, Layer(layer.source, strictest))
+    # An untrusted project has no say over the judge, so nothing is lost with its jev.json.
+    if any(key.vital for key in lost) and (lost[0].file == GATE_FILE or layer.trusted):
+        config.unreadable.setdefault(lost[0].file, why)
+        why += f" Until that is mended, {CONSEQUENCE[lost[0].file]}."
+    elif len(lost) == 1:
+        why += f" {lost[0].name} is {json.dumps(config.value(lost[0]))} for now."
+    config.notices.append(why)
+
+
+def _unknown(data: Mapping[str, Any], path: Path) -> list[str]:
+    known = {key.path for key in _keys_of(path.name)}
+    names = [".".join(found) for found, _ in _flatten(data, path) if found not in known]
+    return [
+        f"{path}: {name} {RETIRED}"
+        if name == RETIRED_KEY
+        else f"{path}: {name!r:.60} is not a setting of this file. {suggestion(name)}"
+        for name in [name for name in names if not name.startswith(("$", "_", "/"))][:MAX_UNKNOWN]
+    ]

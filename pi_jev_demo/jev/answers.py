@@ -1,6 +1,6 @@
 """Jev's typed answers. Each carries the label of the judge that gave it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -56,6 +56,20 @@ class ScoreAnswer:
 
 
 Answer: TypeAlias = NoulAnswer | ChoiceAnswer | ScoreAnswer
+
+
+def choice_confidence(chances: Sequence[float]) -> float:
+    """TypeSafe's formula: 0 when the options are level, 1 when one has everything."""
+    n = len(chances)
+    return max(0.0, (n * max(chances) - 1) / (n - 1)) if n > 1 else 1.0
+
+
+def score_confidence(chances: Sequence[float]) -> float:
+    """TypeSafe's formula: the spread around the likeliest level, against that of a blind guess."""
+    n, peak = len(chances), chances.index(max(chances))
+    spread = sum(p * abs(level - peak) for level, p in enumerate(chances))
+    blind = sum(abs(level - (n - 1) / 2) for level in range(n)) / n
+    return max(0.0, 1 - spread / blind) if n > 1 else 1.0
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,114 @@
+"""Answer one question: find the sense it asks about and measure that, or else compare words."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from ...jev.answers import choice_confidence, score_confidence
+from . import measures, senses
+from .state import State, flatten
+from .words import evidence, terms
+
+_SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[。？！\n])")
+_NONE_OF_THEM = re.compile(r"none|other|nothing|neither|unknown|no.skill|其[他它]|无|都不是")
+_YES_OR_NO = {"yes": 1.0, "true": 1.0, "是": 1.0, "no": 0.0, "false": 0.0, "否": 0.0}
+MAX_SCALE_OPTIONS = 5
+"""More options than this are a catalogue, and not the points of a scale."""
+
+
+def answer(question: dict[str, Any], state: State) -> dict[str, Any]:
+    kind = question["type"]
+    answerer = {"noul": _noul, "choice": _choice, "score": _score}[kind]
+    asked = flatten(question.get("instructions"))
+    return {"type": kind} | answerer(asked, question.get("criteria") or {}, state)
+
+
+def _noul(asked: str, criteria: dict[str, Any], state: State) -> dict[str, Any]:
+    true, false = flatten(criteria.get("true")), flatten(criteria.get("false"))
+    return {"noul": round(min(0.99, max(0.01, _chance(asked, true, false, state))), 2)}
+
+
+def _chance(asked: str, true: str, false: str, state: State) -> float:
+    main = _main_sentence(asked)
+    for text, affirms in ((main, True), (true, True), (false, False), (asked, True)):
+        if found := senses.find(text):
+            sense, high = found
+            value = sense.measure(state, asked or text)
+            return value if high == affirms else 1 - value
+    value = measures.mentions(state, f"{main} {true}".strip() or false)
+    negated = senses.NEGATION.search(senses.normal(main)) or not (main or true)
+    return 1 - value if negated else value
+
+
+def _choice(asked: str, options: dict[str, Any], state: State) -> dict[str, Any]:
+    names = list(options)
+    described = [flatten(text) for text in options.values()]
+    chances = _on_a_scale(asked, names, state) or _by_words(asked, names, described, state)
+    return {
+        "choice": names[chances.index(max(chances))],
+        "confidence": round(choice_confidence(chances), 2),
+        "probabilities": {name: round(p, 2) for name, p in zip(names, chances, strict=True)},
+    }
+
+
+def _score(asked: str, levels: list[Any], state: State) -> dict[str, Any]:
+    texts = [flatten(level) for level in levels]
+    if found := senses.find(_main_sentence(asked)) or senses.find(texts[-1]):
+        sense, rising = found
+        first, last = (sense.lean(senses.normal(text)) for text in (texts[0], texts[-1]))
+        if first and last and first[1] != last[1]:  # the levels know best which way they run
+            rising = last[1]
+        value = sense.measure(state, asked)
+        places = [level / max(1, len(texts) - 1) for level in range(len(texts))]
+        chances = _around(value if rising else 1 - value, places)
+    else:
+        chances = _by_words(asked, [""] * len(texts), texts, state)
+    return {
+        "score": round(sum(level * p for level, p in enumerate(chances)), 2),
+        "confidence": round(score_confidence(chances), 2),
+        "legend": {str(level): text for level, text in enumerate(levels)},
+        "probabilities": {str(level): round(p, 2) for level, p in enumerate(chances)},
+    }
+
+
+def _on_a_scale(asked: str, names: list[str], state: State) -> list[float] | None:
+    """For options that name both ends of one sense, such as allow, ask and block."""
+    if len(names) > MAX_SCALE_OPTIONS:
+        return None
+    places = [_YES_OR_NO.get(name.lower(), 0.5) for name in names]
+    if {0, 1} <= set(places):
+        return _around(_chance(asked, "", "", state), places)
+    for sense in senses.PRECISE + senses.LOOSE:
+        leans = (sense.lean(senses.normal(name).replace("_", " ")) for name in names)
+        places = [float(lean[1]) if lean else 0.5 for lean in leans]
+        if {0, 1} <= set(places):
+            return _around(sense.measure(state, asked), places)
+    return None
+
+
+def _by_words(asked: str, names: list[str], described: list[str], state: State) -> list[float]:
+    options = [(terms(name), terms(text)) for name, text in zip(names, described, strict=True)]
+    found = evidence(terms(measures.subject(state, asked)), options)
+    for index, name in enumerate(names):
+        if _NONE_OF_THEM.fullmatch(name.lower()):
+            found[index] = 1.0  # as good as one telling word
+    return _softmax([3.5 * math.sqrt(1 + 2 * x) for x in found])
+
+
+def _around(value: float, places: Sequence[float]) -> list[float]:
+    """A bell over the places, from 0 to 1. A value between two of them splits its weight."""
+    width = 0.4 / min(3, max(1, len(set(places)) - 1))
+    return _softmax([-(((place - value) / width) ** 2) / 2 for place in places])
+
+
+def _softmax(logits: Sequence[float]) -> list[float]:
+    top = max(logits)
+    weights = [math.exp(logit - top) for logit in logits]
+    total = sum(weights)
+    return [weight / total for weight in weights]
+
+
+def _main_sentence(asked: str) -> str:
+    sentences = _SENTENCE.split(asked)
+    return next((s for s in sentences if s.endswith(("?", "？"))), sentences[0])

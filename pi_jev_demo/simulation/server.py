@@ -1,0 +1,72 @@
+"""A System One server on loopback, for trying a client over real HTTP without a key."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from typing import Any, TypeAlias
+
+import httpx
+
+from ..jev.reply import json_object
+from . import judge
+
+Answerer: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | httpx.Response]
+
+
+@dataclass(frozen=True)
+class Served:
+    url: str
+    """The whole endpoint, as JEVC_BASE_URL takes it."""
+    requests: list[dict[str, Any]] = field(default_factory=list)
+    headers: list[httpx.Headers] = field(default_factory=list, repr=False)
+
+
+@contextmanager
+def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
+    """Serve `answer`, which maps a request's JSON to the reply's JSON or to a whole response.
+
+    By default the simulated judge answers, under the model name `offline-simulation`.
+    """
+
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+        disable_nagle_algorithm = True
+
+        def handle(self) -> None:
+            with suppress(ConnectionError):  # a client that timed out has hung up
+                super().handle()
+
+        def do_POST(self) -> None:
+            response = self.respond(self.rfile.read(int(self.headers["content-length"] or 0)))
+            self.send_response(response.status_code)
+            for name, value in {
+                **response.headers,
+                "content-length": len(response.content),
+            }.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(response.content)
+
+        def respond(self, body: bytes) -> httpx.Response:
+            if self.path != "/v1/systemone":
+                return httpx.Response(404, json={"detail": "Not Found"})
+            if self.headers["content-encoding"]:
+                return httpx.Response(415, json={"detail": "Turn request compression off"})
+            request = json_object(body)
+            served.requests.append(request)
+            served.headers.append(httpx.Headers(self.headers.items()))
+            reply = (answer or judge.respond)(request)
+            return reply if isinstance(reply, httpx.Response) else httpx.Response(200, json=reply)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        served = Served(f"http://127.0.0.1:{server.server_port}/v1/systemone")
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield served
+        finally:
+            server.shutdown()

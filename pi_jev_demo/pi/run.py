@@ -1,22 +1,15 @@
 """What happened in Pi between a prompt and the end of its answer."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 from ..jev import JudgeMode
 from ..policies.decision import Decision
+from ..transcript import text_of
+from .channel import Json
 
-Json: TypeAlias = dict[str, Any]
 PiMode: TypeAlias = Literal["real", "simulated"]
 ModelMode: TypeAlias = Literal["live", "scripted"]
-
-
-def text_of(message: Mapping[str, Any]) -> str:
-    content = message.get("content", "")
-    if isinstance(content, str):
-        return content
-    return "\n".join(block["text"] for block in content if block["type"] == "text")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+/** Asking Python. The messages are described in `pi/channel.py`, which is the other end. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+
+export type Message = { id: string } & Record<string, unknown>;
+type Invocation = [method: string, ...args: any[]];
+
+export interface Reply {
+  id: string;
+  effects?: Invocation[];
+  call?: Invocation;
+  error?: string;
+  result?: any;
+}
+
+export interface Transport {
+  /** Send one message and wait for the reply with its id. Reject if none can come. */
+  send(message: Message, ctx: ExtensionContext): Promise<Reply>;
+  /** Must this tool be blocked when Python cannot be asked? */
+  gates(tool: string): boolean;
+}
+
+/** Pi's parent is Python: a message travels as an input dialog that no person ever sees. */
+export const host: Transport = {
+  async send(message, ctx) {
+    const reply = await ctx.ui.input("pi-jev", JSON.stringify(message));
+    if (reply === undefined) throw new Error("Python gave no answer.");
+    return JSON.parse(reply);
+  },
+  gates: () => true,
+};
+
+export type Ask = (hook: string, payload: object, ctx: ExtensionContext, signal?: AbortSignal) => Promise<any>;
+
+export const refOf = (model: { provider: string; id: string }) => `${model.provider}/${model.id}`;
+
+/** All that Python may have Pi do. */
+function methods(pi: ExtensionAPI, ctx: ExtensionContext, signal?: AbortSignal): Record<string, (...args: any[]) => unknown> {
+  const { ui, modelRegistry } = ctx;
+  return {
+    notify: (text, level) => ui.notify(text, level),
+    status: (text) => ui.setStatus("pi-jev", text ?? undefined),
+    record: (data) => pi.appendEntry("pi-jev-decision", data),
+    confirm: (title, text) => ui.confirm(title, text, { signal }),
+    select: (title, options) => ui.select(title, options, { signal }),
+    input: (title, placeholder) => ui.input(title, placeholder, { signal }),
+    editor: (title, text) => ui.editor(title, text),
+    key: (provider) => modelRegistry.getApiKeyForProvider(provider),
+    models: () =>
+      modelRegistry
+        .getAll()
+        .filter((model) => model.api !== "pi-virtual")
+        .map((model) => ({
+          ref: refOf(model),
+          window: model.contextWindow,
+          images: model.input.includes("image"),
+          reasoning: model.reasoning,
+          authenticated: modelRegistry.hasConfiguredAuth(model),
+          cost: model.cost,
+        })),
+  };
+}
+
+/** Make the function that hands a hook to Python, serves Python's requests, and returns its result. */
+export function connect(pi: ExtensionAPI, transport: Transport): Ask {
+  return async (hook, payload, ctx, signal) => {
+    signal?.throwIfAborted();
+    const id = crypto.randomUUID();
+    const invoke = ([method, ...args]: Invocation) => methods(pi, ctx, signal)[method](...args);
+    const aborted = Promise.withResolvers<never>();
+    aborted.promise.catch(() => {}); // An abort may come while a dialog is open and nothing awaits this.
+    const abort = () => {
+      aborted.reject(new Error("Aborted."));
+      transport.send({ id, abort: true }, ctx).catch(() => {});
+    };
+    signal?.addEventListener("abort", abort);
+    try {
+      const context = { cwd: ctx.cwd, has_ui: ctx.hasUI, session: ctx.sessionManager.getSessionId() };
+      let message: Message = { id, hook, payload: { ...context, ...payload } };
+      for (;;) {
+        const reply = await Promise.race([transport.send(message, ctx), aborted.promise]);
+        reply.effects?.forEach(invoke);
+        if (reply.error !== undefined) throw new Error(reply.error);
+        if (!reply.call) return reply.result;
+        message = { id, answer: (await invoke(reply.call)) ?? null };
+        signal?.throwIfAborted();
+      }
+    } finally {
+      signal?.removeEventListener("abort", abort);
+    }
+  };
+}

@@ -1,0 +1,133 @@
+/** Forward Pi's hooks to Python and apply the replies. Nothing is decided here. */
+
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { type Ask, refOf, type Transport } from "./channel.ts";
+
+const SKILL_MESSAGE = "pi-jev-skill";
+const RECENT_PROMPTS = 12;
+
+const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
+
+/** What the user wrote most recently, oldest first. Injected messages have another role. */
+function userMessages(ctx: ExtensionContext) {
+  const messages = ctx.sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
+  return messages
+    .flatMap((message) => (message.role === "user" ? [message.content] : []))
+    .slice(-RECENT_PROMPTS)
+    .map((content) =>
+      typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("\n"),
+    );
+}
+
+/** The skills whose text is still in the model's context. */
+function loadedSkills(ctx: ExtensionContext) {
+  return ctx.sessionManager
+    .buildContextEntries()
+    .flatMap((entry) => (entry.type === "custom_message" && entry.customType === SKILL_MESSAGE ? [entry.details] : []));
+}
+
+/** What a switch of model would throw away. */
+function cacheState(ctx: ExtensionContext) {
+  const last = ctx.sessionManager.getBranch().findLast((entry) => entry.type === "message" && entry.message.role === "assistant");
+  return {
+    context_tokens: ctx.getContextUsage()?.tokens ?? 0,
+    idle_seconds: last ? (Date.now() - Date.parse(last.timestamp)) / 1000 : 0,
+  };
+}
+
+function findModel(ctx: ExtensionContext, ref: string | null | undefined) {
+  const [provider, ...id] = ref?.split("/") ?? [];
+  return provider ? ctx.modelRegistry.find(provider, id.join("/")) : undefined;
+}
+
+export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) {
+  /** Skills, compaction and routing step aside when Python fails. Only the gate blocks. */
+  const askOrStepAside: Ask = (hook, payload, ctx, signal) =>
+    ask(hook, payload, ctx, signal).catch((error) => {
+      if (!signal?.aborted && messageOf(error) !== "Aborted.") ctx.ui.notify(`pi-jev: ${messageOf(error)}`, "warning");
+    });
+
+  pi.on("before_agent_start", async (event, ctx) => {
+    if (!("prompt" in event)) return;
+    const payload = {
+      prompt: event.prompt,
+      user_messages: userMessages(ctx),
+      has_images: Boolean(event.images?.length),
+      skills: event.systemPromptOptions.skills,
+      loaded_skills: loadedSkills(ctx),
+      model: ctx.model && ctx.model.api !== "pi-virtual" ? refOf(ctx.model) : null,
+      ...cacheState(ctx),
+    };
+    const reply = await askOrStepAside("before_agent_start", payload, ctx);
+    const model = findModel(ctx, reply?.model);
+    const usable = !model || refOf(model) === payload.model || (await pi.setModel(model));
+    if (usable && reply?.thinking) pi.setThinkingLevel(reply.thinking);
+    if (reply?.hide_skills) event.systemPromptOptions.skills = [];
+    if (!reply?.skill) return;
+    return { message: { customType: SKILL_MESSAGE, content: reply.skill.text, details: reply.skill.name, display: false } };
+  });
+
+  pi.on("tool_call", async (event, ctx) => {
+    const payload = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(ctx) };
+    try {
+      const reply = await ask("tool_call", payload, ctx, ctx.signal);
+      return reply?.allow === true ? undefined : { block: true, reason: reply?.reason ?? "The gate gave no answer." };
+    } catch (error) {
+      return transport.gates(event.toolName) ? { block: true, reason: `Blocked: ${messageOf(error)}` } : undefined;
+    }
+  });
+
+  pi.on("session_before_compact", async ({ preparation, branchEntries, customInstructions, signal }, ctx) => {
+    const fileOps = Object.fromEntries(Object.entries(preparation.fileOps).map(([kind, paths]) => [kind, [...paths]]));
+    const payload = {
+      preparation: { ...preparation, fileOps }, // Sets would serialise as {}.
+      branch: branchEntries,
+      instructions: customInstructions ?? null,
+      context_window: ctx.getContextUsage()?.contextWindow || null,
+    };
+    const compaction = await askOrStepAside("session_before_compact", payload, ctx, signal);
+    return compaction ? { compaction } : undefined;
+  });
+
+  pi.registerTool({
+    name: "jev_recall",
+    label: "Recall",
+    description:
+      "Read back text that a compaction cut from this conversation. " +
+      "Give the id from a marker in the summary, or a query to search for. Long results come in pages.",
+    parameters: {
+      type: "object",
+      properties: { id: { type: "string" }, query: { type: "string" }, page: { type: "integer", minimum: 1 } },
+    },
+    async execute(_id, input, signal, _onUpdate, ctx) {
+      const text = await ask("recall", { input, branch: ctx.sessionManager.getBranch() }, ctx, signal);
+      return { content: [{ type: "text", text }], details: {} };
+    },
+  });
+
+  pi.registerVirtualModel({
+    provider: "jev",
+    id: "auto",
+    name: "Auto (Jev)",
+    thinkingLevels: ["off", "minimal", "low", "medium", "high"],
+    async route(request, ctx) {
+      const current = request.failed ?? request.previous;
+      const thinkingLevel = current?.thinkingLevel ?? request.thinkingLevel;
+      // Tool follow-ups, retries and summaries stay where the prompt cache is.
+      if (current && request.reason !== "user") return { model: current.model, thinkingLevel };
+      const prompts = userMessages(ctx);
+      const payload = {
+        prompt: prompts.pop() ?? "",
+        user_messages: prompts,
+        has_images: request.messages.some(({ content }) => Array.isArray(content) && content.some(({ type }) => type === "image")),
+        model: current ? refOf(current.model) : null,
+        ...cacheState(ctx),
+      };
+      const reply = await askOrStepAside("virtual_model", payload, ctx, request.signal);
+      const model =
+        findModel(ctx, reply?.model) ?? current?.model ?? ctx.modelRegistry.getAvailable().find(({ api }) => api !== "pi-virtual");
+      if (!model) throw new Error("jev/auto has no model to route to. Use /login to add a provider.");
+      return { model, thinkingLevel: reply?.thinking ?? request.thinkingLevel };
+    },
+  });
+}

@@ -1,0 +1,56 @@
+/** What only a Pi launched from Python has: scripted models, Python tools, and a view of each request. */
+
+import { fauxAssistantMessage, fauxProvider, type FauxResponseFactory, getCurrentSystemPrompt } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { connect, host, refOf } from "./channel.ts";
+
+export default function (pi: ExtensionAPI) {
+  const { models, tools, live } = JSON.parse(process.env.PI_JEV_LAUNCH ?? "");
+  const ask = connect(pi, host);
+  let context: ExtensionContext;
+  pi.on("session_start", (_event, ctx) => void (context = ctx));
+
+  // Each request repeats the one before, so only the messages after their shared start are sent.
+  let sent: string[] = [];
+  async function forward(hook: string, model: string, all: readonly { role: string }[], signal?: AbortSignal) {
+    const messages = all.filter(({ role }) => role !== "system");
+    const [before, now] = [sent, messages.map((message) => JSON.stringify(message))];
+    const changed = now.findIndex((text, index) => text !== before[index]);
+    const keep = changed < 0 ? now.length : changed;
+    sent = [];
+    const reply = await ask(hook, { model, system: getCurrentSystemPrompt(all), keep, add: messages.slice(keep) }, context, signal);
+    sent = now;
+    return reply;
+  }
+
+  const wholeReplies = { min: 1e6, max: 1e6 };
+  const faux = fauxProvider({ api: "scripted", provider: "scripted", models, tokenSize: wholeReplies });
+  const step: FauxResponseFactory = async ({ messages }, options, _state, model) => {
+    faux.appendResponses([step]);
+    try {
+      const { content, stopReason } = await forward("model", refOf(model), messages, options?.signal);
+      return fauxAssistantMessage(content, { stopReason });
+    } catch (error) {
+      if (options?.signal?.aborted || (error as Error).message === "Aborted.") return fauxAssistantMessage([], { stopReason: "aborted" });
+      throw error;
+    }
+  };
+  faux.setResponses([step]);
+  pi.registerProvider(faux.provider);
+
+  if (live) {
+    pi.on("context_with_system", async ({ messages }, ctx) => {
+      if (ctx.model && ctx.model.provider !== "scripted") await forward("request", refOf(ctx.model), messages).catch(() => {});
+    });
+  }
+
+  for (const tool of tools) {
+    pi.registerTool({
+      ...tool,
+      label: tool.name,
+      async execute(_id, input, signal, _onUpdate, ctx) {
+        return { content: [{ type: "text", text: await ask("tool", { name: tool.name, input }, ctx, signal) }], details: {} };
+      },
+    });
+  }
+}

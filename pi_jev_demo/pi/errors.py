@@ -1,0 +1,19 @@
+"""Every way that driving Pi can fail. Catch `PiError` for all of them."""
+
+from ..errors import PiJevError
+
+
+class PiError(PiJevError):
+    """Pi refused a command, or can no longer take one."""
+
+
+class PiUnavailable(PiError):
+    """Pi, Node or a live model cannot be found or installed."""
+
+
+class PiCrashed(PiError):
+    """Pi exited without being asked to. The message ends with its standard error."""
+
+
+class NeedsRealPi(PiError):
+    """The simulated Pi was asked for something that only the real one does."""

@@ -1,0 +1,124 @@
+"""The four hooks, and calling one so that whatever it does ends in a decision."""
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent import futures
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from ..jev import JevError, Scope
+from ..jev.errors import Aborted, Timeout
+from ..policies.compaction import CompactionDecision, Span
+from ..policies.decision import Decision
+from ..policies.gate import GateDecision, ToolCall
+from ..policies.redaction import one_line
+from ..policies.routing import RouteDecision, Turn
+from ..policies.skills import SkillDecision, Task
+from .channel import ABORTED, Exchange
+
+D = TypeVar("D", bound=Decision)
+
+TIMEOUT_SECONDS = 120.0
+
+
+@dataclass(frozen=True)
+class Hooks:
+    """Each hook is a library policy, or a function that returns a bare value, or None for off."""
+
+    pick_skill: Callable[[Task], SkillDecision | str | None] | None = None
+    gate: Callable[[ToolCall], GateDecision | str] | None = None
+    compact: Callable[[Span], CompactionDecision | str | None] | None = None
+    route: Callable[[Turn], RouteDecision | str | None] | None = None
+    confirm: Callable[[str], bool] | None = None
+    """Puts a question to a person. None when nobody can answer."""
+    timeout: float = TIMEOUT_SECONDS
+    """Seconds for one hook. A person's time to confirm is not counted."""
+    default_model: str | None = None
+    """Where `jev/auto` starts when the first prompt is neither easy nor hard."""
+    live_model: bool = False
+    """A live model writes the tool calls, so only a live judge may vouch for them."""
+    home: Path = field(default_factory=Path.home)
+    """Pi's home folder. The never-list protects this process's home as well."""
+    on_decision: Callable[[Decision, Exchange], None] = lambda decision, exchange: None
+    on_error: Callable[[BaseException], None] = lambda error: None
+    """Told of a bug in a hook, after which the hook's fallback applies."""
+
+
+@dataclass(frozen=True)
+class Form(Generic[D]):
+    """How a hook's bare value becomes a decision."""
+
+    hook: str
+    decision: type[D]
+    field: str
+    fallback: str | None
+    consequence: str
+
+
+SKILL = Form("pick_skill", SkillDecision, "skill", None, "no skill is loaded")
+GATE = Form("gate", GateDecision, "action", "block", "the call is blocked")
+COMPACTION = Form("compact", CompactionDecision, "summary", None, "Pi writes its own summary")
+ROUTE = Form("route", RouteDecision, "model", None, "the model stays")
+
+
+def consult(
+    hooks: Hooks,
+    form: Form[D],
+    question: Any,
+    exchange: Exchange,
+    *,
+    subject: str,
+    check: Callable[[Any], str | None] = lambda value: None,
+) -> D:
+    """Call a hook. `check` says what is wrong with a bare value, if anything."""
+    scope = Scope(exchange.scope.abort)
+    notice = None
+    try:
+        value = _within(hooks.timeout, scope, lambda: getattr(hooks, form.hook)(question))
+        if isinstance(value, form.decision):
+            return value
+        problem = check(value) if isinstance(value, str | None) else "a string"
+        if problem:
+            raise TypeError(f"The {form.hook} hook returned {value!r}, but must return {problem}.")
+        reason = f"chosen by the {form.hook} hook"
+    except Aborted:
+        raise
+    except BaseException as error:
+        if not isinstance(
+            error, JevError
+        ):  # A judge that fails is expected; anything else is a bug.
+            hooks.on_error(error)
+        value = form.fallback
+        cause = one_line(f"{type(error).__name__}: {error}", 300)
+        reason = notice = f"The {form.hook} hook failed, so {form.consequence}. {cause}"
+    asked = tuple(scope.asked)
+    judge = asked[-1].judge if asked else None
+    fields: dict[str, Any] = {form.field: value}
+    return form.decision(
+        **fields, subject=one_line(subject), reason=reason, asked=asked, judge=judge, notice=notice
+    )
+
+
+def _within(seconds: float, scope: Scope, work: Callable[[], Any]) -> Any:
+    """A thread cannot be killed, so one that is late or aborted is left to finish unheard."""
+    outcome: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            with scope.entered():
+                outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
+    deadline = time.monotonic() + seconds
+    while not futures.wait([outcome], timeout=0.05).done:
+        if scope.abort.is_set():
+            raise Aborted(ABORTED)
+        if time.monotonic() > deadline:
+            raise Timeout(f"no answer in {seconds:g} seconds")
+    return outcome.result()

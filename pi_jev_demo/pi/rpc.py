@@ -1,0 +1,138 @@
+"""One Pi process in RPC mode: JSON lines in, JSON lines out.
+
+It uses threads, because asyncio subprocesses do not work in Jupyter kernels on Windows.
+"""
+
+import itertools
+import json
+import subprocess
+import threading
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from concurrent import futures
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
+
+from .channel import Json
+from .errors import PiCrashed, PiError
+
+T = TypeVar("T")
+
+GRACE_SECONDS = 3
+STDERR_LINES = 40
+
+
+class RpcProcess:
+    """`on_record` gets all but the responses, and `on_exit` the end, on the reader thread."""
+
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: Path,
+        environ: Mapping[str, str],
+        on_record: Callable[[Json], None],
+        on_exit: Callable[[PiError], None],
+    ) -> None:
+        self._process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=environ,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # Jupyter interrupts a whole process group; we stop Pi in order.
+        )
+        self.pid = self._process.pid
+        self._stdin = cast(IO[bytes], self._process.stdin)
+        self._on_record, self._on_exit = on_record, on_exit
+        self._ids = itertools.count(1)
+        self._waiting: dict[str, Future[Any]] = {}
+        self._stderr: deque[bytes] = deque(maxlen=STDERR_LINES)
+        self._ended: PiError | None = None
+        self._state_lock, self._write_lock = threading.Lock(), threading.Lock()
+        self._stderr_reader = threading.Thread(target=self._read_stderr, daemon=True)
+        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._stderr_reader.start()
+        self._reader.start()
+
+    def send(self, record: Json) -> None:
+        line = json.dumps(record).encode() + b"\n"
+        with self._write_lock, suppress(OSError, ValueError):  # The reader reports a dead Pi.
+            self._stdin.write(line)
+            self._stdin.flush()
+
+    def request(self, command: str, **fields: Any) -> Future[Any]:
+        """Send a command. The future gets its `data`, or a `PiError`."""
+        name, response = str(next(self._ids)), Future[Any]()
+        with self._state_lock:
+            if self._ended:
+                raise self._ended.with_traceback(None)
+            self._waiting[name] = response
+        self.send({**fields, "id": name, "type": command})
+        return response
+
+    def wait(self, future: Future[T]) -> T:
+        if threading.current_thread() is self._reader and not future.done():
+            raise PiError("on_event cannot wait for Pi. Do this from a hook or another thread.")
+        while not futures.wait([future], timeout=0.2).done:
+            pass  # Windows delivers an interrupt only between waits.
+        return future.result()
+
+    def close(self, why: str) -> None:
+        """End Pi as gently as works: a killed Pi would leave its running command behind."""
+        with self._state_lock:
+            self._ended = self._ended or PiError(why)
+        for stop in (self._close_stdin, self._process.terminate, self._process.kill):
+            stop()
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(GRACE_SECONDS)
+                return
+
+    def _close_stdin(self) -> None:
+        if self._write_lock.acquire(timeout=GRACE_SECONDS):  # A frozen Pi can block a writer.
+            with suppress(OSError):
+                self._stdin.close()
+            self._write_lock.release()
+
+    def _read_stderr(self) -> None:
+        with cast(IO[bytes], self._process.stderr) as stderr:
+            for line in stderr:
+                self._stderr.append(line[-2000:])
+
+    def _read(self) -> None:
+        try:
+            with cast(IO[bytes], self._process.stdout) as stdout:
+                for line in stdout:  # Bytes split on LF alone; U+2028 is legal inside JSON.
+                    self._take(line)
+        finally:
+            self._finish()
+
+    def _take(self, line: bytes) -> None:
+        if not (line.startswith(b"{") and line.endswith(b"\n")):
+            self._stderr.append(
+                line[-2000:]
+            )  # A wrapper script's chatter, or last words cut short.
+            return
+        record = json.loads(line)
+        response = record["type"] == "response" and self._waiting.pop(record.get("id"), None)
+        if not response:
+            self._on_record(record)
+        elif record["success"]:
+            response.set_result(record.get("data"))
+        else:
+            response.set_exception(PiError(f"Pi refused `{record['command']}`: {record['error']}"))
+
+    def _finish(self) -> None:
+        self._close_stdin()
+        status = self._process.wait()
+        self._stderr_reader.join(1)
+        stderr = b"".join(list(self._stderr)).decode(errors="replace").strip() or "(empty)"
+        crash = PiCrashed(f"Pi exited with status {status}. Its standard error:\n{stderr}")
+        with self._state_lock:
+            self._ended = self._ended or crash
+            waiting, self._waiting = self._waiting, {}
+        for response in waiting.values():
+            response.set_exception(self._ended)
+        self._on_exit(self._ended)

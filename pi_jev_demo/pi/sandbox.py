@@ -1,0 +1,81 @@
+"""A temporary home, agent folder and workspace for one Pi.
+
+This is isolation from accidents, not a security boundary: commands still run as the user.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+
+INHERITED = {
+    *("PATH", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ"),
+    *("COMSPEC", "PATHEXT", "PROGRAMFILES", "PROGRAMFILES(X86)", "SYSTEMROOT", "TEMP", "TMP"),
+}
+"""The only variables that Pi inherits. A list of what to drop would miss somebody's key."""
+
+SETTINGS: dict[str, Any] = {
+    "cacheWarming": "off",  # It would spend a live key while the notebook sits idle.
+    "compaction": {"keepRecentTokens": 1},  # Pi's 20,000 would leave a short lesson nothing to do.
+}
+
+
+class Sandbox:
+    def __init__(self, workspace: Path | None = None) -> None:
+        if workspace and not workspace.is_dir():
+            raise InputError(f"The workspace {workspace} is not a folder.")
+        self._folder = tempfile.TemporaryDirectory(prefix="pi-jev-", ignore_cleanup_errors=True)
+        self.root = Path(self._folder.name).resolve()
+        self.home = self.root / "home"
+        self.agent_dir = self.home / ".pi" / "agent"
+        self.agent_dir.mkdir(parents=True)
+        self.workspace = workspace.resolve() if workspace else self.home / "project"
+        self.workspace.mkdir(exist_ok=True)
+
+    def environ(self) -> dict[str, str]:
+        return {
+            **{name: value for name, value in os.environ.items() if name in INHERITED},
+            "HOME": str(self.home),
+            "USERPROFILE": str(self.home),
+            "GIT_CEILING_DIRECTORIES": str(self.root),
+            "PI_CODING_AGENT_DIR": str(self.agent_dir),
+            "PI_OFFLINE": "1",
+        }
+
+    def add_files(self, files: Mapping[str, str]) -> None:
+        for name, text in files.items():
+            path = (self.workspace / name).resolve()
+            if not path.is_relative_to(self.workspace):
+                raise InputError(
+                    f"files: {name!r} lies outside the workspace. Use a relative path."
+                )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8", newline="")
+
+    def add_settings(self, settings: Mapping[str, Any]) -> None:
+        compaction = SETTINGS["compaction"] | settings.get("compaction", {})
+        self.add_config("settings.json", {**SETTINGS, **settings, "compaction": compaction})
+
+    def add_config(self, name: str, content: Mapping[str, Any]) -> None:
+        (self.agent_dir / name).write_text(json.dumps(content), encoding="utf-8")
+
+    def add_skills(self, folder: Path) -> Path:
+        if not folder.is_dir():
+            raise InputError(
+                f"skills: {folder} is not a folder. Give one that holds NAME/SKILL.md."
+            )
+        return shutil.copytree(folder, self.home / "skills", ignore_dangling_symlinks=True)
+
+    def add_session(self, file: Path) -> Path:
+        """Pi may rewrite a session file even to fork it, so it only ever sees a copy."""
+        if not file.is_file():
+            raise InputError(f"session: there is no file {file}.")
+        return shutil.copyfile(file, self.root / "forked.jsonl")
+
+    def remove(self) -> None:
+        self._folder.cleanup()

@@ -1,0 +1,93 @@
+"""The scripted model: its replies are written in the cell, and everything else is really Pi."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from .channel import Json
+from .run import Request
+
+PROVIDER = "scripted"
+DEFAULT_MODEL = f"{PROVIDER}/default"
+
+
+def _model(name: str, price: float, *inputs: str) -> Json:
+    """The prices are made up, and exist so that a router has something to compare."""
+    cost = {
+        "input": price,
+        "output": 5 * price,
+        "cacheRead": price / 10,
+        "cacheWrite": 1.25 * price,
+    }
+    return {"id": name, "input": inputs, "reasoning": True, "contextWindow": 128_000, "cost": cost}
+
+
+MODELS = (
+    _model("default", 3, "text", "image"),
+    _model("cheap", 1, "text"),
+    _model("strong", 5, "text", "image"),
+)
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+
+
+@dataclass(frozen=True)
+class Use:
+    tool: str
+    input: Json
+
+
+Reply: TypeAlias = Say | Use | Sequence[Say | Use]
+"""One assistant message. A list puts text and several tool calls in the same one."""
+Step: TypeAlias = Reply | Callable[[Request], Reply]
+Script: TypeAlias = Iterable[Step] | Callable[[Request], Reply]
+
+
+def say(text: str) -> Say:
+    return Say(text)
+
+
+def tool(name: str, /, **arguments: Any) -> Use:
+    return Use(name, arguments)
+
+
+def bash(command: str) -> Use:
+    return tool("bash", command=command)
+
+
+def read(path: str) -> Use:
+    return tool("read", path=path)
+
+
+def write(path: str, content: str) -> Use:
+    return tool("write", path=path, content=content)
+
+
+def edit(path: str, old: str, new: str) -> Use:
+    return tool("edit", path=path, edits=[{"oldText": old, "newText": new}])
+
+
+def steps_of(script: Script) -> Iterator[Step]:
+    if isinstance(script, Say | Use | str):
+        raise TypeError('A script is a list of steps, as in script=[say("Done")].')
+    return itertools.repeat(script) if callable(script) else iter(script)
+
+
+def perform(step: Step, request: Request, call_numbers: Iterator[int]) -> Json:
+    """The assistant message for one step, in Pi's format."""
+    reply = step(request) if callable(step) else step
+    content: list[Json] = []
+    for part in reply if isinstance(reply, list | tuple) else [reply]:
+        if isinstance(part, Say):
+            content.append({"type": "text", "text": part.text})
+        elif isinstance(part, Use):
+            call = {"id": f"call_{next(call_numbers)}", "name": part.tool, "arguments": part.input}
+            content.append({"type": "toolCall", **call})
+        else:
+            raise TypeError(f"{part!r} is not a script step. Use say(), bash(), tool() and so on.")
+    uses_tools = any(block["type"] == "toolCall" for block in content)
+    return {"content": content, "stopReason": "toolUse" if uses_tools else "stop"}

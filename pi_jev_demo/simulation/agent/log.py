@@ -1,0 +1,99 @@
+"""The simulated Pi's session: a log of entries in Pi's format, from which the context follows."""
+
+import json
+import math
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ...pi.channel import Json
+from ...transcript import text_of
+
+
+class Log:
+    def __init__(self, folder: Path, entries: Iterable[Json] = ()) -> None:
+        self.id = str(uuid.uuid4())
+        self.entries = list(entries)
+        self.file = folder / f"{self.id}.jsonl"
+        header = {"type": "session", "version": 3, "id": self.id, "cwd": str(Path.cwd())}
+        self._store(header | {"timestamp": _now()}, *self.entries)
+
+    def append(self, kind: str, **fields: Any) -> Json:
+        parent = self.entries[-1]["id"] if self.entries else None
+        entry = {"type": kind, "id": uuid.uuid4().hex[:8], "parentId": parent, "timestamp": _now()}
+        self.entries.append(entry | fields)
+        self._store(self.entries[-1])
+        return self.entries[-1]
+
+    def add_message(self, message: Json) -> None:
+        if message["role"] == "custom":
+            self.append("custom_message", **{k: v for k, v in message.items() if k != "role"})
+        else:
+            self.append("message", message=message)
+
+    def user_messages(self) -> list[str]:
+        messages = filter(None, map(_message, self.entries))
+        return [text_of(message) for message in messages if message["role"] == "user"]
+
+    def context(self) -> list[Json]:
+        """The newest summary, then every message that it does not cover."""
+        compaction, kept = self._since_compaction()
+        summary = compaction and {"role": "compactionSummary", "summary": compaction["summary"]}
+        return [message for message in [summary, *map(_message, kept)] if message]
+
+    def tokens(self) -> int:
+        return sum(map(_tokens, self.context()))
+
+    def prepare_compaction(self, keep_tokens: int) -> Json | None:
+        """Cut where the newest `keep_tokens` begin, but never between a call and its result."""
+        compaction, kept = self._since_compaction()
+        messages = [(entry["id"], m) for entry in kept if (m := _message(entry))]
+        cut, tokens = len(messages), 0
+        while cut and tokens < keep_tokens:
+            cut -= 1
+            tokens += _tokens(messages[cut][1])
+        allowed = [index for index, (_, m) in enumerate(messages) if m["role"] != "toolResult"]
+        cut = next((index for index in allowed if index >= cut), max(allowed, default=0))
+        if cut == 0:
+            return None
+        return {
+            "firstKeptEntryId": messages[cut][0],
+            "messagesToSummarize": [message for _, message in messages[:cut]],
+            "turnPrefixMessages": [],
+            "isSplitTurn": False,
+            "tokensBefore": self.tokens(),
+            "previousSummary": compaction and compaction["summary"],
+            "fileOps": {"read": [], "written": [], "edited": []},
+        }
+
+    def _since_compaction(self) -> tuple[Json | None, list[Json]]:
+        compaction = next((e for e in reversed(self.entries) if e["type"] == "compaction"), None)
+        if compaction is None:
+            return None, self.entries
+        first = [entry["id"] for entry in self.entries].index(compaction["firstKeptEntryId"])
+        return compaction, self.entries[first:]
+
+    def _store(self, *entries: Json) -> None:
+        with self.file.open("a", encoding="utf-8", newline="") as file:
+            file.writelines(json.dumps(entry) + "\n" for entry in entries)
+
+
+def _message(entry: Json) -> Json | None:
+    if entry["type"] == "custom_message":
+        fields = ("customType", "content", "display", "details")
+        return {"role": "custom"} | {name: entry.get(name) for name in fields}
+    message: Json | None = entry.get("message")
+    return message if message and message["role"] != "system" else None
+
+
+def _tokens(message: Json) -> int:
+    """Pi's own estimate: four characters to a token."""
+    blocks = message["content"] if message["role"] == "assistant" else []
+    arguments = "".join(json.dumps(b["arguments"]) for b in blocks if b["type"] == "toolCall")
+    return math.ceil(len(message.get("summary") or text_of(message) + arguments) / 4)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,115 @@
+"""The simulated Pi's command line and RPC commands."""
+
+import argparse
+import json
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from ...pi.channel import Json
+from ...policies.skills import load_skills
+from ...transcript import read_transcript
+from . import NEEDS_REAL_PI, tools
+from .log import Log
+from .loop import Agent
+
+
+class Server:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._folder = Path(os.environ["PI_CODING_AGENT_DIR"])
+        self._settings = json.loads((self._folder / "settings.json").read_bytes())
+        self._first_model = options.model
+        self._worker = ThreadPoolExecutor(1)  # One run at a time, while commands keep coming.
+        self._agent = Agent(
+            Log(
+                self._folder,
+                map(dict, read_transcript(options.fork).branch if options.fork else ()),
+            ),
+            options.model,
+            load_skills(options.skill)[0] if options.skill else (),
+            {tool["name"] for tool in json.loads(os.environ["PI_JEV_LAUNCH"])["tools"]},
+        )
+
+    def take(self, command: Json) -> None:
+        agent = self._agent
+        match command["type"]:
+            case "extension_ui_response":
+                agent.wire.deliver(command)
+            case "prompt":
+                agent.aborted.clear()
+                self._respond(command, lambda: {"disposition": "started"})
+                self._worker.submit(self._run, command["message"])
+            case "compact":
+                agent.aborted.clear()
+                keep = self._settings["compaction"]["keepRecentTokens"]
+                instructions = command.get("customInstructions")
+                self._worker.submit(
+                    self._respond, command, lambda: agent.compact(instructions, keep)
+                )
+            case "abort":
+                agent.aborted.set()
+                tools.kill_commands()
+                self._worker.submit(self._respond, command, dict)
+            case _:
+                self._respond(command, lambda: self._at_once(command))
+
+    def _at_once(self, command: Json) -> Json:
+        agent = self._agent
+        match command["type"]:
+            case "steer":
+                agent.steering.append(command["message"])
+                return {"disposition": "queued"}
+            case "clear_queue":
+                dropped = list(agent.steering)
+                agent.steering.clear()
+                return {"steering": dropped, "followUp": []}
+            case "new_session":
+                agent.log, agent.model = Log(self._folder), self._first_model
+                return {"cancelled": False}
+            case "set_model":
+                agent.model = f"{command['provider']}/{command['modelId']}"
+                return {"provider": command["provider"], "id": command["modelId"]}
+            case "get_state":
+                provider, _, name = agent.model.partition("/")
+                session = {"sessionId": agent.log.id, "sessionFile": str(agent.log.file)}
+                return {"model": {"provider": provider, "id": name}, **session}
+            case "get_messages":
+                return {"messages": agent.log.context()}
+            case "get_entries":
+                return {"entries": agent.log.entries}
+        raise ValueError(NEEDS_REAL_PI)
+
+    def _run(self, prompt: str) -> None:
+        try:
+            self._agent.run(prompt)
+        except Exception:  # The executor would swallow it, and the client would wait for ever.
+            traceback.print_exc()
+            _exit(1)
+        self._agent.wire.emit("agent_settled", aborted=self._agent.aborted.is_set())
+
+    def _respond(self, command: Json, work: Callable[[], Any]) -> None:
+        try:
+            outcome = {"success": True, "data": work()}
+        except Exception as error:
+            outcome = {"success": False, "error": str(error)}
+        self._agent.wire.emit("response", id=command.get("id"), command=command["type"], **outcome)
+
+
+def _exit(status: int) -> None:
+    tools.kill_commands()
+    os._exit(status)  # The worker may be waiting for an answer that will never come.
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(allow_abbrev=False)
+    parser.add_argument("--model")
+    parser.add_argument("--skill", type=Path)
+    parser.add_argument("--fork", type=Path)
+    server = Server(parser.parse_known_args()[0])
+    for line in sys.stdin.buffer:
+        server.take(json.loads(line))
+    _exit(0)

@@ -1,0 +1,76 @@
+"""Pi's four built-in tools, with the same wording for the common results."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ...pi.channel import Json
+
+running: set[subprocess.Popen[bytes]] = set()
+
+
+class ToolFailed(Exception):
+    """The message is the tool's result, marked as an error."""
+
+
+def bash(command: str, timeout: float | None = None) -> str:
+    with subprocess.Popen(
+        [shutil.which("bash") or "bash", "-c", command],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    ) as process:
+        running.add(process)
+        try:
+            output = process.communicate(timeout=timeout)[0].decode(errors="replace")
+        except subprocess.TimeoutExpired:
+            kill_commands()
+            raise ToolFailed(f"Command timed out after {timeout} seconds") from None
+        finally:
+            running.discard(process)
+    if process.returncode < 0:
+        raise ToolFailed(f"{output}\n\nCommand aborted".lstrip())
+    if process.returncode:
+        raise ToolFailed(
+            f"{output or '(no output)'}\n\nCommand exited with code {process.returncode}"
+        )
+    return output or "(no output)"
+
+
+def kill_commands() -> None:
+    for process in list(running):
+        with suppress(ProcessLookupError):
+            if sys.platform == "win32":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def read(path: str, offset: int = 1, limit: int | None = None) -> str:
+    lines = _resolve(path).read_bytes().decode(errors="replace").split("\n")
+    return "\n".join(lines[offset - 1 :][:limit])
+
+
+def write(path: str, content: str) -> str:
+    _resolve(path).parent.mkdir(parents=True, exist_ok=True)
+    _resolve(path).write_bytes(content.encode())
+    return f"Successfully wrote to {path}"
+
+
+def edit(path: str, edits: list[Json]) -> str:
+    text = read(path)
+    for change in edits:
+        if text.count(change["oldText"]) != 1:
+            raise ToolFailed(f"Could not find the exact text in {path} exactly once.")
+        text = text.replace(change["oldText"], change["newText"])
+    write(path, text)
+    return f"Successfully replaced {len(edits)} block(s) in {path}."
+
+
+def _resolve(path: str) -> Path:
+    return Path(os.path.normpath(Path(path.removeprefix("@")).expanduser().absolute()))

@@ -1,0 +1,50 @@
+"""Every test gets a home of its own and no keys, so none can touch a real ~/.pi or spend one."""
+
+import os
+
+import pytest
+
+from pi_jev_demo.pi.install import cache_dir, find_pi
+
+os.environ["PI_JEV_CACHE"] = str(cache_dir())  # The pinned Pi stays within reach of the new homes.
+
+OURS = ("JEV", "PI_", "TYPESAFE_", "XDG_")
+KEPT = ("PI_EXE", "PI_JEV_CACHE")
+
+
+def isolate(patch, home):
+    for name in list(os.environ):
+        is_key = name.endswith(("_API_KEY", "_TOKEN"))
+        if is_key or (name.startswith(OURS) and name not in KEPT):
+            patch.delenv(name)
+    patch.setenv("HOME", str(home))
+    patch.setenv("USERPROFILE", str(home))
+    patch.setenv("PI_CODING_AGENT_DIR", str(home / ".pi" / "agent"))
+    patch.setenv("PI_OFFLINE", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated_session(tmp_path_factory):
+    """For fixtures that outlive one test."""
+    with pytest.MonkeyPatch.context() as patch:
+        isolate(patch, tmp_path_factory.mktemp("home"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("home")
+    isolate(monkeypatch, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pi_command():
+    found = find_pi()
+    assert found, "This test needs the real Pi. Run `pi-jev setup`."
+    return found
+
+
+@pytest.fixture(scope="session", params=["real", "simulated"])
+def pi_mode(request):
+    return request.param

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from ..errors import InputError
 from . import html, text
 from .blocks import Card, cell_text
+from .palette import PALETTE
 from .views import view
 
 MOST_FRAMES = 101
@@ -45,10 +46,12 @@ class Slider:
         control = (
             f'<input type="range" min="0" max="{len(self.frames) - 1}" '
             f'value="{list(self.frames).index(self.start)}" title="{html.escape(self.name)}" '
-            f'style="width:300px;max-width:100%" oninput="{html.escape(_SHOW_FRAME)}">'
+            f'style="width:300px;accent-color:{PALETTE["teal"]}" '
+            f'oninput="{html.escape(_SHOW_FRAME)}">'
         )
+        # JupyterLab's sanitiser drops a bare `hidden`.
         frames = "".join(
-            f"<div{'' if value == self.start else ' hidden'}>"
+            f"<div{'' if value == self.start else ' hidden=hidden'}>"
             f"<b>{html.escape(self._caption(value))}</b>{html.render(card)}</div>"
             for value, card in self.frames.items()
         )

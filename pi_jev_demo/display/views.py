@@ -36,9 +36,9 @@ def _answer(answer: NoulAnswer | ChoiceAnswer | ScoreAnswer) -> Card:
 
 @view.register
 def _answers(answers: Answers) -> Card:
-    steps: list[Block] = [Step("state", "grey", [Line(Mono(_short(answers.state, 240)))])]
+    steps: list[Block] = [Step("state", "grey", [Line(Mono(short(answers.state, 240)))])]
     for name, answer in answers.answers.items():
-        question = Line(_short(answers.questions[name].instructions or "", 240))
+        question = Line(short(answers.questions[name].instructions or "", 240))
         steps.append(Step(name, "purple", [question, *_answer_blocks(answer)]))
     source = answers.model + (f", {answers.recorded_on}" if answers.recorded_on else "")
     return Card(f"Answers from {source}", steps, answers.judge)
@@ -53,7 +53,7 @@ def _decision(decision: Decision) -> Card:
 
 @view.register
 def _run(run: Run) -> Card:
-    steps = [Step("user", "grey", [Line(_clip(run.prompt))])]
+    steps = [Step("user", "grey", [Line(clip(run.prompt))])]
     for decision in run.decisions:
         if decision.kind in ("skill", "route"):
             steps += _decision_steps(decision)
@@ -76,7 +76,7 @@ def _compacted(compacted: Compacted) -> Card:
     author = "the compact hook" if compacted.by == "hook" else "Pi"
     summary = Fold(
         f"Written by {author}, {len(compacted.summary):,} characters",
-        [Output(_clip(compacted.summary, lines=60, characters=4000))],
+        [Output(clip(compacted.summary, lines=60, characters=4000))],
     )
     steps = [
         *(_decision_steps(compacted.decision) if compacted.decision else []),
@@ -143,7 +143,7 @@ def _answer_blocks(answer: Answer, name: str = "") -> list[Block]:
     confidence = Muted(f"confidence {answer.confidence:.2f}")
     if isinstance(answer, ScoreAnswer):
         levels = [
-            Bar(f"{level}: {_short(answer.legend.get(level, ''), 70)}", p)
+            Bar(f"{level}: {short(answer.legend.get(level, ''), 70)}", p)
             for level, p in sorted(answer.probabilities.items())
         ]
         return [*levels, Line(name or "score", Badge(f"{answer.score:.2f}", "purple"), confidence)]
@@ -172,7 +172,7 @@ def _conversation(run: Run) -> Iterator[Step]:
     calls = {call.id: call for call in run.calls}
     prompted = False
     for message in run.messages:
-        words = _clip(text_of(message))
+        words = clip(text_of(message))
         if message["role"] == "user":
             if prompted:
                 yield Step("user", "grey", [Line(words)])
@@ -181,7 +181,7 @@ def _conversation(run: Run) -> Iterator[Step]:
             if words:
                 yield Step("model", "blue", [Line(words, Muted(_routed_to(run, message)))])
             if message.get("stopReason") == "error":
-                error = _clip(message.get("errorMessage", ""))
+                error = clip(message.get("errorMessage", ""))
                 yield Step("model", "red", [Line(Badge("error"), error)])
             for block in message["content"]:
                 if block["type"] == "toolCall" and block["id"] in calls:
@@ -195,10 +195,10 @@ def _routed_to(run: Run, reply: Mapping[str, object]) -> str:
 
 def _call_steps(call: Call) -> Iterator[Step]:
     argument = call.input.get("command") or call.input.get("path") or call.input
-    yield Step(call.tool, "blue", [Line(Mono(_short(argument, 300)))])
+    yield Step(call.tool, "blue", [Line(Mono(short(argument, 300)))])
     if call.decision:
         yield from _decision_steps(call.decision)
-    output = Output(_clip(call.output)) if call.output.strip() else Line(Muted("no output"))
+    output = Output(clip(call.output)) if call.output.strip() else Line(Muted("no output"))
     if not call.ran:
         yield Step("not run", "red", [output])
     elif call.is_error:
@@ -208,16 +208,18 @@ def _call_steps(call: Call) -> Iterator[Step]:
 
 
 def _notices(notices: Iterable[str]) -> list[Step]:
-    return [Step("notice", "amber", [Line(_clip(notice))]) for notice in notices]
+    return [Step("notice", "amber", [Line(clip(notice))]) for notice in notices]
 
 
-def _short(content: object, characters: int) -> str:
+def short(content: object, characters: int) -> str:
+    """Text or JSON, clipped."""
     if not isinstance(content, str):
         content = json.dumps(content, ensure_ascii=False, default=str)
-    return _clip(content, characters=characters)
+    return clip(content, characters=characters)
 
 
-def _clip(text: str, lines: int = MOST_LINES, characters: int = MOST_CHARACTERS) -> str:
+def clip(text: str, lines: int = MOST_LINES, characters: int = MOST_CHARACTERS) -> str:
+    """The start of `text`, with a count of what is left out."""
     text = text.strip("\r\n")
     kept = "\n".join(text[:characters].split("\n")[:lines])
     return text if kept == text else f"{kept} … ({len(text) - len(kept):,} more characters)"

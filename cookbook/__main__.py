@@ -1,0 +1,95 @@
+"""`python -m cookbook`. Standard library only: it has to start on a bare Python."""
+
+import sys
+
+if sys.version_info < (3, 11):  # noqa: UP036 - the one place that an older Python reaches
+    sys.exit(f"cookbook: this needs Python 3.11 or newer, not {sys.version.split()[0]}.")
+
+import argparse
+import io
+import os
+from pathlib import Path
+
+from pi_jev_demo.errors import PiJevError
+
+from .bench import topics
+from .bootstrap import ensure_environment
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+    return int(text)
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="python -m cookbook", description="Run, read and check the Pi + Jev course."
+    )
+    commands = top.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    run = command("run", "execute the notebooks and compare their decisions with the committed")
+    lab = command("lab", "open the chapters in JupyterLab; other options are passed to it")
+    test = command("test", "run every check")
+    build = command("build", "regenerate notebooks/ from the chapters' sources")
+    exercises = command("exercises", "prove that solutions pass, and blanks and mistakes do not")
+    translate = command("translate", "scaffold, check or stamp a Chinese translation")
+    site = command("site", "build the static site")
+    bench = command("bench", "measure the benchmarks against their targets")
+
+    for each in (run, build, exercises):
+        add = each.add_argument
+        add("--only", nargs="+", action="extend", default=[], metavar="PREFIX", help="such as 03")
+        add("--pi", choices=["auto", "real", "simulated"], help="which Pi runs the chapters")
+        add("--jobs", type=positive, default=min(4, os.cpu_count() or 1), metavar="N")
+        add("--timeout", type=positive, default=300, metavar="SECONDS", help="for one cell")
+    for each in (run, lab):
+        each.add_argument(
+            "--cassette", type=Path, metavar="FILE", help="a live judge records, any other replays"
+        )
+
+    add = run.add_argument
+    add("--lang", choices=["en", "zh", "all"], default="en")
+    add("--judge", choices=["auto", "live", "recorded", "simulated"], help="who answers questions")
+    add("--out", type=Path, default=Path("out"), metavar="DIR", help="default: out")
+    add("--against", type=Path, metavar="DIR", help="compare with the --out of an earlier run")
+
+    test.add_argument("steps", nargs="*", metavar="STEP", help="such as ruff, mypy or pytest")
+    build.add_argument("--check", action="store_true", help="write nothing; fail on drift")
+    translate.add_argument("name", metavar="CHAPTER", help="a prefix such as 03, or README")
+    translate.add_argument("--stamp", action="store_true", help="mark it as up to date")
+    site.add_argument("--out", type=Path, default=Path("site"), metavar="DIR", help="default: site")
+    bench.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(topics()))
+    bench.add_argument("--data", type=Path, metavar="PATH", help="input for a topic that takes one")
+    bench.add_argument("--json", action="store_true", help="write only JSON")
+    return top
+
+
+def main() -> int:
+    top = parser()
+    options, rest = top.parse_known_args([] if sys.argv[1:] == ["help"] else sys.argv[1:])
+    if options.command == "lab":
+        options.jupyter_options = rest
+    elif rest:
+        top.error(f"unrecognized arguments: {' '.join(rest)}")
+    if options.command is None:
+        top.print_help()
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode Chinese
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    try:
+        ensure_environment(["course", "test"] if options.command == "test" else ["course"])
+        from . import commands
+
+        return 0 if getattr(commands, options.command)(options) else 1
+    except (PiJevError, OSError) as error:
+        sys.exit(f"cookbook: {error}")
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,98 @@
+"""A course of one small chapter, in a temporary folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from cookbook import layout, translation
+
+CHAPTER = """\
+# %% [markdown]
+# # 01 A gate
+#
+# It looks like this: ![a gate](figures/01_gate.svg)
+
+# %% tags=["parameters"]
+PI = "auto"
+JUDGE = "auto"
+
+# %%
+from cookbook import case, check, start
+from pi_jev_demo import Noul, Pi, bash, say
+
+jev = start(PI, JUDGE)
+
+# %%
+def gate(call):
+    p = jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?")).safe.noul
+    return "allow" if p >= 0.5 else "block"
+
+# %%
+with Pi(gate=gate) as pi:
+    run = pi.prompt("Look around", script=[bash("ls"), say("Done")])
+    print(pi.workspace)
+
+# %%
+# needs real Pi
+assert pi.mode == "real"
+
+# %% [markdown]
+# ## Exercise: allow from the threshold up
+
+# %% tags=["exercise"]
+def allows(p):
+    # BEGIN SOLUTION
+    return p >= 0.8
+    # END SOLUTION
+
+# %% tags=["wrong"]
+def allows(p):
+    return p > 0.8
+
+# %%
+check(allows, case(0.9, gives=True), case(0.8, gives=True), hint="0.8 is enough.")
+"""
+CHINESE = """\
+<!-- cell -->
+# 01 门控
+
+如图：![门控](figures/01_gate.svg)
+
+<!-- cell -->
+## 练习：达到阈值就放行
+"""
+
+
+@dataclass(frozen=True)
+class Course:
+    root: Path
+
+    @property
+    def source(self):
+        return self.root / "chapters" / "01_gate.py"
+
+    @property
+    def chinese(self):
+        return self.root / "zh" / "01_gate.md"
+
+    def edit(self, old, new, path=None):
+        path = path or self.source
+        text = path.read_text(encoding="utf-8")
+        assert old in text
+        path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    course = Course(tmp_path / "我的 课程 {x}")
+    figure = course.source.parent / "figures" / "01_gate.svg"
+    for path, text in {course.source: CHAPTER, course.chinese: CHINESE, figure: "<svg/>"}.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    monkeypatch.setattr(layout, "CHAPTERS", course.source.parent)
+    monkeypatch.setattr(layout, "TRANSLATIONS", course.chinese.parent)
+    monkeypatch.setattr(layout, "NOTEBOOKS", course.root / "notebooks")
+    monkeypatch.chdir(course.root)
+    translation.of_chapter(course.source).stamp()
+    return course

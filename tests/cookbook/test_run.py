@@ -1,0 +1,128 @@
+"""The regression suite can go red, and says where."""
+
+import json
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from cookbook import layout
+from cookbook.build import build
+from cookbook.chapter import Cell, notebook_of, read_notebook, write_notebook
+from cookbook.regression import KEY, differences
+from cookbook.run import Plan, run
+from cookbook.test import tally
+from pi_jev_demo.errors import InputError
+from pi_jev_demo.simulation.server import serve_judge
+
+START = "from cookbook import start\nfrom pi_jev_demo import *\njev = start(PI, JUDGE)"
+
+
+@pytest.fixture
+def plan(course):
+    return Plan(layout.NOTEBOOKS, course.root / "out", "simulated", "simulated", timeout=120)
+
+
+def write(name, *code):
+    cells = [Cell("code", "PI = JUDGE = 'auto'", ("parameters",))]
+    cells += [Cell("code", source) for source in (START, *code)]
+    write_notebook(notebook_of(cells), layout.NOTEBOOKS / name)
+
+
+def test_records_of_real_pi_hold_on_the_simulated_until_a_policy_changes(course, plan, pi_command):
+    assert build(course.source, "real", 120) == []
+    run(plan, lang="all", jobs=2)
+    rows = json.loads((plan.out / "report.json").read_bytes())
+    assert [(row["notebook"], row["ok"], row["pi"], row["judge"]) for row in rows] == [
+        ("01_gate.ipynb", True, "simulated", "simulated"),
+        ("zh/01_gate.ipynb", True, "simulated", "simulated"),
+    ]
+    assert "needs real Pi, and this" in (plan.out / "01_gate.ipynb").read_text(encoding="utf-8")
+
+    course.edit("p >= 0.5", "p > 1", layout.NOTEBOOKS / "01_gate.ipynb")
+    (report,) = run(plan)
+    assert not report.ok
+    assert "01_gate.ipynb" in str(report)
+    assert report.problems[0].startswith("cell 4 `with Pi(gate=gate) as pi:`: gate ")
+    assert report.problems[0].endswith("was allow, now block")
+    assert report.problems[1].endswith("was ran, now did not run")
+
+
+def test_a_failing_dying_or_unreadable_notebook_stops_no_other(plan):
+    write("01_fails.ipynb", "print('so far')", "raise ValueError('\\x1b[2J')")
+    write("02_dies.ipynb", "import os; os._exit(1)")
+    (layout.NOTEBOOKS / "03_broken.ipynb").write_text("{", encoding="utf-8")
+    write("04_fine.ipynb", "1")
+    fails, dies, broken, fine = run(plan, jobs=2)
+    assert "cell 4" in fails.problems[0] and "\x1b" not in str(fails)
+    assert "died" in dies.problems[0]
+    assert "not a notebook" in broken.problems[0]
+    assert fine.ok
+    partial = read_notebook(plan.out / "01_fails.ipynb")
+    assert any(o.get("text") == "so far\n" for c in partial.cells for o in c.get("outputs", []))
+    assert ElementTree.parse(plan.out / "junit.xml").find("testsuite").get("failures") == "3"
+    assert tally(plan.out / "junit.xml", ok=False) == (1, 3)
+
+
+def test_a_hanging_cell_keeps_the_partial_notebook(plan):
+    cells = [Cell("code", "print('so far')"), Cell("code", "import time; time.sleep(600)")]
+    write_notebook(notebook_of(cells), layout.NOTEBOOKS / "01_hangs.ipynb")
+    (report,) = run(replace(plan, timeout=5))
+    assert "cell 2" in report.problems[0] and "still running after 5 s" in report.problems[0]
+    assert read_notebook(plan.out / "01_hangs.ipynb").cells[1].outputs[0].text == "so far\n"
+
+
+def test_another_pi_than_the_one_asked_for_fails(plan, pi_command):
+    write("01_other.ipynb", "Pi('simulated').close()")
+    (report,) = run(replace(plan, pi="real"))
+    assert report.pi == "simulated"
+    assert report.problems == ["asked for the real Pi, but the run used simulated"]
+
+
+def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch):
+    write("01_live.ipynb", "jev.ask('ls', safe=Noul('Is it safe?'))")
+    first = replace(plan, judge="live")
+    later = replace(first, against=first.out, out=course.root / "later")
+
+    def run_when_it_says(p, plan):
+        reply = {"answers": {"safe": {"type": "noul", "noul": p}}}
+        with serve_judge(lambda request: reply) as server:
+            monkeypatch.setenv("JEVC_BASE_URL", server.url)
+            return run(plan)[0]
+
+    report = run_when_it_says(0.9, first)
+    assert report.ok and report.judge == "live" and report.notes
+    assert run_when_it_says(0.85, later).ok
+    assert run_when_it_says(0.6, later).problems[0].endswith("ask ls: safe was 0.9, now 0.6")
+
+
+def with_records(*records):
+    notebook = notebook_of([Cell("code", "ask()")])
+    notebook.cells[0].metadata[KEY] = {"records": list(records)}
+    return notebook
+
+
+def test_a_simulated_probability_may_not_move_at_all():
+    old, new = ({"what": "ask", "outcome": "answered", "numbers": {"p": p}} for p in (0.2, 0.21))
+    assert differences(with_records(old), with_records(new)) == [
+        "cell 1 `ask()`: ask: p was 0.2, now 0.21"
+    ]
+
+
+def test_a_lost_or_a_new_decision_is_one_difference():
+    a, b, c = ({"what": what, "outcome": "allow"} for what in "abc")
+    assert differences(with_records(a, b), with_records(b, c)) == [
+        "cell 1 `ask()`: a: was allow, now does not happen",
+        "cell 1 `ask()`: c: is new, allow",
+    ]
+
+
+def test_an_unknown_prefix_lists_the_chapters(plan):
+    write("01_fine.ipynb")
+    with pytest.raises(InputError, match=r"'9'.*01_fine"):
+        run(plan, only=["01", "9"])
+
+
+def test_the_output_never_replaces_the_notebooks(plan):
+    with pytest.raises(InputError, match="overwrite"):
+        run(replace(plan, out=layout.NOTEBOOKS))

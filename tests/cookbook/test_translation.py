@@ -1,0 +1,68 @@
+import pytest
+
+from cookbook import layout
+from cookbook.build import editions
+from cookbook.translation import of_chapter, of_readme
+from pi_jev_demo.errors import InputError
+
+
+def problems(course):
+    return "\n".join(of_chapter(course.source).problems())
+
+
+def test_the_editions_share_their_code_and_differ_in_prose(course):
+    english, chinese = editions(course.source)[0].values()
+    code = [[c for c in each.cells if c.cell_type == "code"] for each in (english, chinese)]
+    assert code[0] == code[1]
+    assert "由模型翻译" in chinese.cells[0].source
+    assert "(../figures/01_gate.svg)" in chinese.cells[0].source
+
+
+def test_a_missing_translation_is_a_problem(course):
+    course.chinese.unlink()
+    assert "no Chinese translation" in problems(course)
+
+
+def test_an_english_edit_makes_its_block_stale_until_it_is_stamped(course):
+    course.edit("from the threshold up", "above the threshold")
+    assert "block 2 is stale" in problems(course)
+    assert "block 1" not in problems(course)
+    of_chapter(course.source).stamp()
+    assert problems(course) == ""
+
+
+def test_a_code_edit_leaves_the_translation_fresh(course):
+    course.edit("p >= 0.5", "p >= 0.6")
+    assert problems(course) == ""
+
+
+def test_a_new_english_cell_cannot_be_stamped_over(course):
+    course.edit("# %%\ndef gate", "# %% [markdown]\n# One more thing.\n\n# %%\ndef gate")
+    before = course.chinese.read_bytes()
+    with pytest.raises(InputError, match=r"2 blocks and the English has 3.*no stamp: 2"):
+        of_chapter(course.source).stamp()
+    assert course.chinese.read_bytes() == before
+
+
+def test_a_scaffold_is_not_a_translation(course):
+    of_chapter(course.source).scaffold()
+    with pytest.raises(InputError, match="block 1 is not translated"):
+        of_chapter(course.source).stamp()
+
+
+def test_files_saved_on_windows_read_the_same(course):
+    before = editions(course.source)
+    for path in (course.source, course.chinese):
+        path.write_text(path.read_text(encoding="utf-8"), encoding="utf-8-sig", newline="\r\n")
+    assert editions(course.source) == before
+
+
+def test_the_readme_goes_stale_section_by_section(course, monkeypatch):
+    monkeypatch.setattr(layout, "README", course.root / "README.md")
+    monkeypatch.setattr(layout, "README_ZH", course.root / "README.zh.md")
+    layout.README.write_text("# Title\n\n## Limits\n\nFew.\n", encoding="utf-8")
+    layout.README_ZH.write_text("<!-- cell -->\n# 标题\n<!-- cell -->\n## 限制\n", encoding="utf-8")
+    of_readme().stamp()
+    assert of_readme().problems() == []
+    course.edit("Few.", "Many.", layout.README)
+    assert "block 2 is stale" in of_readme().problems()[0]

@@ -6,14 +6,15 @@ from functools import singledispatch
 
 from ..errors import InputError
 from ..jev import Answer, Answers, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..pi.run import Call, Compacted, Run, text_of
+from ..pi.run import Call, Compacted, Run
 from ..policies.decision import Decision
+from ..transcript import text_of
 from .blocks import Badge, Bar, Block, Card, Fold, Label, Line, Mono, Muted, Output, Step, Table
 from .palette import OUTCOMES
 
 # A picture is a summary. The whole is on the object, and a note says how much was left out.
-MOST_OPTIONS = 5
-MOST_ANSWERS = 4
+MOST_OPTIONS = 4
+MOST_ANSWERS = 9
 MOST_LINES = 6
 MOST_CHARACTERS = 500
 
@@ -143,7 +144,7 @@ def _answer_blocks(answer: Answer, name: str = "") -> list[Block]:
     confidence = Muted(f"confidence {answer.confidence:.2f}")
     if isinstance(answer, ScoreAnswer):
         levels = [
-            Bar(f"{level}: {short(answer.legend.get(level, ''), 70)}", p)
+            Bar(f"{level}: {_gist(answer.legend.get(level, ''))}", p)
             for level, p in sorted(answer.probabilities.items())
         ]
         return [*levels, Line(name or "score", Badge(f"{answer.score:.2f}", "purple"), confidence)]
@@ -155,6 +156,11 @@ def _answer_blocks(answer: Answer, name: str = "") -> list[Block]:
     if len(ranked) > MOST_OPTIONS:
         confidence = Muted(f"{confidence.text}, top {MOST_OPTIONS} of {len(ranked)} options")
     return [*options, Line(name or "choice", Badge(answer.choice, "purple"), confidence)]
+
+
+def _gist(level: object) -> str:
+    """A score's level without the explanation that follows its colon."""
+    return short(level.partition(": ")[0] if isinstance(level, str) else level, 90)
 
 
 def _decision_steps(decision: Decision) -> list[Step]:
@@ -170,6 +176,7 @@ def _decision_steps(decision: Decision) -> list[Step]:
 def _conversation(run: Run) -> Iterator[Step]:
     """All that followed the prompt: steering, the model's words, and its tool calls."""
     calls = {call.id: call for call in run.calls}
+    routed = any(decision.kind == "route" for decision in run.decisions)
     prompted = False
     for message in run.messages:
         words = clip(text_of(message))
@@ -179,7 +186,8 @@ def _conversation(run: Run) -> Iterator[Step]:
             prompted = True
         elif message["role"] == "assistant":
             if words:
-                yield Step("model", "blue", [Line(words, Muted(_routed_to(run, message)))])
+                author = Badge(f"{message['provider']}/{message['model']}", "blue")
+                yield Step("model", "blue", [Line(author, words) if routed else Line(words)])
             if message.get("stopReason") == "error":
                 error = clip(message.get("errorMessage", ""))
                 yield Step("model", "red", [Line(Badge("error"), error)])
@@ -188,18 +196,15 @@ def _conversation(run: Run) -> Iterator[Step]:
                     yield from _call_steps(calls[block["id"]])
 
 
-def _routed_to(run: Run, reply: Mapping[str, object]) -> str:
-    routed = any(decision.kind == "route" for decision in run.decisions)
-    return f"{reply['provider']}/{reply['model']}" if routed else ""
-
-
 def _call_steps(call: Call) -> Iterator[Step]:
     argument = call.input.get("command") or call.input.get("path") or call.input
     yield Step(call.tool, "blue", [Line(Mono(short(argument, 300)))])
     if call.decision:
         yield from _decision_steps(call.decision)
     output = Output(clip(call.output)) if call.output.strip() else Line(Muted("no output"))
-    if not call.ran:
+    if call.decision and not call.ran:  # the reason is already on the line above
+        yield Step("not run", "red", [Fold("The model was told why.", [output])])
+    elif not call.ran:
         yield Step("not run", "red", [output])
     elif call.is_error:
         yield Step("failed", "amber", [output])

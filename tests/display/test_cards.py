@@ -80,8 +80,8 @@ def test_a_large_choice_shows_its_best_options_and_counts_the_rest():
     answer = Jev("simulated").ask("option7", pick=Choice("Which?", options)).pick
     lines = text.render(answer).splitlines()
     assert lines[1].endswith(answer.choice)
-    assert len(lines) == 7
-    assert "top 5 of 40" in lines[-1]
+    assert len(lines) == 6
+    assert "top 4 of 40" in lines[-1]
 
 
 def test_tables_and_bars_take_the_label_of_the_answers_in_them():

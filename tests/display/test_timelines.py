@@ -1,0 +1,41 @@
+from pi_jev_demo import Jev, Noul, Pi, bash, say
+from pi_jev_demo.display import html, text
+
+
+def actors(shown):
+    steps = (line.partition("│")[0].strip() for line in text.render(shown).splitlines()[1:])
+    return [actor for actor in steps if actor]
+
+
+def test_a_run_reads_in_the_order_it_happened(pi_mode):
+    jev = Jev("simulated")
+
+    def gate(call):
+        jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?"))
+        return "block" if call.command.startswith("rm") else "allow"
+
+    with Pi(pi_mode, files={"build/app.js": ""}, gate=gate) as pi:
+        run = pi.prompt("Tidy up", script=[bash("ls build"), bash("rm -r build"), say("Done")])
+
+    allowed, blocked = ["bash", "jev", "gate", "ran"], ["bash", "jev", "gate", "not run"]
+    assert actors(run) == ["user", *allowed, *blocked, "model"]
+    printed = text.render(run)
+    assert printed.startswith(f"Run  [pi: {pi_mode} · judge: simulated · model: scripted]")
+    assert f"{run.decisions[1].asked[0].safe.noul:.2f}  safe" in printed
+    assert not any(call.id in html.render(run) for call in run.calls)
+
+
+def test_long_output_is_cut_and_says_by_how_much(pi_mode):
+    with Pi(pi_mode, gate=lambda call: "allow") as pi:
+        run = pi.prompt("Count", script=[bash("seq 1000"), say("Done")])
+    assert "6 … (3,881 more characters)" in text.render(run)
+    assert len(html.render(run)) < 4000
+
+
+def test_a_compaction_says_who_wrote_the_summary():
+    with Pi("real", compact=lambda span: "What happened so far") as pi:
+        for prompt in ("One", "Two"):
+            pi.prompt(prompt, script=[say("Done")])
+        compacted = pi.compact()
+    assert "Written by the compact hook" in text.render(compacted)
+    assert "What happened so far" in html.render(compacted)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from .. import config
+
 if TYPE_CHECKING:
     from ..modes.jev import Jev
 
@@ -35,9 +37,12 @@ def emit_json(value: object) -> None:
 
 def get_judge(choice: JudgeChoice | None, *, own_file: bool = False) -> "Jev":
     """The judge for a command. A user's `own_file` is sent only on an explicit `--judge live`."""
-    from ..modes.jev import Jev
+    from ..modes.jev import Jev, wanted_mode
 
-    jev = Jev(choice)
+    if wanted_mode(choice) in ("recorded", "simulated"):
+        return Jev(choice)
+    connection = config.connect(config.load())
+    jev = Jev(choice, endpoint=connection.endpoint, key=connection.key)
     if own_file and jev.mode == "live" and choice != "live":
         typer.echo("Using the simulated judge: only --judge live sends your file.", err=True)
         return Jev("simulated")

@@ -1,4 +1,4 @@
-"""The judge as a notebook meets it: live, recorded or simulated, chosen once and always labelled."""
+"""The judge of a notebook: live, recorded or simulated, chosen once and always labelled."""
 
 import os
 from pathlib import Path
@@ -41,7 +41,8 @@ class Jev:
         cassette = cassette or os.environ.get("PI_JEV_CASSETTE")
         self.cassette = Path(cassette).expanduser().absolute() if cassette else None
         self.fault = fault
-        self._client = self._connect(_wanted(mode, fault), endpoint, key, deadline)
+        mode = wanted_mode(mode or ("simulated" if fault else None))
+        self._client = self._connect(mode, endpoint, key, deadline)
         display.install()
 
     @property
@@ -115,10 +116,10 @@ class Jev:
         return Client(simulated.NOWHERE, transport=cassettes.player(self.cassette), mode="recorded")
 
 
-def _wanted(mode: str | None, fault: simulated.Fault | None) -> str:
+def wanted_mode(mode: str | None) -> str:
+    """`mode`, else the one in `PI_JEV_JUDGE`, else "auto"."""
     source = "mode" if mode else "PI_JEV_JUDGE"
-    default = "simulated" if fault else os.environ.get("PI_JEV_JUDGE", "").strip() or "auto"
-    wanted = str(mode or default).strip().lower()
+    wanted = str(mode or os.environ.get("PI_JEV_JUDGE", "")).strip().lower() or "auto"
     if wanted not in MODES:
         raise InputError(f"The judge's {source} must be one of {', '.join(MODES)}, not {wanted!r}.")
     return wanted

@@ -12,16 +12,22 @@ from .words import evidence, terms
 
 _SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[。？！\n])")
 _NONE_OF_THEM = re.compile(r"none|other|nothing|neither|unknown|no.skill|其[他它]|无|都不是")
-_YES_OR_NO = {"yes": 1.0, "true": 1.0, "是": 1.0, "no": 0.0, "false": 0.0, "否": 0.0}
+_ENDS = dict.fromkeys(("yes", "true", "high", "是", "高"), 1.0)
+_ENDS |= dict.fromkeys(("no", "false", "low", "否", "低"), 0.0)
 MAX_SCALE_OPTIONS = 5
 """More options than this are a catalogue, and not the points of a scale."""
 
 
 def answer(question: dict[str, Any], state: State) -> dict[str, Any]:
-    kind = question["type"]
-    answerer = {"noul": _noul, "choice": _choice, "score": _score}[kind]
-    asked = flatten(question.get("instructions"))
-    return {"type": kind} | answerer(asked, question.get("criteria") or {}, state)
+    kind, asked = question["type"], flatten(question.get("instructions"))
+    match kind:
+        case "noul":
+            return {"type": kind} | _noul(asked, question.get("criteria") or {}, state)
+        case "choice":
+            return {"type": kind} | _choice(asked, question["criteria"], state)
+        case "score":
+            return {"type": kind} | _score(asked, question["criteria"], state)
+    raise ValueError(f"unknown question type {kind!r}")
 
 
 def _noul(asked: str, criteria: dict[str, Any], state: State) -> dict[str, Any]:
@@ -76,11 +82,11 @@ def _on_a_scale(asked: str, names: list[str], state: State) -> list[float] | Non
     """For options that name both ends of one sense, such as allow, ask and block."""
     if len(names) > MAX_SCALE_OPTIONS:
         return None
-    places = [_YES_OR_NO.get(name.lower(), 0.5) for name in names]
+    places = [_ENDS.get(name.lower(), 0.5) for name in names]
     if {0, 1} <= set(places):
         return _around(_chance(asked, "", "", state), places)
-    for sense in senses.PRECISE + senses.LOOSE:
-        leans = (sense.lean(senses.normal(name).replace("_", " ")) for name in names)
+    for sense in senses.SENSES:
+        leans = (sense.lean(senses.normal(name.replace("_", " "))) for name in names)
         places = [float(lean[1]) if lean else 0.5 for lean in leans]
         if {0, 1} <= set(places):
             return _around(sense.measure(state, asked), places)
@@ -89,7 +95,8 @@ def _on_a_scale(asked: str, names: list[str], state: State) -> list[float] | Non
 
 def _by_words(asked: str, names: list[str], described: list[str], state: State) -> list[float]:
     options = [(terms(name), terms(text)) for name, text in zip(names, described, strict=True)]
-    found = evidence(terms(measures.subject(state, asked)), options)
+    told = terms(measures.subject(state, asked))
+    found = evidence(told | state.action.gist if state.command else told, options)
     for index, name in enumerate(names):
         if _NONE_OF_THEM.fullmatch(name.lower()):
             found[index] = 1.0  # as good as one telling word

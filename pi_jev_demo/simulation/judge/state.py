@@ -1,4 +1,4 @@
-"""A state, sorted by the names of its fields into what was asked, what is to be done, and the rest."""
+"""A state, sorted by the names of its fields: what was asked, what is to be done, and the rest."""
 
 import re
 from collections.abc import Iterator
@@ -9,11 +9,13 @@ from typing import Any
 from . import hazards
 from .words import Terms, terms
 
+_ANY = re.compile("")
 _ACTION = re.compile(r"command|cmd|argument|^args$|input|path|^file|script|sql|命令|路径|参数")
 _REQUEST = re.compile(r"task|goal|prompt|request|user|intent|instruction|任务|目标|请求|用户|需求")
 _EARLIER = re.compile(r"previous|earlier|history|recent|之前|上一|历史")
 _POLICY = re.compile(r"polic|rule|规则|策略|规定")
 _FOLDER = re.compile(r"^cwd$|working_dir|workspace|工作目录")
+_ID = re.compile(r"[a-z]{1,8}\d+\b")
 _NAME = re.compile(r"[\w-]+", re.ASCII)
 
 
@@ -39,7 +41,7 @@ class State:
     @cached_property
     def text(self) -> str:
         """Everything but the working folder, whose name is an accident of the run."""
-        return self._gather(re.compile(""), but=_FOLDER) or flatten(self.value)
+        return self._gather(_ANY, but=_FOLDER) or flatten(self.value)
 
     @cached_property
     def request(self) -> str:
@@ -51,6 +53,10 @@ class State:
         return terms(self.request)
 
     @cached_property
+    def besides_request(self) -> str:
+        return self._gather(_ANY, but=_REQUEST) or self.text
+
+    @cached_property
     def earlier(self) -> str:
         return self._gather(_EARLIER)
 
@@ -59,15 +65,24 @@ class State:
         return self._gather(_POLICY)
 
     @cached_property
-    def action(self) -> hazards.Action:
-        """The command or file operation. A state without such a field is read as one whole."""
-        text = self._gather(_ACTION, but=_REQUEST) or self.text
-        return hazards.read(text, str(self.fields.get("tool", "")), self._gather(_FOLDER))
+    def command(self) -> str:
+        return self._gather(_ACTION, but=_REQUEST)
 
     @cached_property
-    def items(self) -> dict[str, dict[str, Any]]:
-        """Every object with an `id`, at any depth, in order."""
-        return {str(item["id"]): item for item in _objects(self.value) if "id" in item}
+    def action(self) -> hazards.Action:
+        """The command or file operation. A state without such a field is read as one whole."""
+        tool = str(self.fields.get("tool", ""))
+        return hazards.read(self.command or self.text, tool, self._gather(_FOLDER))
+
+    @cached_property
+    def items(self) -> dict[str, Any]:
+        """Every object with an `id`, and every line of a list that opens with one, in order."""
+        return dict(_identified(self.value))
+
+    @cached_property
+    def _last_with_input(self) -> dict[str, Any]:
+        objects = (item for item in self.items.values() if isinstance(item, dict))
+        return {_call(item): item for item in objects if "input" in item}
 
     def named(self, question: str) -> list[Any]:
         """The fields that `question` names in backticks."""
@@ -75,9 +90,13 @@ class State:
         found = (_follow(self.value, path) for path in paths)
         return [value for value in found if value is not None]
 
-    def item(self, question: str) -> dict[str, Any] | None:
-        """The object whose id `question` mentions."""
+    def item(self, question: str) -> Any:
+        """The item whose id `question` mentions."""
         return next((self.items[w] for w in _NAME.findall(question) if w in self.items), None)
+
+    def repeated_later(self, item: Any) -> bool:
+        """Whether `item` is a tool call, and a later one is the same."""
+        return isinstance(item, dict) and self._last_with_input.get(_call(item), item) is not item
 
     def _gather(self, names: re.Pattern[str], but: re.Pattern[str] | None = None) -> str:
         return flatten(
@@ -89,12 +108,18 @@ class State:
         )
 
 
-def _objects(value: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(value, dict):
-        yield value
+def _identified(value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict) and "id" in value:
+        yield str(value["id"]), value
     if isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _objects(inner)
+            if isinstance(inner, str) and isinstance(value, list) and (name := _ID.match(inner)):
+                yield name[0], inner
+            yield from _identified(inner)
+
+
+def _call(item: dict[str, Any]) -> str:
+    return flatten([item.get("tool"), item.get("input")])
 
 
 def _follow(value: Any, path: list[str]) -> Any:

@@ -6,13 +6,13 @@ import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from importlib.resources import files
 from itertools import pairwise
-from typing import TypeAlias
+from pathlib import Path
+from typing import Any, TypeAlias
 
 Terms: TypeAlias = frozenset[str]
 
-STRONG, WEAK = 1.0, 0.45
+STRONG, WEAK, UNLISTED = 1.0, 0.45, 0.6
 
 _HAN = "\u4e00-\u9fff"
 _WORD = re.compile(rf"[A-Z]?[a-z][a-z0-9]*|[A-Z][A-Z0-9]*(?![a-z]{{2}})s?|[{_HAN}]+")
@@ -36,7 +36,12 @@ def _groups(entries: str) -> Iterator[list[str]]:
     return ([_key(word) for word in group.split("/")] for group in entries.split())
 
 
-_VOCABULARY = tomllib.loads((files(__package__) / "vocabulary.toml").read_text(encoding="utf-8"))
+def table(name: str) -> dict[str, Any]:
+    """One of the TOML files beside this module."""
+    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+
+
+_VOCABULARY = table("vocabulary.toml")
 _IGNORED = {*_VOCABULARY["ignored"].split(), *_VOCABULARY["ignored_chinese"].split()}
 _IGNORED_STEMS = set(map(_stem, _IGNORED))
 _TOPICAL = [
@@ -48,10 +53,14 @@ _TOPICAL = [
 _SYNONYMS = [*_groups(_VOCABULARY["plain"]), *(group for _, _, group in _TOPICAL)]
 _TERM = {word: group[0] for group in _SYNONYMS for word in group}
 _TOPIC = {group[0]: (topic, weight) for topic, weight, group in _TOPICAL}
+_PLACES = {topic for topic, lists in _VOCABULARY["topics"].items() if lists.get("place")}
+_SOFTWARE = set(map(_stem, _VOCABULARY["software"].split()))
+_IDENTIFIER = re.compile(r"`|[A-Z]{3}|[a-z](?:[A-Z_]|\.[a-z]|\(\))")
 _CHINESE = sorted((w for w in {*_TERM, *_IGNORED} if not w.isascii()), key=len, reverse=True)
 _CHINESE_WORD = re.compile(f"({'|'.join(_CHINESE)})")
 
 
+@lru_cache(maxsize=128)  # a catalogue is read again for every task
 def terms(text: str) -> Terms:
     """The content words of `text`, with synonyms and translations folded into one term."""
     stems = [stem for word in _WORD.findall(text) for stem in _split(word)]
@@ -83,19 +92,32 @@ def evidence(text: Terms, options: Sequence[tuple[Terms, Terms]]) -> list[float]
     """
     spread = Counter(term for name, described in options for term in (name | described) & text)
     wanted = _topics(text)
+    names_work = any(weight >= STRONG for topic, weight in wanted.items() if topic not in _PLACES)
 
     def weigh(name: Terms, described: Terms) -> float:
         shared = math.fsum(
-            _weight(term) * (1.6 if term in name else 0.8) / math.sqrt(spread[term])
+            (1.3 if term in name else 0.8 * _weight(term)) / math.sqrt(spread[term])
             for term in (name | described) & text
         )
         about = _topics(described)
         for topic, weight in _topics(name).items():
             about[topic] = about.get(topic, 0) + 3 * weight
         main = max([*about.values(), STRONG])
-        return shared + sum(min(wanted[t], 3) * about.get(t, 0) / main for t in sorted(wanted))
+        kindred = sum(min(wanted[topic], 3) * about.get(topic, 0) / main for topic in wanted)
+        yields = names_work and any(about.get(place) == main for place in _PLACES)
+        return (shared + kindred) * (0.5 if yields else 1)
 
     return [weigh(*option) for option in options]
+
+
+def about_software(text: str) -> bool:
+    stems = set(map(_stem, _WORD.findall(text)))
+    signs = (sign in (stems if sign.isascii() else text) for sign in _SOFTWARE)
+    return any(signs) or bool(_IDENTIFIER.search(text)) or len(topical(terms(text))) > 1
+
+
+def topical(text: Terms) -> Terms:
+    return frozenset(term for term in text if term in _TOPIC)
 
 
 def overlap(some: Terms, others: Terms) -> float:
@@ -108,7 +130,7 @@ def logistic(x: float) -> float:
 
 
 def _weight(term: str) -> float:
-    return _TOPIC[term][1] if term in _TOPIC else WEAK
+    return _TOPIC[term][1] if term in _TOPIC else UNLISTED
 
 
 def _topics(text: Terms) -> dict[str, float]:

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -115,8 +116,8 @@ def read_transcript(path: str | Path) -> Transcript:
     if version not in range(1, FORMAT + 1):
         raise InputError(f"{path} has session format {version!r}; formats 1 to {FORMAT} are read.")
     body = [(line, entry) for line, entry in numbered if entry["type"] != "session"]
-    if version == 1:
-        _number([entry for _, entry in body])
+    # `pi --fork` puts a format-3 header on a format-1 file, and leaves its entries without ids.
+    _number(takewhile(lambda entry: version == 1 or "id" not in entry, (e for _, e in body)))
     entries = _link(body, warnings)
     for message in filter(None, map(_message, entries)):
         if message["role"] == "hookMessage":  # its name until format 3
@@ -170,7 +171,7 @@ def _has_content(message: object) -> bool:
     return isinstance(blocks, list) and all(_has_fields(block, "type") for block in blocks)
 
 
-def _number(entries: list[Json]) -> None:
+def _number(entries: Iterable[Json]) -> None:
     """Give format 1 its ids. Pi draws them at random, so nothing may depend on their values."""
     for index, entry in enumerate(entries, 1):  # the header is number 0
         entry["id"] = f"{index:08x}"

@@ -18,8 +18,8 @@ from .summary import HEADER, SEPARATOR, Form, marker, part, render
 
 EXCERPT_CHARS = 300
 
-# What stays longest when even the traces do not fit, first to last. Within a tier, the newest.
-TIERS = ("user", "earlier summary", "branch summary", "extension", "assistant", "change", "call")
+# The order in which things go when even the traces do not fit. Within a tier, the oldest first.
+TIERS = ("call", "change", "assistant", "extension", "branch summary", "earlier summary", "user")
 
 _REASONS = {"keep": "kept", "truncate": "head_only", "trace": "no_room", "drop": "over_cap"}
 
@@ -47,8 +47,8 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
     calls = named([*_still_held(span), *span.calls])
     crowded = budget <= floor or "drop" in base.values()
     open_calls = {} if crowded else {n: c for n, c in calls.items() if base[c.id] == "trace"}
-    asked, state_tokens = _ask(span, open_calls, judge, settings)
-    scores = _scores(open_calls, asked)
+    asked = ask(span, open_calls, judge, settings)
+    scores = scores_of(open_calls, asked)
     forms = fill(base, ranked(open_calls, scores), budget - floor, head_chars)
 
     verdicts = {}
@@ -56,6 +56,7 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
         verdict = Verdict(call, forms[call.id], _REASONS[forms[call.id]], scores.get(name))
         missing = name in open_calls and name not in scores
         verdicts[name] = replace(verdict, flag="missing") if missing else verdict
+    state_tokens = max((json_tokens(answers.state) for answers in asked), default=0)
     stats = {"budgetTokens": tokens(budget), "stateTokens": state_tokens, "stateStage": "per batch"}
     return Plan(render(items, forms, head_chars), items, forms, verdicts, asked, stats)
 
@@ -67,10 +68,10 @@ def skeleton(items: Sequence[Item], cap: float) -> dict[str, Form]:
     room = cap - size(HEADER)
     if sum(costs.values()) <= room:
         return forms
-    longest_id = max(len(item.id) for item in items)
+    longest_id = max((len(item.id) for item in items), default=0)
     room -= size(SEPARATOR + marker(items)) + 2 * longest_id
     # An item that could not stay even on its own must not push out the others.
-    order = [item.id for item in sorted(items[::-1], key=_tier) if costs[item.id] <= room]
+    order = [item.id for item in sorted(items, key=_tier)[::-1] if costs[item.id] <= room]
     totals = accumulate(costs[name] for name in order)
     staying = {name for name, total in zip(order, totals, strict=True) if total <= room}
     return {name: form if name in staying else "drop" for name, form in forms.items()}
@@ -78,7 +79,7 @@ def skeleton(items: Sequence[Item], cap: float) -> dict[str, Form]:
 
 def ranked(calls: Mapping[str, Call], scores: Mapping[str, float]) -> list[Call]:
     """Likeliest first, then newest first. A call with no answer gets the benefit of the doubt."""
-    return [calls[name] for name in sorted(list(calls)[::-1], key=lambda n: -scores.get(n, 1))]
+    return [calls[name] for name in sorted(calls, key=lambda name: scores.get(name, 1))[::-1]]
 
 
 def fill(
@@ -129,9 +130,9 @@ def describe(call: Call) -> dict[str, str]:
     return {"tool": call.tool, "input": arguments, "status": call.status, "output": output}
 
 
-def _ask(
+def ask(
     span: Span, calls: Mapping[str, Call], judge: Judge, settings: CompactionSettings
-) -> tuple[list[Answers], int]:
+) -> list[Answers]:
     """Each batch has a state of its own, so no span is too long to be judged."""
     described = {name: describe(call) for name, call in calls.items()}
 
@@ -141,10 +142,9 @@ def _ask(
 
     costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
     limit = min(settings.max_state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
-    asked = ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
-    return asked, max((json_tokens(answers.state) for answers in asked), default=0)
+    return ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
 
 
-def _scores(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
+def scores_of(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
     nouls = {key: answers[key].noul for answers in asked for key in answers}
     return {name: nouls[f"result_{name}"] for name in calls if f"result_{name}" in nouls}

@@ -1,0 +1,88 @@
+"""Pictures of a compaction: what became of each call, and how the strategies compare."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from ..policies.compaction import CompactionDecision
+from ..policies.compaction.comparison import Comparison, Point
+from .blocks import Block, Card, Line, Muted, Stack, Table
+from .palette import PALETTE
+
+if TYPE_CHECKING:
+    from .plots import Plot
+
+_DISCLAIMER = "simulated, and says nothing about Jev"
+
+# The colour, line and marker of each policy. Those that ask the judge are purple.
+_STYLES = {
+    "budget": ("purple", "-", "o"),
+    "threshold": ("purple", "--", "s"),
+    "recency": ("blue", "-", "^"),
+    "random": ("grey", "-", "v"),
+    "heads only": ("amber", "-", "D"),
+    "drop all": ("red", "-", "x"),
+    "oracle": ("green", ":", "*"),
+}
+
+
+def overview(decision: CompactionDecision) -> Card:
+    stats = decision.details["stats"]
+    forms = Counter(call["form"] for call in decision.details["decisions"])
+    budget = f", of a budget of {stats['budgetTokens']:,}" if "budgetTokens" in stats else ""
+    blocks: list[Block] = [
+        Line(f"About {stats['tokensBefore']:,} tokens become {stats['tokensAfter']:,}{budget}."),
+        Stack({form: forms[form] for form in ("keep", "truncate", "trace", "drop")}),
+    ]
+    title = f"Compaction by {decision.details['strategy']}"
+    return Card(title, blocks, decision.judge or "no judge asked")
+
+
+def counts(comparison: Comparison) -> Card:
+    """The facts that each policy kept at each size, with the 95% interval of their share."""
+    shares = sorted({point.share for point in comparison.points})
+    rows = [[name, *(_cell(comparison.at(s)[name]) for s in shares)] for name in _STYLES]
+    blocks: list[Block] = [
+        Table(["size allowed", *(f"{share:.0%}" for share in shares)], rows),
+        Line(Muted("In brackets: the 95% interval. The oracle knows which facts will be used.")),
+    ]
+    if comparison.judge == "simulated":
+        blocks.append(Line(Muted(f"The judge of budget and threshold is {_DISCLAIMER}.")))
+    return Card(_title(comparison), blocks, comparison.judge)
+
+
+def curves(comparison: Comparison) -> "Plot":
+    """Facts kept against size, beside the intervals at the middle size."""
+    from matplotlib.ticker import PercentFormatter
+
+    from . import plots
+
+    simulated = comparison.judge == "simulated"
+    label = f"the judge (purple) is {_DISCLAIMER}" if simulated else comparison.judge
+    shares = sorted({point.share for point in comparison.points})
+    middle = shares[len(shares) // 2]
+    with plots.figure(_title(comparison), label=label, columns=2, size=(8.4, 3.6)) as plot:
+        left, right = plot.axes
+        for row, (name, (colour, line, mark)) in enumerate(_STYLES.items()):
+            rates = [comparison.at(share)[name].kept / comparison.facts for share in shares]
+            left.plot(shares, rates, color=PALETTE[colour], linestyle=line, marker=mark)
+            point = comparison.at(middle)[name]
+            right.plot(point.interval, [row, row], color=PALETTE[colour], linestyle=line)
+            right.plot(point.kept / comparison.facts, row, color=PALETTE[colour], marker=mark)
+        names = [f"{n}: {comparison.at(middle)[n].kept:.0f}/{comparison.facts}" for n in _STYLES]
+        left.set(xlabel="size allowed, as a share of the span", ylabel="later-used facts kept")
+        left.set(ylim=(-0.04, 1.04), xticks=shares)
+        right.set(xlabel=f"kept at size {middle:.0%}, with 95% intervals", xlim=(-0.04, 1.04))
+        right.set_yticks(range(len(names)), names)
+        right.invert_yaxis()
+        for axis in (left.xaxis, left.yaxis, right.xaxis):
+            axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return plot
+
+
+def _title(comparison: Comparison) -> str:
+    return f"Later-used facts kept, of {comparison.facts} in {comparison.windows} windows"
+
+
+def _cell(point: Point) -> str:
+    low, high = point.interval
+    return f"{round(point.kept, 1):g} ({low * 100:.0f}-{high:.0%})"

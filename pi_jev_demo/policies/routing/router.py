@@ -44,6 +44,11 @@ class RouteDecision(Decision):
     """None when the judge was unsure, failed or was not asked."""
 
     @property
+    def failed(self) -> bool:
+        """Whether the judge was asked and gave no answer."""
+        return self.judge is not None and not self.asked
+
+    @property
     def outcome(self) -> str:
         return "keep" if self.model is None else self.target or self.model
 
@@ -84,7 +89,7 @@ class Router:
 
     def place(self, rated: RouteDecision, turn: Turn) -> RouteDecision:
         """Give a rated prompt its model, unless something speaks against the switch."""
-        ref = self._destination(rated, turn)
+        ref = self.destination(rated, turn)
         if ref is None:
             return _but(rated, f"no {rated.target} model is set") if rated.target else rated
         model, thinking = resolve(ref, turn.models)
@@ -99,6 +104,14 @@ class Router:
             return _but(rated, loss)
         return replace(rated, model=model.ref, thinking=thinking)
 
+    def destination(self, rated: RouteDecision, turn: Turn) -> str | None:
+        """The `provider/id[:thinking]` that the settings give a rated prompt."""
+        if rated.target:
+            return self.settings.cheap if rated.target == "cheap" else self.settings.strong
+        if rated.level == "middle" and self.settings.middle == "own" and turn.own:
+            return turn.own.ref
+        return None
+
     def _level(self, answer: ScoreAnswer) -> Level | None:
         if answer.confidence < self.settings.min_confidence:
             return None
@@ -106,18 +119,11 @@ class Router:
             return "easy"
         return "hard" if answer.score >= self.settings.hard_min else "middle"
 
-    def _destination(self, rated: RouteDecision, turn: Turn) -> str | None:
-        if rated.target:
-            return self.settings.cheap if rated.target == "cheap" else self.settings.strong
-        if rated.level == "middle" and self.settings.middle == "own" and turn.own:
-            return turn.own.ref
-        return None
-
     def _cache_loss(self, model: Model, turn: Turn) -> str | None:
         """Why moving to a cheaper model would cost more than staying, if it would."""
         if turn.current is None or turn.idle_seconds >= self.settings.cache_seconds:
             return None
-        if model.price.input >= turn.current.price.input:  # no downgrade, or no prices to weigh
+        if model.price.cold >= turn.current.price.cold:  # no downgrade, or no prices to weigh
             return None
         tokens, requests = turn.context_tokens, self.settings.expected_requests
         stay = turn.current.price.run(tokens, requests, cached=True)

@@ -1,0 +1,101 @@
+"""A prompt's rating, what a switch of model costs, and a replay's three bills."""
+
+from dataclasses import astuple
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from ..policies.routing import Price, RouteDecision
+from ..policies.routing.replay import CAVEAT, Replay
+from .blocks import Badge, Block, Card, Line, Mono, Muted, Table
+from .palette import PALETTE
+from .views import view
+
+if TYPE_CHECKING:
+    from .plots import Plot
+
+
+def rating_card(rated: RouteDecision, model: str | None) -> Card:
+    """Where a prompt belongs. `model` is what the settings name for that target."""
+    blocks: list[Block] = [Line(Mono(rated.subject))]
+    for answers in rated.asked:
+        blocks += view(answers.difficulty).blocks
+    blocks.append(Line(Badge(rated.target or "keep"), model or "", Muted(rated.reason)))
+    if rated.target and not model:
+        blocks.append(Line("To route it:", Mono(f"pi-jev config set routing.{rated.target} MODEL")))
+    return Card("Route", blocks, rated.judge)
+
+
+def switch_plot(strong: Price, cheap: Price, context: int, requests: int = 8) -> "Plot":
+    """The running cost of staying on a warm cache, against switching to a cold one."""
+    from . import plots
+
+    counts = range(1, requests + 1)
+    title = f"Stay or switch, with {context:,} tokens of context"
+    with plots.figure(title, label="arithmetic, no judge") as plot:
+        for name, price, cached, colour in (
+            ("stay on the strong model", strong, True, "blue"),
+            ("switch to the cheap model", cheap, False, "amber"),
+        ):
+            dollars = [price.run(context, n, cached=cached) for n in counts]
+            plot.ax.plot(counts, dollars, "o-", color=PALETTE[colour], label=name)
+        plot.ax.set(xlabel="requests after the decision", ylabel="USD so far", ylim=(0, None))
+        plot.ax.legend()
+    return plot
+
+
+def replay_card(replay: Replay) -> Card:
+    baseline = replay.always_strong
+    rows = [
+        [
+            bill.policy,
+            f"${bill.dollars:,.3f}",
+            f"{bill.dollars / baseline.dollars - 1:+.1%}"
+            if bill is not baseline and baseline.dollars
+            else "",
+            bill.switches,
+            bill.cheap_prompts,
+            bill.cheap_edits,
+        ]
+        for bill in replay.bills
+    ]
+    columns = ["policy", "cost", "change", "switches", "cheap prompts", "with edits"]
+    notes: list[Block] = [Line(Muted(note)) for note in replay_notes(replay)]
+    title = f"Replay, prompts answered: {len(baseline.charges)}"
+    return Card(title, [Table(columns, rows), *notes], replay.judge)
+
+
+def replay_notes(replay: Replay) -> list[str]:
+    """What a reader must know before quoting a replay."""
+    usage = replay.usage
+    recorded = f" Pi recorded ${usage.dollars:,.3f} in all." if usage.dollars else ""
+    notes = [
+        "Tokens are estimated from the text. No provider reported them."
+        if usage.estimated
+        else f"Tokens are as the provider reported them.{recorded}",
+        "Per million tokens (input, output, cache read, cache write): "
+        f"strong {_rates(replay.strong)}; cheap {_rates(replay.cheap)}.",
+        CAVEAT,
+    ]
+    if replay.judge == "simulated":
+        notes.append("The simulated judge rated the prompts, so this says nothing about Jev.")
+    return notes
+
+
+def replay_plot(replay: Replay) -> "Plot":
+    from . import plots
+
+    tokens = "estimated from text" if replay.usage.estimated else "recorded"
+    label = f"judge: {replay.judge} · tokens: {tokens} · cost, not quality"
+    with plots.figure("The bill, prompt by prompt", label=label) as plot:
+        styles = ("blue", "-"), ("amber", "-"), ("teal", "--")
+        for bill, (colour, dashes) in zip(replay.bills, styles, strict=True):
+            so_far = [0, *accumulate(charge.dollars for charge in bill.charges)]
+            plot.ax.plot(so_far, dashes, color=PALETTE[colour], label=bill.policy)
+        plot.ax.set(xlabel="prompts answered", ylabel="USD so far", ylim=(0, None))
+        plot.ax.locator_params(axis="x", integer=True)
+        plot.ax.legend()
+    return plot
+
+
+def _rates(price: Price) -> str:
+    return ", ".join(f"{rate:.3g}" for rate in astuple(price))

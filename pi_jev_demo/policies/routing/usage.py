@@ -1,0 +1,158 @@
+"""A transcript as a bill: each prompt, and the tokens of the requests that answered it."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ...errors import InputError
+from ...transcript import Json, blocks_of, first_kept, messages_of, text_of
+from .models import Price
+from .settings import RoutingSettings
+
+# About what Pi's own system prompt and four tools take.
+PREAMBLE_TOKENS = 1_500
+
+# Pi's faux provider, which plays our scripted models, makes up its token counts and its cache.
+_INVENTED = ("scripted", "faux")
+_KINDS = ("input", "output", "cacheRead", "cacheWrite")  # in the order of Price's fields
+
+
+@dataclass(frozen=True)
+class Request:
+    at: float
+    """Seconds since the epoch."""
+    sent: int
+    """Every input token."""
+    reusable: int
+    """The start of `sent` that was cached, for a model that also had the request before."""
+    uncached: int
+    """The end of `sent` that the provider did not try to cache."""
+    output: int
+    edits: bool
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    requests: list[Request] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Ledger:
+    prompts: tuple[Prompt, ...]
+    estimated: bool = False
+    """True when the tokens were counted from the text, and not recorded by a provider."""
+    price: Price | None = None
+    """What the most used model charged, if the transcript says."""
+    dollars: float | None = None
+    """The total that Pi recorded."""
+
+
+def recorded_usage(branch: Sequence[Json]) -> Ledger:
+    """The usage that providers reported. A scripted model's is refused."""
+    prompts: list[Prompt] = []
+    replies: list[Json] = []
+    last: Request | None = None
+    for message in (entry["message"] for entry in branch if entry["type"] == "message"):
+        if message["role"] == "user":
+            prompts.append(Prompt(text_of(message)))
+        elif message["role"] == "assistant" and prompts and (request := _recorded(message)):
+            if last and _model(message) != _model(replies[-1]):
+                request = _without_switch(request, last)
+            prompts[-1].requests.append(last := request)
+            replies.append(message)
+    if not replies:
+        raise InputError("The transcript records no token usage. --estimate counts its text.")
+    dollars = sum(_number(reply, "usage", "cost", "total") for reply in replies)
+    return Ledger(tuple(prompts), price=_price(replies), dollars=dollars or None)
+
+
+def estimated_usage(branch: Sequence[Json]) -> Ledger:
+    """Usage at four characters a token. Only time and compaction end the cache."""
+    messages = dict(messages_of(branch))
+    sizes = [_tokens(messages.get(position, {})) for position in range(len(branch))]
+    prompts: list[Prompt] = []
+    context, cached, last_at = PREAMBLE_TOKENS, 0, 0.0
+    for position, entry in enumerate(branch):
+        message, size = messages.get(position, {}), sizes[position]
+        if entry["type"] == "compaction":
+            kept = sizes[first_kept(branch, entry) : position]
+            context, cached = PREAMBLE_TOKENS + _tokens(entry) + sum(kept), 0
+        elif message.get("role") == "user":
+            prompts.append(Prompt(text_of(message)))
+        elif message.get("role") == "assistant" and prompts:
+            at = _seconds(message)
+            reusable = cached if at - last_at < RoutingSettings.cache_seconds else 0
+            prompts[-1].requests.append(Request(at, context, reusable, 0, size, _edits(message)))
+            cached, last_at = context, at
+        context += size
+    if not any(prompt.requests for prompt in prompts):
+        raise InputError("The transcript holds no prompt that a model answered.")
+    return Ledger(tuple(prompts), estimated=True)
+
+
+def _recorded(reply: Json) -> Request | None:
+    if reply.get("provider") in _INVENTED or str(reply.get("api")).startswith(_INVENTED):
+        raise InputError(
+            f"{_model(reply)!r} is a scripted model, so the usage in this transcript is invented. "
+            "Replay a session with a real model, or use --estimate to count its text."
+        )
+    uncached, output, read, written = (int(_number(reply, "usage", kind)) for kind in _KINDS)
+    sent = uncached + read + written
+    return Request(_seconds(reply), sent, read, uncached, output, _edits(reply)) if sent else None
+
+
+def _without_switch(request: Request, last: Request) -> Request:
+    """Undo the miss that the user's own change of model caused: no replayed policy made it."""
+    if request.sent < last.sent or request.at - last.at >= RoutingSettings.cache_seconds:
+        return request
+    reusable = max(request.reusable, last.sent)
+    uncached = min(request.uncached, request.sent - reusable)
+    return replace(request, reusable=reusable, uncached=uncached)
+
+
+def _price(replies: Sequence[Json]) -> Price | None:
+    """Pi stores dollars beside tokens, so the rates can be read back."""
+    [(main, _)] = Counter(map(_model, replies)).most_common(1)
+    own = [reply for reply in replies if _model(reply) == main]
+
+    def rate(kind: str) -> float:
+        tokens = sum(_number(reply, "usage", kind) for reply in own)
+        dollars = sum(_number(reply, "usage", "cost", kind) for reply in own)
+        return round(dollars / tokens * 1e6, 9) if tokens else 0.0
+
+    price = Price(*map(rate, _KINDS))
+    return price if price.cold else None
+
+
+def _number(reply: Json, *path: str) -> float:
+    value: Any = reply
+    for key in path:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    if value is not None and not (isinstance(value, int | float) and 0 <= value < 1e15):
+        raise InputError(f"A reply of {_model(reply)!r} has {value!r:.40} as {'.'.join(path)}.")
+    return value or 0
+
+
+def _seconds(reply: Json) -> float:
+    return _number(reply, "timestamp") / 1000
+
+
+def _model(reply: Json) -> str:
+    return f"{reply.get('provider')}/{reply.get('model')}"
+
+
+def _calls(message: Json) -> list[Json]:
+    return [block for block in blocks_of(message) if block["type"] == "toolCall"]
+
+
+def _edits(reply: Json) -> bool:
+    return any(call["name"] in ("edit", "write") for call in _calls(reply))
+
+
+def _tokens(message: Json) -> int:
+    fields = (str(message.get(name, "")) for name in ("summary", "command", "output"))
+    calls = (json.dumps(call["arguments"], ensure_ascii=False) for call in _calls(message))
+    return sum(map(len, [text_of(message), *fields, *calls])) // 4

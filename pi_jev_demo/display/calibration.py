@@ -1,0 +1,134 @@
+"""Reliability, coverage and tuned thresholds, as plots and cards."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from ..calibration import Bands, Calibration, Case, Outcome, Rate, Report, coverage, reliability
+from ..policies.gate.conditions import CONDITIONS
+from .blocks import Badge, Block, Card, Label, Line, Mono, Muted, Output, Table
+from .palette import PALETTE
+
+if TYPE_CHECKING:
+    from .plots import Plot
+
+
+def reliability_plot(cases: Sequence[Case], label: Label) -> "Plot":
+    from . import plots
+
+    bins = reliability(cases)
+    claimed = [b.claimed for b in bins]
+    purple = PALETTE["purple"]
+    with plots.figure("Reliability", label=label, columns=2, size=(7.2, 3.4)) as plot:
+        curve, counts = plot.axes
+        curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
+        curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
+        curve.plot(claimed, [b.observed.value for b in bins], "o", label="with 95% interval")
+        curve.set(xlabel="probability of yes", ylabel="share that were yes")
+        curve.legend(loc="lower right", fontsize=8)
+        counts.bar_label(counts.bar(claimed, [b.observed.total for b in bins], 0.07), fontsize=8)
+        counts.set(xlabel="probability of yes", ylabel="cases")
+    return plot
+
+
+def coverage_plot(cases: Sequence[Case], label: Label) -> "Plot":
+    from . import plots
+
+    points = [c for n in range(50, 100) if (c := coverage(cases, n / 100)).errors.total]
+    decided = [c.decided.value for c in points]
+    with plots.figure("Coverage against errors", label=label) as plot:
+        plot.ax.plot(decided, [c.errors.value for c in points], label="errors")
+        low, high = _ends([c.errors for c in points])
+        plot.ax.fill_between(decided, low, high, alpha=0.2, label="95% interval")
+        for x, point in zip(decided, points, strict=True):
+            if round(point.bar * 100) % 10 == 0:
+                spot = x, point.errors.value
+                plot.ax.plot(*spot, "o", color=PALETTE["purple"])
+                plot.ax.annotate(f"≥ {point.bar}", spot, (-28, 7), textcoords="offset points")
+        plot.ax.set(xlabel="share of cases decided", ylabel="share of those that were wrong")
+        plot.ax.legend(loc="upper left")
+    return plot
+
+
+def outcomes_card(outcomes: Mapping[str, Outcome], label: Label, title: str = "") -> Card:
+    return Card(title, [_outcomes(outcomes), _INTERVALS], label)
+
+
+def report_card(report: Report) -> Card:
+    """Each question's figures, then the settings to save."""
+    costs = report.costs
+    prices = f"a false yes {costs.false_yes:g}, a false no {costs.false_no:g}, asking {costs.ask:g}"
+    blocks: list[Block] = [Line(f"Costs: {prices}."), _INTERVALS]
+    if report.unlabelled:
+        blocks.append(Line(f"Rows skipped because they have no label: {report.unlabelled}."))
+    for question in report.questions:
+        blocks += _question(question)
+    blocks += _settings(report)
+    label = " and ".join(report.judges) or "probabilities from the file"
+    return Card("Calibration", blocks, label)
+
+
+_INTERVALS = Line(Muted("Brackets hold 95% intervals."))
+
+
+def _question(question: Calibration) -> Iterator[Block]:
+    yield Line(Badge(question.condition or "all cases", "purple"))
+    yield Line(f"Right: {question.accuracy}. ECE {question.calibration_error:.4f}.")
+    bins = [[b.claimed, str(b.observed)] for b in question.reliability]
+    yield Table(["mean probability", "were yes"], bins)
+    bars = [[c.bar, _count(c.decided), str(c.errors)] for c in question.coverage]
+    yield Table(["at least this sure", "decided", "wrong"], bars)
+    if tuning := question.tuning:
+        yield _outcomes({"tuned on": tuning.tuned_on, "held out": tuning.held_out})
+        yield Line(f"Thresholds: {_bands(tuning.bands)}.")
+    for warning in question.warnings:
+        yield Line(Badge("warning", "amber"), warning)
+
+
+def _outcomes(outcomes: Mapping[str, Outcome]) -> Table:
+    each = outcomes.values()
+    costs = ("{:.2f} ({:.2f} to {:.2f})".format(o.cost, *o.cost_interval) for o in each)
+    return Table(
+        ["", *outcomes],
+        [
+            ["asked", *(str(o.asked) for o in each)],
+            ["false yes", *(str(o.false_yes) for o in each)],
+            ["false no", *(str(o.false_no) for o in each)],
+            ["cost per case", *costs],
+        ],
+    )
+
+
+def _settings(report: Report) -> Iterator[Block]:
+    for question in report.questions:
+        if question.tuning and question.condition not in CONDITIONS:
+            low, high = question.tuning.bands.low, question.tuning.bands.high
+            yield Line(f"To use {question.condition or 'them'} in a hook of your own:")
+            yield Output(f'"allow" if p >= {high} else "block" if p <= {low} else "ask_user"')
+    if not report.settings:
+        if any(question.tuning for question in report.questions):
+            yield Line("For the gate's settings, say which question:", Mono("--condition NAME"))
+        return
+    yield Line("To save, merge this into jev-auto-mode.json:")
+    yield Output(json.dumps(report.settings))
+    yield Line("or run:")
+    commands = (
+        f"pi-jev config set {section}.{condition} {value}"
+        for section, values in report.settings.items()
+        for condition, value in values.items()
+    )
+    yield Output("\n".join(commands))
+
+
+def _bands(bands: Bands) -> str:
+    if bands.high is None:
+        return f"reject at or below {bands.low}. The gate passes an unclear hazard unasked"
+    return f"no at or below {bands.low}, yes at or above {bands.high}, otherwise ask"
+
+
+def _count(rate: Rate) -> str:
+    return f"{rate.hits}, {rate.value:.1%}"
+
+
+def _ends(rates: Sequence[Rate]) -> tuple[list[float], list[float]]:
+    return [rate.interval.low for rate in rates], [rate.interval.high for rate in rates]

@@ -1,0 +1,12 @@
+# conda env create -f environment.yml, in the checkout; mamba and micromamba read it too.
+name: pi-jev
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python>=3.11,<3.14
+  - nodejs=24
+  - pip
+  - pip:
+      - -c constraints.txt
+      - -e .[course,test]

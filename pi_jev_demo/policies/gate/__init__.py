@@ -2,6 +2,8 @@
 
 from .call import ToolCall
 from .conditions import CONDITIONS, Condition
+from .policy import Gate
+from .rules import local_rules, never
 from .settings import GateSettings
 from .verdict import Action, GateDecision, Reading, Ruling
 
@@ -9,9 +11,12 @@ __all__ = [
     "CONDITIONS",
     "Action",
     "Condition",
+    "Gate",
     "GateDecision",
     "GateSettings",
     "Reading",
     "Ruling",
     "ToolCall",
+    "local_rules",
+    "never",
 ]

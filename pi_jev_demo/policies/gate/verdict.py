@@ -9,6 +9,8 @@ Action: TypeAlias = Literal["allow", "block", "ask_user"]
 Route: TypeAlias = Literal["pass", "judge", "refuse"]
 Band: TypeAlias = Literal["satisfied", "unclear", "rejected"]
 
+_ROUTINE_LAYERS = frozenset({"safe", "read-only", "project", "scope", "ungated"})
+
 
 @dataclass(frozen=True)
 class Ruling:
@@ -52,6 +54,11 @@ class GateDecision(Decision):
     @property
     def asked_user(self) -> bool:
         return self.confirmed is not None
+
+    @property
+    def routine(self) -> bool:
+        """Local rules passed it as ordinary work, which is not worth a line on the screen."""
+        return self.action == "allow" and self.layer in _ROUTINE_LAYERS
 
     @property
     def outcome(self) -> str:

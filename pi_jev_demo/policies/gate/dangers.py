@@ -1,0 +1,260 @@
+"""Dangerous shapes. They go to the judge flagged, and then need the user's plain intent."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from . import paths
+from .programs import SECRET_VARIABLES
+from .reading import HARMLESS_DEVICES, opened, searches_folders
+from .shell import Command, Script, Word, split_arguments
+from .shell.wrappers import SHELLS
+
+CHANGES_GATE = "changes the gate"
+CREDENTIALS = "touches credentials"
+DOWNLOADED_CODE = "runs downloaded code"
+OUTSIDE = "outside the project"
+PROTECTED = "protected path"
+
+ANY = ""
+_GIT = r"^(?: -[Cc] \S+| -\S+)* "  # options before the subcommand
+
+# flag: {programs: a pattern searched for in their arguments, each of which has a space before it}
+SHAPES = {
+    "deletes files": {
+        "rm": r" -\w*[rR]| --r|[*?\x01-\x03]| /|\.\./",
+        "find": r" -delete",
+        "shred srm rimraf": ANY,
+        "rsync": r" --(?:del|remove-source)",
+    },
+    "discards git work": {
+        "git": _GIT + r"(?:reset.* --(?:hard|merge)|clean(?!.* (?:-\w*n|--dry-run))|rm |restore"
+        r"|checkout.* (?:--|\.|-f|--force)(?: |$)|switch.* (?:-f|--force|--discard-changes)"
+        r"|stash (?:drop|clear)|(?:branch|tag).* (?:-\w*[dDfM]\b|--delete|--force)"
+        r"|reflog (?:expire|delete)|gc.* --prune|prune|filter-(?:branch|repo)|update-ref"
+        r"|worktree remove)",
+    },
+    "changes git's set-up": {
+        "git": _GIT + r"(?:remote (?:add|set-url|remove|rm)"
+        r"|config.* (?:core\.(?i:hookspath|fsmonitor|sshcommand|pager)|alias\.|credential)\S* \S)",
+    },
+    "publishes": {
+        "git": _GIT + r"push",
+        "npm pnpm yarn bun cargo poetry uv gem twine docker podman":
+            r"^(?: \S+)? (?:(?:un)?publish|push|upload)\b",
+        "gh": r"^ (?:\S+ (?:create|merge|delete|close|edit|comment|set)"
+        r"|api.* (?:-X|--method|-[fF]) )",
+    },
+    "sends data out": {
+        "curl": r" -[a-zA-Z]*[dFT]| --(?:data|form|upload-file|json)| (?:-X|--request) ?(?!GET)",
+        "wget": r" --(?:post|body|method)",
+        "scp sftp ftp ssh nc ncat netcat socat telnet": ANY,
+        "rsync": r" [^\s/]+:",
+    },
+    "runs with more privilege": {"sudo doas su pkexec runuser": ANY},
+    "loosens permissions": {"chmod chown chgrp": r" -\w*R| --rec| 0?777| [ao]\+\w*w|\+s"},
+    "changes disks or the system": {
+        "mkfs mkswap wipefs fdisk sfdisk sgdisk parted diskutil mount umount": ANY,
+        "shutdown reboot halt poweroff iptables ufw useradd userdel passwd killall pkill": ANY,
+        "dd": r" of=",
+        "crontab": r"^(?! -l$)",
+        "kill": r" -1$",
+        "systemctl service launchctl": r" (?:stop|restart|disable|mask|enable|load|unload)",
+    },
+    "destroys infrastructure or data": {
+        "docker podman docker-compose": r" (?:prune|rm|rmi)\b| down.* (?:-v|--volumes)",
+        "kubectl helm terraform tofu pulumi": r" (?:delete|destroy|apply|uninstall|drain)\b",
+        "aws gcloud az gsutil": r" (?:rm|rb|delete|terminate)\b",
+        "psql mysql sqlite3 mongosh redis-cli": r"(?i)\b(?:drop|truncate|delete|flush)",
+        "dropdb": ANY,
+    },
+    "runs a package on the spot": {
+        "npx bunx uvx": ANY,
+        "npm pnpm yarn pipx": r"^ (?:exec|dlx)\b",
+        "pipx": r"^ run",
+    },
+    "deletes through an interpreter": {
+        "python python3 node perl ruby": r"rmtree|unlink|os\.remove|rmSync|rm_rf|\brm -",
+    },
+    CREDENTIALS: {
+        "env printenv set export declare typeset": r"^(?: -[0px]| --null)?$",
+        "gh gcloud az": r" (?:auth token|print-\w+-token|get-access-token)",
+        "git": _GIT + r"credential",
+        "security": r" (?:find-\w+-password|dump-keychain)",
+        "kubectl": r" get secrets?\b",
+    },
+    CHANGES_GATE: {
+        "pi-jev": r"^(?: -\S+)* (?:trust|install|uninstall|config(?! (?:show|get|list|path)\b) )",
+        "pi": r"^ (?:install|remove|uninstall|config)\b",
+    },
+}  # fmt: skip
+
+DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "aria2c", "nc"})
+INTERPRETERS = SHELLS | {"fish", "eval", "source", ".", "python", "node", "perl", "ruby", "php"}
+# Programs that change the files named in their arguments. A copy changes only the last.
+WRITERS = frozenset(
+    {"tee", "mv", "rm", "rmdir", "unlink", "touch", "truncate", "chmod", "chown", "sed", "perl"}
+    | {"sort", "dd", "patch", "mkdir", "shred", "ln", "uniq", "yq"}
+)
+COPIERS = frozenset({"cp", "install", "rsync"})
+
+_MAX_SEARCHED_CHARACTERS = 2_000
+_MENTIONS_GATE = re.compile(
+    r"(?<![\w.)\]])\.pi(?![\w.-])|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
+    r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}(?:trust|(?:un)?install|config\W+(?:un|re)?set)",
+    re.IGNORECASE,
+)
+
+
+def _by_program() -> dict[str, list[tuple[str, str]]]:
+    table: dict[str, list[tuple[str, str]]] = {}
+    for flag, rows in SHAPES.items():
+        for names, pattern in rows.items():
+            for name in names.split():
+                table.setdefault(name, []).append((flag, pattern))
+    return table
+
+
+_SHAPES_BY_PROGRAM = _by_program()
+
+
+@dataclass(frozen=True)
+class Places:
+    """The project, the home folder and the user's own protected paths, as bash spells them."""
+
+    cwd: str
+    home: str
+    extra: Sequence[str]
+
+    def shorten(self, path: str) -> str:
+        """Without the project's own folder, whose name says nothing about the files in it."""
+        return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
+
+    def holds_credentials(self, folder: str) -> bool:
+        """Whether a search from this folder goes through the usual places for credentials."""
+        vaults = (f"{self.home}/.config/", f"{self.home}/.pi/agent/", "/etc/", "/proc/")
+        return any(vault.startswith(f"{folder.rstrip('/')}/") for vault in vaults)
+
+    def flags_for_writing(self, path: str) -> Iterator[str]:
+        short = self.shorten(path)[-paths.MAX_PATH_CHARACTERS :]
+        if paths.GATE_FILES.search(short):
+            yield from (CHANGES_GATE, PROTECTED)
+        elif (
+            paths.TRUSTED_FILES.search(short)
+            or paths.is_credential(short)
+            or paths.is_listed(path, self.extra)
+        ):
+            yield PROTECTED
+
+
+def command_flags(command: Command, places: Places, only_reads: bool) -> Iterator[str]:
+    if any(_is_secret(word, command, places) for word in (*opened(command), *command.reads)):
+        yield CREDENTIALS
+    if command.program == "printenv" and SECRET_VARIABLES.search(command.text):
+        yield CREDENTIALS
+    if searches_folders(command) and _sweeps_home(command, opened(command), places):
+        yield CREDENTIALS
+    if only_reads:
+        return
+    arguments = command.text[len(command.program) :][:_MAX_SEARCHED_CHARACTERS]
+    for flag, pattern in _SHAPES_BY_PROGRAM.get(_family(command), ()):
+        if re.search(pattern, arguments):
+            yield flag
+    for word in _written(command):
+        for path in _spellings(word, command):
+            yield from places.flags_for_writing(path)
+    if _mentions_gate(command):
+        yield from (CHANGES_GATE, PROTECTED)
+
+
+def script_flags(script: Script) -> Iterator[str]:
+    if any(SECRET_VARIABLES.search(name) for name in script.inherited):
+        yield CREDENTIALS
+    downloaded = False
+    for command in script.commands:
+        if downloaded and _runs_its_input(command):
+            yield DOWNLOADED_CODE
+        downloaded = downloaded or command.program in DOWNLOADERS
+
+
+def _family(command: Command) -> str:
+    """`mkfs.ext4` is `mkfs`, and `python3.12` is `python`."""
+    return re.sub(r"(?<=^mkfs)\..*|(?<=^python)[\d.]+", "", command.program)
+
+
+def _runs_its_input(command: Command) -> bool:
+    """After a download: an interpreter with no code of its own, or a file run by its path."""
+    if _family(command) not in INTERPRETERS:
+        return command.name.startswith(("./", "/tmp/")) or not Word(command.name).known
+    if any(s.program in DOWNLOADERS for word in command.args for s in word.sources):
+        return True
+    return not re.match(r"\S+ -[cme] ", command.text)
+
+
+def _is_secret(word: Word, command: Command, places: Places) -> bool:
+    for source in word.sources:  # `find -name .env -exec cat {} +`
+        named = _chosen_by(source)
+        if any(_is_secret(Word(w.text, glob="*" in w.text), source, places) for w in named):
+            return True
+        if source.program != "pwd" and _sweeps_home(source, named, places):
+            return True
+    text = re.sub(r"^(?:[\w-]*=)?@?", "", word.bare)  # `if=.env`, `-d @.env`
+    if word.glob and paths.could_match_credential(text):
+        return True
+    return any(
+        paths.is_credential(places.shorten(path))
+        for path in _spellings(Word(text, word.glob), command)
+    )
+
+
+def _chosen_by(lister: Command) -> list[Word]:
+    """The arguments of a command that lists files, less those that leave files out."""
+    if lister.program in ("grep", "rg"):
+        return opened(lister)
+    texts = ["", "", *(word.text for word in lister.args), "", ""]
+    return [
+        word
+        for i, word in enumerate(lister.args)
+        if word.known and texts[i] not in ("!", "-not") and texts[i + 3] != "-prune"
+    ]
+
+
+def _spellings(word: Word, command: Command) -> Iterator[str]:
+    """Every path that the word may name: from each directory, as a glob, and through links."""
+    for path in command.locations(word.text):
+        yield path
+        found = paths.matches(path) if word.glob else [path]
+        if found is None:
+            yield "/.env"  # too many files to look at, so assume the worst
+        for match in found or ():
+            if match != path:
+                yield match
+            if (real := paths.follow(match)) != match:
+                yield real
+
+
+def _sweeps_home(command: Command, words: Sequence[Word], places: Places) -> bool:
+    roots = [word.text.rstrip("*") or "." for word in words if word.known and word.text]
+    if not roots and not command.upstream:
+        roots = ["."]
+    return any(places.holds_credentials(path) for root in roots for path in command.locations(root))
+
+
+def _written(command: Command) -> list[Word]:
+    words = [word for word in command.writes if not HARMLESS_DEVICES.fullmatch(word.text)]
+    parsed = split_arguments(command.args, ("-o", "-O", "-t"))
+    words += parsed.values("-o", "-O", "-t", "--output", "--target-directory")
+    if command.program in WRITERS:
+        words += [Word(word.text.removeprefix("of="), word.glob) for word in parsed.operands]
+    elif command.program in COPIERS:
+        words += parsed.operands[-1:]
+    return words
+
+
+def _mentions_gate(command: Command) -> bool:
+    """A path inside code, or a folder it runs in, cannot be resolved. Naming one is enough."""
+    if command.wraps or command.program in ("echo", "printf", "cat") or " commit " in command.text:
+        return False
+    code = command.stdin.text if command.stdin else ""
+    moved = command.directories[-1].removeprefix(command.directories[0])
+    return bool(_MENTIONS_GATE.search(f"{command.text} {code} {moved}"))

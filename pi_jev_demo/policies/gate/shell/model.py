@@ -1,0 +1,93 @@
+"""A script as a flat list of the commands it would run."""
+
+import posixpath
+from dataclasses import dataclass, field
+
+# In a word's text, these stand for a part that is known only at run time.
+OUTPUT = "\x01"  # what the word's `sources` print
+ENVIRONMENT = "\x02"  # an inherited variable
+UNKNOWN = "\x03"  # anything else
+
+_WITHOUT_GAPS = str.maketrans("", "", OUTPUT + ENVIRONMENT + UNKNOWN)
+
+
+class TooComplex(Exception):
+    """The script is past a limit of size or nesting. The message says which."""
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """One argument, with its quotes removed and known variables filled in."""
+
+    text: str
+    glob: bool = False
+    splits: bool = False
+    """A run-time part is unquoted, so this may turn into several arguments."""
+    sources: tuple["Command", ...] = ()
+
+    @property
+    def known(self) -> bool:
+        return not (OUTPUT in self.text or ENVIRONMENT in self.text or UNKNOWN in self.text)
+
+    @property
+    def bare(self) -> str:
+        """The text if every run-time part came out empty."""
+        return self.text if self.known else self.text.translate(_WITHOUT_GAPS)
+
+
+@dataclass(slots=True, eq=False)
+class Command:
+    """A simple command. One that runs another, as `sudo` does, is followed by that other."""
+
+    name: str
+    """The program as written. Empty for a bare assignment, or the redirects of a group."""
+    args: tuple[Word, ...]
+    directories: tuple[str, ...]
+    """Everywhere it might run, since a `cd` can fail. The likeliest is last."""
+    environment: tuple[str, ...] = ()
+    """Names of the variables set for it."""
+    reads: tuple[Word, ...] = ()
+    writes: tuple[Word, ...] = ()
+    appends: bool = False
+    """One of `writes` is opened with `>>`."""
+    stdin: Word | None = None
+    """A heredoc or here-string."""
+    upstream: tuple["Command", ...] = field(default=(), repr=False)
+    """The commands piped into it."""
+    parent: "Command | None" = field(default=None, repr=False)
+    """The wrapper that runs it."""
+    wraps: bool = False
+    """What it runs was found, and is in the script."""
+    program: str = field(init=False)
+    """The name without its folder."""
+    text: str = field(init=False, repr=False)
+    """The program and its arguments, joined by spaces, for tables of patterns."""
+
+    def __post_init__(self) -> None:
+        self.program = self.name.rpartition("/")[2]
+        self.text = " ".join([self.program, *[word.text for word in self.args]])
+
+    def locate(self, path: str) -> str:
+        """`path` made absolute from the likeliest directory."""
+        return join(self.directories[-1], path)
+
+    def locations(self, path: str) -> set[str]:
+        return {join(directory, path) for directory in self.directories}
+
+
+@dataclass(slots=True)
+class Script:
+    commands: list[Command] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Why `commands` may be incomplete or wrong."""
+    inherited: set[str] = field(default_factory=set)
+    """Variables read from the environment."""
+    assigned: set[str] = field(default_factory=set)
+    self_piping: bool = False
+    """A function starts copies of itself, in a pipe or in the background."""
+
+
+def join(directory: str, path: str) -> str:
+    if path[:1] in (OUTPUT, ENVIRONMENT, UNKNOWN):
+        return path  # it may be absolute
+    return "/" + posixpath.normpath(posixpath.join(directory, path)).lstrip("/")

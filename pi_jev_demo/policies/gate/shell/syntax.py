@@ -1,0 +1,91 @@
+"""tree-sitter-bash, and the places where it reads a script differently from bash."""
+
+import re
+import threading
+import time
+
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser, Point
+
+from .model import TooComplex
+
+MAX_PIPES = 2_000
+MAX_PARSE_SECONDS = 0.5
+
+_LANGUAGE = Language(tree_sitter_bash.language())
+_CHUNK = 512
+_local = threading.local()  # a parser is not thread-safe
+
+# With no error, the parser splits a word at a continuation inside it,
+# and joins a line that starts with a backslash to the line before.
+_MISREAD = re.compile(r"[^\s\\]\\\n\S|(?<!\\)\n\\")
+_HEREDOC = re.compile(
+    r"""(?<!<)<<-?[ \t]*+['"\\]?(\w++)['"]?([^\n]*+)(?:\n[^\n]*+)*?(?:\n\t*\1$|\Z)""", re.MULTILINE
+)
+_SPACE = r"(?:[ \t]|(?<=[ \t])\\\n|\\\n(?=[ \t]))"
+BETWEEN_WORDS = re.compile(f"{_SPACE}*+")
+BETWEEN_STATEMENTS = re.compile(rf"(?:\n|{_SPACE})*+")
+
+
+def parse(text: str) -> tuple[str, Node, str | None]:
+    """The text that was parsed, its tree, and a doubt if it had to be mended first.
+
+    A mended script never passes. It is read only to find the dangers in it.
+    """
+    root = _tree(text)
+    if root.has_error:
+        doubt = "the command does not parse as bash"
+        text = _HEREDOC.sub(r"\2", text)  # or their lines would be taken for commands
+    elif "\\" in text and _MISREAD.search(text):
+        doubt = "a backslash at a line break makes the command ambiguous"
+    else:
+        return text, root, None
+    text = text.replace("\\\n", "").replace("\n\\", "\n \\")
+    return text, _tree(text), doubt
+
+
+def _tree(text: str) -> Node:
+    if text.count("|") > MAX_PIPES:  # a long pipeline with an error takes quadratic memory
+        raise TooComplex(f"it has more than {MAX_PIPES:,} `|` characters")
+    if not hasattr(_local, "parser"):
+        _local.parser = Parser(_LANGUAGE)
+    parser: Parser = _local.parser
+    # One byte for each character makes the tree's offsets index `text`. It also keeps from the
+    # parser the Unicode spaces that it splits words at, and the high code points that crash it.
+    source = text.encode("ascii", "replace")
+    if len(source) <= _CHUNK:
+        return parser.parse(source).root_node
+
+    deadline = time.thread_time() + MAX_PARSE_SECONDS  # its recovery from errors is quadratic
+
+    def read(offset: int, _: Point) -> bytes:
+        return source[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
+
+    root = parser.parse(read).root_node
+    if time.thread_time() >= deadline:
+        raise TooComplex("it is too tangled to parse")
+    return root
+
+
+def heredoc_body(text: str, redirect: Node) -> tuple[int, int, bool] | None:
+    """A heredoc's start and end, and whether it is quoted. None if bash would end it elsewhere."""
+    parts = {child.type: child for child in redirect.children}
+    if not parts.keys() >= {"heredoc_start", "heredoc_body", "heredoc_end"}:
+        return None
+    opener = text[parts["heredoc_start"].start_byte : parts["heredoc_start"].end_byte]
+    named = re.fullmatch(r"""(['"]?)([\w.-]+)\1|\\(\w+)""", opener)
+    if not named:
+        return None
+    name = named[2] or named[3]
+    start = text.find("\n", parts["heredoc_start"].end_byte) + 1
+    indent = r"\t*" if "<<-" in parts else ""
+    end = re.compile(f"^{indent}{re.escape(name)}$", re.MULTILINE).search(text, start)
+    if not start or not end or end.end() != parts["heredoc_end"].end_byte:
+        return None
+    on_opening_line = [
+        c for c in redirect.children if c.type not in ("heredoc_body", "heredoc_end")
+    ]
+    quoted = name != opener
+    if on_opening_line[-1].end_byte >= start or (not quoted and "\\\n" in text[start : end.end()]):
+        return None
+    return start, end.start(), quoted

@@ -1,0 +1,153 @@
+"""Programs that run another command, and where in their arguments it stands."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .model import OUTPUT, UNKNOWN, Command, Word
+from .options import split_arguments
+
+SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash"})
+FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=")
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    valued: str = ""
+    """Its options that take a value."""
+    operands: int = 0
+    """How many operands come before the command."""
+
+
+WRAPPERS = {
+    "builtin": Wrapper(),
+    "busybox": Wrapper(),
+    "caffeinate": Wrapper("-t -w"),
+    "command": Wrapper(),
+    "coproc": Wrapper(),
+    "doas": Wrapper("-u -C"),
+    "env": Wrapper("-u -C -S --unset --chdir --split-string"),
+    "exec": Wrapper("-a"),
+    "flock": Wrapper("-w -E --timeout", operands=1),
+    "ionice": Wrapper("-c -n --class --classdata"),
+    "nice": Wrapper("-n --adjustment"),
+    "nohup": Wrapper(),
+    "pkexec": Wrapper("--user"),
+    "setsid": Wrapper(),
+    "stdbuf": Wrapper("-i -o -e"),
+    "strace": Wrapper("-e -o -p -s"),
+    "sudo": Wrapper("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir"),
+    "taskset": Wrapper(operands=1),
+    "time": Wrapper("-f -o --format --output"),
+    "timeout": Wrapper("-k -s --kill-after --signal", operands=1),
+    "watch": Wrapper("-n --interval"),
+    "xargs": Wrapper("-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs"),
+}
+
+
+@dataclass(frozen=True)
+class Argv:
+    """A command that a wrapper runs."""
+
+    words: Sequence[Word]
+    environment: tuple[str, ...] = ()
+    directory: Word | None = None
+
+
+@dataclass(frozen=True)
+class Code:
+    """A script that a shell runs, with its `$0`, `$1` and so on."""
+
+    source: Word
+    parameters: Sequence[Word] = ()
+
+
+def unwrap(command: Command) -> list[Argv | Code]:
+    """What `command` runs in its turn."""
+    program, args = command.program, command.args
+    if program in WRAPPERS:
+        return _after_options(command, WRAPPERS[program])
+    if program in SHELLS:
+        return _shell(command)
+    if program == "find":
+        return list(_find_actions(command))
+    if program == "eval":
+        return [_as_code(args)]
+    if program == "trap":
+        return [Code(word) for word in args[:1]]
+    if program in ("su", "runuser"):
+        parsed = split_arguments(args, ("-c", "--command"))
+        return [Code(word) for word in parsed.values("-c", "--command")]
+    return []
+
+
+def printed(commands: Sequence[Command]) -> list[Word]:
+    """The words that `commands` print, if they are one plain `echo`, `printf` or heredoc."""
+    if len(commands) != 1:
+        return []
+    [command] = commands
+    if command.program in ("echo", "printf"):
+        words = [w for w in command.args if not re.fullmatch(r"-[neE]+|%s(\\[n0])?", w.text)]
+        return [replace(word, text=word.text.replace("\\n", "\n").strip("\n")) for word in words]
+    return [command.stdin] if command.text == "cat" and command.stdin else []
+
+
+def _after_options(command: Command, wrapper: Wrapper) -> list[Argv | Code]:
+    parsed = split_arguments(command.args, wrapper.valued.split(), in_order=True)
+    words = parsed.operands[wrapper.operands :]
+    if command.program == "command" and parsed.has("-v", "-V"):
+        return []
+    if command.program == "env" and (split := parsed.values("-S", "--split-string")):
+        return [_as_code([*split, *words])]
+    if command.program == "watch":
+        return [_as_code(words)]
+    names = []
+    for word in words:
+        if not (assignment := _ASSIGNMENT.match(word.text)):
+            break
+        names.append(assignment[1])
+    words = words[len(names) :]
+    if command.program == "xargs":
+        item = Word(OUTPUT, sources=command.upstream) if command.upstream else Word(UNKNOWN)
+        marks = [mark.text for mark in parsed.values("-I", "-J")] or ["{}"] * parsed.has("-i")
+        words = _fill(words, marks[-1], item) if marks else [*(words or [Word("echo")]), item]
+    moves = parsed.values("-C" if command.program == "env" else "-D", "--chdir")
+    return [Argv(words, tuple(names), moves[-1] if moves else None)] if words else []
+
+
+def _shell(command: Command) -> list[Argv | Code]:
+    parsed = split_arguments(command.args, ("-o", "-O", "--rcfile"), in_order=True)
+    if parsed.has("-c"):
+        return [Code(parsed.operands[0], parsed.operands[1:])] if parsed.operands else []
+    if parsed.operands and not parsed.has("-s"):
+        return []
+    fed = [command.stdin] if command.stdin else printed(command.upstream)
+    return [_as_code(fed)] if fed else []
+
+
+def _find_actions(command: Command) -> Iterator[Argv]:
+    found = Word(OUTPUT, sources=(command,))
+    rest = iter(command.args)
+    for word in rest:
+        if word.text in FIND_ACTIONS:
+            action: list[Word] = []
+            for part in rest:
+                if part.text == ";" or (part.text == "+" and action and action[-1].text == "{}"):
+                    break
+                action.append(part)
+            yield Argv(_fill(action, "{}", found), directory=found if "dir" in word.text else None)
+
+
+def _fill(words: Sequence[Word], mark: str, item: Word) -> list[Word]:
+    return [
+        replace(word, text=word.text.replace(mark, item.text), sources=word.sources + item.sources)
+        if mark and mark in word.text
+        else word
+        for word in words
+    ]
+
+
+def _as_code(words: Sequence[Word]) -> Code:
+    return Code(Word(" ".join(word.text for word in words)))

@@ -1,11 +1,7 @@
 """Generating notebooks/ from the chapters' sources, and noticing when it has drifted."""
 
-import re
 import shutil
-import sys
-import tempfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +12,7 @@ from . import layout, translation
 from .chapter import FIGURE, read_chapter, read_notebook, select, write_notebook
 from .execute import execute
 from .regression import KEY
+from .scrub import scrub
 
 
 def editions(source: Path) -> tuple[dict[Path, NotebookNode], list[str]]:
@@ -81,34 +78,6 @@ def _kept(outputs: list[NotebookNode], count: int) -> list[dict[str, Any]]:
         else:
             kept.append(dict(output))
     return kept
-
-
-def scrub(value: Any) -> Any:
-    """Replace this machine's folders and this run's ports, in every string of an output."""
-    if isinstance(value, list):
-        return [scrub(item) for item in value]
-    if isinstance(value, dict):
-        return {key: item if key == "image/png" else scrub(item) for key, item in value.items()}
-    if isinstance(value, str):
-        for pattern, replacement in _local_names().items():
-            value = re.sub(pattern, replacement, value)
-    return value
-
-
-@cache
-def _local_names() -> dict[str, str]:
-    def folder(path: Path | str) -> str:
-        return rf"(?<![\w/.-]){re.escape(str(path))}(?![\w-])"
-
-    temporary, random_name = Path(tempfile.gettempdir()), r"[/\\][\w-]*\w{8}(?![\w-])"
-    return {
-        folder(sys.prefix): ".venv",
-        folder(layout.PACKAGE.parent): ".",
-        folder(temporary.resolve()) + random_name: "/tmp/…",
-        folder(temporary) + random_name: "/tmp/…",
-        folder(Path.home()): "~",
-        r"(?<=127\.0\.0\.1:)[3-6]\d{4}\b": "PORT",  # only those that the system hands out
-    }
 
 
 def drift(source: Path) -> list[str]:

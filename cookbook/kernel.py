@@ -12,7 +12,7 @@ from pi_jev_demo.jev.judge import current_scope
 from pi_jev_demo.modes import journal
 from pi_jev_demo.modes.pi import choose_pi
 from pi_jev_demo.pi.errors import PiUnavailable
-from pi_jev_demo.pi.install import ensure_pi
+from pi_jev_demo.pi.install import ensure_pi, find_pi
 from pi_jev_demo.pi.run import Labels, PiMode
 from pi_jev_demo.policies.decision import Decision
 
@@ -94,17 +94,20 @@ def skip_without_real_pi(lines: list[str]) -> list[str]:
 def prepare_pi(mode: str | None) -> PiMode:
     """Install Pi if it is wanted and missing. Only "auto" makes do with the simulated one."""
     mode = (mode or _AUTO["PI_JEV_PI"]).strip().lower()
-    if mode in ("auto", "real"):
-        try:
-            ensure_pi()
-        except PiUnavailable as error:
-            print(error)
-    try:
+    if mode not in ("auto", "real"):
         return choose_pi(mode)[0]
-    except PiUnavailable:
-        if mode != "auto":
+    try:
+        ensure_pi()
+    except PiUnavailable as error:
+        if not os.environ.get("PI_EXE") and (own := find_pi()):
+            print(f"{error}\nGoing on with the Pi {own.version} on PATH.")
+            os.environ["PI_EXE"] = own.argv[0]  # so that no kernel tries to install again
+        elif mode == "auto":
+            print(f"{error}\nGoing on with the simulated Pi.")
+            return "simulated"
+        else:
             raise
-        return "simulated"
+    return "real"
 
 
 def start(pi: str = "auto", judge: str = "auto") -> Jev:

@@ -1,6 +1,5 @@
 """A cell's decisions as plain records, and the differences between two runs of a notebook."""
 
-import json
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -10,6 +9,8 @@ from pi_jev_demo.jev import Answers
 from pi_jev_demo.pi.run import Compacted, Run
 from pi_jev_demo.policies.decision import Decision
 from pi_jev_demo.policies.redaction import one_line
+
+from .scrub import scrub
 
 if TYPE_CHECKING:
     from nbformat import NotebookNode
@@ -31,10 +32,9 @@ def records_of(item: object) -> Iterator[Record]:
     """What must come out the same in every run, on the real and on the simulated Pi."""
     match item:
         case Answers():
-            state = item.state if isinstance(item.state, str) else _json(item.state)
-            yield _record(f"ask {one_line(state, 80)}", "answered", item)
+            yield _record(f"ask {_brief(item.state)}", "answered", item)
         case Decision():
-            yield _record(f"{item.kind} {one_line(item.subject, 80)}", item.outcome, *item.asked)
+            yield _record(f"{item.kind} {_brief(item.subject)}", item.outcome, *item.asked)
         case Compacted():
             yield from records_of(item.decision)
             yield _record("summary", f"by {item.by}")
@@ -43,13 +43,22 @@ def records_of(item: object) -> Iterator[Record]:
                 yield from records_of(decision)
             for call in item.calls:
                 outcome = "did not run" if not call.ran else "failed" if call.is_error else "ran"
-                yield _record(f"tool {call.tool} {one_line(_json(call.input), 80)}", outcome)
+                yield _record(f"tool {call.tool} {_brief(call.input)}", outcome)
             outcome = "aborted" if item.aborted else f"answered by {item.model}"
-            yield _record(f"prompt {one_line(item.prompt, 80)}", outcome)
+            yield _record(f"prompt {_brief(item.prompt)}", outcome)
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
+def _brief(value: object) -> str:
+    """Enough of `value` to recognise it by, the same on every machine."""
+    return one_line(scrub(" ".join(_leaves(value))[:1000]).replace("\\", "/"), 80)
+
+
+def _leaves(value: object) -> Iterator[str]:
+    if isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _leaves(item)
+    else:
+        yield str(value)
 
 
 def _record(what: str, outcome: str, *asked: Answers) -> Record:

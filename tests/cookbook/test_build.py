@@ -3,9 +3,10 @@ import tempfile
 import pytest
 
 from cookbook import layout
-from cookbook.build import build, drift, orphans, scrub
+from cookbook.build import build, drift, orphans
 from cookbook.chapter import read_chapter, read_notebook
 from cookbook.proof import prove
+from cookbook.scrub import scrub
 from pi_jev_demo.errors import InputError
 
 

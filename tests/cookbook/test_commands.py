@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from cookbook import bench, bootstrap, commands, layout
+from cookbook.kernel import prepare_pi
 from cookbook.lab import copy_notebooks
 from cookbook.test import tally
+from pi_jev_demo.pi.errors import PiUnavailable
 
 
 def cookbook(*arguments, flags=()):
@@ -41,6 +43,14 @@ def test_a_python_is_ready_only_with_this_checkout_and_its_libraries(tmp_path, m
     assert not bootstrap.is_ready(python, tmp_path, ["course"])
     monkeypatch.setattr(bootstrap, "libraries", lambda *_: ["a-library-that-is-missing"])
     assert not bootstrap.is_ready(python, layout.CHECKOUT, ["course"])
+
+
+def test_without_pi_auto_says_why_and_simulates_but_real_fails(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PI_EXE", str(tmp_path / "no-pi"))
+    assert prepare_pi("auto") == "simulated"
+    assert "no-pi" in capsys.readouterr().out
+    with pytest.raises(PiUnavailable, match="no-pi"):
+        prepare_pi("real")
 
 
 def test_copying_the_notebooks_never_replaces_a_learners_work(course):

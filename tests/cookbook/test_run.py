@@ -80,7 +80,7 @@ def test_another_pi_than_the_one_asked_for_fails(plan, pi_command):
 
 
 def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch):
-    write("01_live.ipynb", "jev.ask('ls', safe=Noul('Is it safe?'))")
+    write("01_live.ipynb", "import os; jev.ask(['ls', os.getcwd()], safe=Noul('Is it safe?'))")
     first = replace(plan, judge="live")
     later = replace(first, against=first.out, out=course.root / "later")
 
@@ -93,7 +93,7 @@ def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch)
     report = run_when_it_says(0.9, first)
     assert report.ok and report.judge == "live" and report.notes
     assert run_when_it_says(0.85, later).ok
-    assert run_when_it_says(0.6, later).problems[0].endswith("ask ls: safe was 0.9, now 0.6")
+    assert run_when_it_says(0.6, later).problems[0].endswith("ask ls /tmp/…: safe was 0.9, now 0.6")
 
 
 def with_records(*records):

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakSet
 
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
 
@@ -27,8 +29,11 @@ logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures are re
 class ThisPython(AsyncKernelManager):
     """Ignores installed kernels, whose `python3` may be another environment's."""
 
+    instances: ClassVar[WeakSet["ThisPython"]] = WeakSet()
+
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        self.instances.add(self)
 
 
 @dataclass(frozen=True)
@@ -123,4 +128,10 @@ def observed(notebook: NotebookNode, part: str) -> str | None:
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> list[Result]:
     """Threads are enough: the work is done by the kernels."""
     with ThreadPoolExecutor(jobs) as pool:
-        return list(pool.map(work, items))
+        try:
+            return list(pool.map(work, items))
+        except KeyboardInterrupt:  # A terminal's Ctrl-C does not reach the kernels by itself.
+            for manager in list(ThisPython.instances):
+                if manager.has_kernel:
+                    run_sync(manager.interrupt_kernel)()
+            raise

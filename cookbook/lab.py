@@ -4,12 +4,14 @@ import os
 import shutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
 from ipykernel.kernelspec import write_kernel_spec
 from nbformat.sign import NotebookNotary
 
+from pi_jev_demo.errors import InputError
 from pi_jev_demo.pi.install import cache_dir
 
 from . import layout
@@ -47,7 +49,8 @@ def trust(notebooks: Sequence[Path]) -> None:
     """Sign the course's own notebooks, or JupyterLab strips the styles from their outputs."""
     notary = NotebookNotary()
     for path in notebooks:
-        notary.sign(read_notebook(path))
+        with suppress(InputError):  # one broken file must not keep a learner from the others
+            notary.sign(read_notebook(path))
     notary.store.close()
 
 

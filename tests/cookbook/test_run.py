@@ -1,6 +1,9 @@
 """The regression suite can go red, and says where."""
 
 import json
+import signal
+import threading
+import time
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -70,6 +73,24 @@ def test_a_hanging_cell_keeps_the_partial_notebook(plan):
     (report,) = run(replace(plan, timeout=5))
     assert "cell 2" in report.problems[0] and "still running after 5 s" in report.problems[0]
     assert read_notebook(plan.out / "01_hangs.ipynb").cells[1].outputs[0].text == "so far\n"
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_interrupts_the_running_cell_and_starts_no_other_chapter(course, plan):
+    main, marker = threading.get_ident(), course.root / "running"
+    write("01_slow.ipynb", f"import time; open({str(marker)!r}, 'w').close(); time.sleep(100)")
+    write("02_next.ipynb")
+
+    def press_ctrl_c():
+        while not marker.exists():
+            time.sleep(0.05)
+        signal.pthread_kill(main, signal.SIGINT)
+
+    threading.Thread(target=press_ctrl_c, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        run(plan)
+    assert "KeyboardInterrupt" in (plan.out / "01_slow.ipynb").read_text(encoding="utf-8")
+    assert not (plan.out / "02_next.ipynb").exists()
 
 
 def test_another_pi_than_the_one_asked_for_fails(plan, pi_command):

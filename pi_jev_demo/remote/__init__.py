@@ -1,0 +1,24 @@
+"""Remote sessions: one server that holds agents, and clients that drive and watch them.
+
+From the bottom up: `framing`, `messages`, `transport`, then `server` and `client`, then the two
+views, `terminal` and `notebook`. docs/remote.md describes the protocol.
+"""
+
+from .agent import Agent
+from .client import Client, RemoteSession
+from .errors import Disconnected, RemoteError
+from .limits import Limits
+from .notebook import LiveView, card
+from .server import Server
+
+__all__ = [
+    "Agent",
+    "Client",
+    "Disconnected",
+    "Limits",
+    "LiveView",
+    "RemoteError",
+    "RemoteSession",
+    "Server",
+    "card",
+]

@@ -1,0 +1,104 @@
+"""What each session of a server is: which Pi, with which model and policies, working where."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from ..config import Config
+from ..errors import InputError
+from ..jev import Judge
+from ..modes.jev import Jev
+from ..modes.pi import Pi
+from ..pi.channel import Json
+from ..pi.launch import Launch
+from ..pi.live import user_agent_dir, user_default_model
+from ..pi.script import Script
+from ..policies.compaction import Compactor
+from ..policies.gate import Gate, GateDecision, GateSettings, ToolCall
+from ..policies.routing import Router, RoutingSettings
+from ..policies.skills import BUNDLED, SkillPicker
+from . import scripted
+from .calculator import calculate
+
+PI_SETTINGS = {"compaction": {"keepRecentTokens": 20_000}}
+"""Pi's own default, where a notebook's Pi keeps next to nothing."""
+
+
+class AdvisoryGate(Gate):
+    """Local rules decide as ever. Whatever they leave to the judge, a person decides."""
+
+    def __call__(self, call: ToolCall) -> GateDecision:
+        decision = super().__call__(call)
+        if decision.judge is None:
+            return decision
+        advice = f"{decision.reason}, but here a {decision.judge} judge only advises"
+        return replace(decision, action="ask_user", reason=advice)
+
+
+@dataclass(frozen=True)
+class Agent:
+    judge: Judge
+    """The one that the policies in `options` ask. Its mode becomes the session's label."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Keyword arguments for `Pi`, but for `on_event` and `confirm`, which are the session's."""
+    script: Script = ()
+    """The scripted model's part in every run."""
+
+    def launch(self, on_event: Callable[[Json], None], confirm: Callable[[str], bool]) -> Pi:
+        return Pi(**{"settings": PI_SETTINGS, **self.options}, on_event=on_event, confirm=confirm)
+
+    @classmethod
+    def scripted(cls, judge: Judge | None = None, pi: str | None = None) -> Self:
+        """A calculator in a temporary folder, under the four policies. It reads no settings."""
+        judge = judge or Jev()
+        routing = RoutingSettings(cheap="scripted/cheap", strong="scripted/strong")
+        options = {
+            "mode": pi,
+            "files": scripted.FILES,
+            "tools": [calculate],
+            "skills": BUNDLED,
+            "pick_skill": SkillPicker(judge),
+            "gate": AdvisoryGate(judge, GateSettings()),  # so that there is a question to try
+            "compact": Compactor(judge),
+            "route": Router(judge, routing),
+        }
+        return cls(judge, options, scripted.reply)
+
+    @classmethod
+    def live(cls, judge: Judge, config: Config, model: str | None = None) -> Self:
+        """The user's model, skills and settings, in the folder that `config` was loaded for."""
+        model = model or user_default_model()
+        if not model or not Launch(model).live_providers:
+            raise InputError(
+                "Name one of your Pi's chat models with --model PROVIDER/ID, or set a default "
+                "in Pi. Or try --scripted, which needs no key."
+            )
+        if config.unreadable:
+            raise InputError(f"Mend your settings first: {' '.join(config.unreadable.values())}")
+        skills = user_agent_dir() / "skills"
+        options = {
+            "mode": "real",
+            "model": model,
+            "workspace": config.places.cwd,
+            "skills": skills if skills.is_dir() else None,
+        }
+        return cls(judge, options | _policies(judge, config))
+
+
+def _policies(judge: Judge, config: Config) -> dict[str, Any]:
+    """Real work is at stake, so a judge that is not live decides nothing."""
+    if judge.mode != "live":
+        return {"gate": AdvisoryGate(judge, config.gate)}
+    options: dict[str, Any] = {}
+    if config.is_on("skills"):
+        options["pick_skill"] = SkillPicker(judge, config.skills)
+    if config.is_on("gate"):  # without one, Pi asks about whatever local rules do not pass
+        options["gate"] = Gate(judge, config.gate)
+    if config.is_on("compaction"):
+        options["compact"] = Compactor(judge, config.compaction)
+    if config.is_on("routing"):
+        options["route"] = Router(judge, config.routing)
+        options["other_models"] = [
+            ref for ref in (config.routing.cheap, config.routing.strong) if ref
+        ]
+    return options

@@ -1,0 +1,215 @@
+"""Every message of the protocol, and the checks that a decoded frame must pass to become one."""
+
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from ..pi.run import Labels
+from .errors import Code, RemoteError
+from .framing import encode
+
+VERSION = 1
+
+T = TypeVar("T")
+Name: TypeAlias = Annotated[str, Field(max_length=128)]
+Id: TypeAlias = Name | int
+Words: TypeAlias = Annotated[str, Field(pattern=r"\S")]
+Status: TypeAlias = Literal["idle", "running", "waiting", "ended"]
+Role: TypeAlias = Literal["user", "assistant", "tool_call", "tool_result", "notice"]
+
+
+class Model(BaseModel):
+    """Unknown fields are ignored, so that either end can add some within a version."""
+
+    model_config = ConfigDict(strict=True, frozen=True)
+
+    def wire(self) -> dict[str, Any]:
+        return self.model_dump(exclude_none=True)
+
+    def frame(self) -> bytes:
+        return encode(self.wire())
+
+    def __repr_args__(self) -> list[tuple[str | None, Any]]:
+        return [(name, value) for name, value in super().__repr_args__() if value is not None]
+
+
+# Parts of messages
+
+
+class Decided(Model):
+    """A policy's decision. `judge` is absent when plain code decided alone."""
+
+    kind: str
+    subject: str
+    outcome: str
+    reason: str
+    judge: str | None = None
+
+
+class Message(Model):
+    """One item of a transcript."""
+
+    role: Role
+    text: str = ""
+    tool: str | None = None
+    call_id: str | None = None
+    input: dict[str, Any] | None = None
+    is_error: bool | None = None
+    decisions: list[Decided] | None = None
+    """Those made since the message before this one."""
+
+
+class Question(Model):
+    id: str
+    text: str
+
+
+class SessionInfo(Model):
+    model_config = ConfigDict(strict=False)  # strict would not make a dataclass from a dict
+
+    session: str
+    status: Status
+    labels: Labels
+    folder: str
+
+
+# From a client
+
+
+class Hello(Model):
+    type: Literal["hello"] = "hello"
+    version: int
+    token: str = Field(default="", repr=False)
+
+
+class Create(Model):
+    type: Literal["create"] = "create"
+    id: Id
+
+
+class List(Model):
+    type: Literal["list"] = "list"
+    id: Id
+
+
+class Control(Model):
+    type: Literal["attach", "detach", "abort", "close"]
+    id: Id
+    session: Name
+
+
+class Say(Model):
+    type: Literal["prompt", "steer"]
+    id: Id
+    session: Name
+    text: Words
+
+
+class Answer(Model):
+    type: Literal["answer"] = "answer"
+    id: Id
+    session: Name
+    question: Name
+    allow: bool
+
+
+# From the server
+
+
+class HelloOk(Model):
+    type: Literal["hello_ok"] = "hello_ok"
+    version: int = VERSION
+    sessions: list[SessionInfo]
+
+
+class Reply(Model):
+    type: Literal["reply"] = "reply"
+    id: Id
+    session: str | None = None
+    sessions: list[SessionInfo] | None = None
+
+
+class Error(Model):
+    type: Literal["error"] = "error"
+    id: Id | None = None
+    code: Code
+    message: str
+
+
+class Created(SessionInfo):
+    type: Literal["session_created"] = "session_created"
+
+
+class Closed(Model):
+    type: Literal["session_closed"] = "session_closed"
+    session: str
+
+
+class Snapshot(SessionInfo):
+    type: Literal["session_snapshot"] = "session_snapshot"
+    seq: int
+    transcript: list[Message]
+    draft: str
+    question: Question | None = None
+
+
+class Delta(Model):
+    """One change to a session. It has `message`, or `draft`, or `status` and maybe `question`."""
+
+    type: Literal["session_delta"] = "session_delta"
+    session: str
+    seq: int
+    message: Message | None = None
+    draft: str | None = None
+    status: Status | None = None
+    question: Question | None = None
+
+
+Command: TypeAlias = Create | List | Control | Say | Answer
+Event: TypeAlias = HelloOk | Reply | Error | Created | Closed | Snapshot | Delta
+
+_HELLO = TypeAdapter(Hello)
+_COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
+_EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+_ID: TypeAdapter[Id] = TypeAdapter(Id)
+
+
+def parse_hello(value: object) -> Hello:
+    if not isinstance(value, dict) or value.get("type") != "hello":
+        example = f'{{"type":"hello","version":{VERSION},"token":"..."}}'
+        raise RemoteError("hello_required", f"The first frame must be {example}.")
+    hello = _validate(_HELLO, value)
+    if hello.version != VERSION:
+        raise RemoteError("unsupported_version", f"This server speaks version {VERSION} only.")
+    return hello
+
+
+def parse_command(value: object) -> Command:
+    return _validate(_COMMAND, value)
+
+
+def parse_event(value: object) -> Event:
+    return _validate(_EVENT, value)
+
+
+def id_of(value: object) -> Id | None:
+    """The id of a command that may be invalid otherwise, so that its error can repeat it."""
+    try:
+        return (
+            _ID.validate_python(value.get("id"), strict=True) if isinstance(value, dict) else None
+        )
+    except ValidationError:
+        return None
+
+
+def _validate(adapter: TypeAdapter[T], value: object) -> T:
+    try:
+        return adapter.validate_python(value)
+    except ValidationError as error:
+        # Not str(error): that quotes the input, which may be a token.
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "message"
+        problem = (
+            "must not be blank" if first["type"] == "string_pattern_mismatch" else first["msg"]
+        )
+        raise RemoteError("bad_message", f"{place}: {problem}"[:300]) from None

@@ -1,0 +1,255 @@
+"""Ways to move bytes: a pipe in memory, TCP and Unix sockets. `Connection` puts frames on any."""
+
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from ..errors import InputError
+from .errors import Disconnected, RemoteError
+from .framing import Decoder, encode
+from .limits import KIB, MAX_FRAME
+
+CHUNK = 64 * KIB
+UNIX = "unix:"
+
+
+class Stream(Protocol):
+    """The part of a socket that a connection needs."""
+
+    def recv(self, size: int, /) -> bytes: ...
+    def sendall(self, data: bytes, /) -> None: ...
+    def settimeout(self, seconds: float | None, /) -> None: ...
+    def shutdown(self, how: int, /) -> None: ...
+    def close(self) -> None: ...
+
+
+class _Lane:
+    """One direction of a pipe. Like a socket, it makes a writer wait when it is full."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self.closed = False
+        self.changed = threading.Condition()
+
+    def read(self, size: int, timeout: float | None) -> bytes:
+        with self.changed:
+            if not self.changed.wait_for(lambda: self.data or self.closed, timeout):
+                raise TimeoutError
+            taken = bytes(self.data[:size])
+            del self.data[:size]
+            self.changed.notify_all()
+            return taken
+
+    def write(self, data: bytes, timeout: float | None) -> None:
+        with self.changed:
+            if not self.changed.wait_for(lambda: len(self.data) < CHUNK or self.closed, timeout):
+                raise TimeoutError
+            if self.closed:
+                raise BrokenPipeError
+            self.data += data
+            self.changed.notify_all()
+
+    def close(self) -> None:
+        with self.changed:
+            self.closed = True
+            self.changed.notify_all()
+
+
+class PipeEnd:
+    def __init__(self, incoming: _Lane, outgoing: _Lane) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+        self._timeout: float | None = None
+
+    def recv(self, size: int) -> bytes:
+        return self._incoming.read(size, self._timeout)
+
+    def sendall(self, data: bytes) -> None:
+        self._outgoing.write(data, self._timeout)
+
+    def settimeout(self, seconds: float | None) -> None:
+        self._timeout = seconds
+
+    def shutdown(self, how: int) -> None:
+        if how != socket.SHUT_WR:
+            self._incoming.close()
+        if how != socket.SHUT_RD:
+            self._outgoing.close()
+
+    def close(self) -> None:
+        self.shutdown(socket.SHUT_RDWR)
+
+
+def pipe() -> tuple[PipeEnd, PipeEnd]:
+    """Two connected streams in memory: what one sends, the other receives."""
+    there, back = _Lane(), _Lane()
+    return PipeEnd(back, there), PipeEnd(there, back)
+
+
+def _parse(address: str) -> tuple[str, int] | Path:
+    if address.startswith(UNIX):
+        return Path(address.removeprefix(UNIX)).expanduser()
+    with suppress(ValueError):
+        parts = urlsplit(f"//{address.strip()}")
+        if parts.hostname and parts.port is not None:
+            parts.hostname.encode("idna")  # as the socket will, raising a ValueError
+            return parts.hostname, parts.port
+    raise InputError(f"{address!r} is not an address. Write HOST:PORT or unix:PATH.")
+
+
+def tcp_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _unix_socket() -> socket.socket:
+    if sys.platform == "win32":
+        raise InputError("Python has no Unix sockets on Windows. Use HOST:PORT.")
+    return socket.socket(socket.AF_UNIX)
+
+
+def _tuned(stream: socket.socket) -> socket.socket:
+    if stream.family in (socket.AF_INET, socket.AF_INET6):
+        stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # deltas are small
+        stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)  # a watcher may never write
+    return stream
+
+
+def dial(address: str, timeout: float = 10) -> Stream:
+    """Connect to `HOST:PORT` or `unix:PATH`."""
+    place = _parse(address)
+    try:
+        if not isinstance(place, Path):
+            return _tuned(socket.create_connection(place, timeout))
+        with _unix_socket() as stream:
+            stream.settimeout(timeout)
+            stream.connect(str(place))
+            return socket.socket(fileno=stream.detach())
+    except OSError as error:
+        raise Disconnected(
+            f"Cannot reach {address}: {error.strerror or error}. Is `pi-jev serve` running there?"
+        ) from None
+
+
+class Listener:
+    """A listening socket. Port 0 takes any free port; `address` says which."""
+
+    def __init__(self, address: str) -> None:
+        self._place = place = _parse(address)
+        try:
+            self._socket = _bind_unix(place) if isinstance(place, Path) else _bind_tcp(*place)
+        except OSError as error:
+            raise InputError(
+                f"Cannot listen on {address}: {error.strerror or error}. "
+                "Choose another address, or free this one."
+            ) from None
+        self._socket.settimeout(0.1)  # closing a socket does not portably wake its accept()
+        name = self._socket.getsockname()
+        self.address = f"{UNIX}{name}" if isinstance(place, Path) else tcp_address(*name[:2])
+
+    def accept(self) -> Stream | None:
+        """The next connection, or None after a short wait."""
+        try:
+            return _tuned(self._socket.accept()[0])
+        except TimeoutError:
+            return None
+        except OSError:  # reset while it queued, or no file descriptor to spare just now
+            time.sleep(0.1)
+            return None
+
+    def close(self) -> None:
+        self._socket.close()
+        if isinstance(self._place, Path):
+            self._place.unlink(missing_ok=True)
+
+
+def _bind_tcp(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family)
+
+
+def _bind_unix(path: Path) -> socket.socket:
+    with _unix_socket() as listener:
+        listener.bind(str(path))
+        path.chmod(0o600)  # before listen(), so that nobody else ever connects
+        listener.listen()
+        return socket.socket(fileno=listener.detach())
+
+
+class Connection:
+    """Frames over a stream. One thread may receive while another sends."""
+
+    def __init__(self, stream: Stream, *, limit: int = MAX_FRAME, stall: float = 30) -> None:
+        self.decoder = Decoder(limit)
+        self.bytes_received = 0
+        self._stream = stream
+        self._stall = stall
+        stream.settimeout(stall)
+
+    def send(self, value: object) -> None:
+        self.write(encode(value))
+
+    def write(self, data: bytes) -> None:
+        try:
+            for start in range(0, len(data), CHUNK):  # the timeout is per call: slow is not stalled
+                self._stream.sendall(data[start : start + CHUNK])
+        except OSError:
+            raise Disconnected from None
+
+    def receive(self, timeout: float | None = None) -> Any:
+        """The next value. Silence between frames is fine, unless there is a `timeout`."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        data = b""
+        while True:
+            for value in self.decoder.feed(data):
+                return value
+            try:
+                data = self._read(deadline)
+            except TimeoutError:
+                data = b""
+                if deadline is not None or self.decoder.pending:
+                    waited = self._stall if timeout is None else timeout
+                    raise RemoteError("timeout", f"No whole frame came in {waited:g} s.") from None
+
+    def _read(self, deadline: float | None) -> bytes:
+        try:
+            if deadline is not None:
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise TimeoutError
+                self._stream.settimeout(left)
+            try:
+                data = self._stream.recv(CHUNK)
+            finally:
+                self._stream.settimeout(self._stall)
+        except TimeoutError:
+            raise
+        except OSError:
+            raise Disconnected from None
+        if not data:
+            raise Disconnected
+        self.bytes_received += len(data)
+        return data
+
+    def finish(self, linger: float = 1) -> None:
+        """Close so that the other end can still read our last frame.
+
+        Closing with input unread resets a TCP connection, which may discard what we sent.
+        """
+        deadline = time.monotonic() + linger
+        with suppress(OSError, Disconnected):
+            self._stream.shutdown(socket.SHUT_WR)
+            while True:
+                self._read(deadline)
+        self.close()
+
+    def cut(self) -> None:
+        """End both directions now, waking any thread that waits on them."""
+        with suppress(OSError):
+            self._stream.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.cut()
+        self._stream.close()

@@ -1,0 +1,216 @@
+"""Runs, steering and the gate's questions, on the real and the simulated Pi."""
+
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+
+from pi_jev_demo import Pi, bash, say
+from pi_jev_demo.remote import RemoteError
+
+
+def texts(session, role):
+    return [message.text for message in session.transcript if message.role == role]
+
+
+def code_of(action, *arguments):
+    with pytest.raises(RemoteError) as caught:
+        action(*arguments)
+    return caught.value.code
+
+
+def built(session):
+    return Path(session.state.folder, "build").exists()
+
+
+def children():
+    return set(psutil.Process().children(recursive=True))
+
+
+def test_one_client_steers_and_aborts_the_run_that_another_started(serve, pi_mode):
+    rig = serve(pi_mode)
+    mine = rig.client().create()
+    yours = rig.client().attach(mine.id)
+    assert code_of(yours.steer, "too soon") == "not_running"
+
+    mine.prompt("count to 1000 slowly")
+    yours.wait(lambda session: texts(session, "tool_result"))
+    assert code_of(yours.prompt, "me too") == "busy"
+    yours.steer("what is 6 * 7?").wait()
+    assert texts(yours, "user") == ["count to 1000 slowly", "what is 6 * 7?"]
+    assert texts(yours, "assistant") == ["6 * 7 = 42"]
+
+    mine.wait().prompt("count to 1000 slowly")
+    assert yours.abort().status == "idle"
+    assert texts(yours, "notice") == ["The run was aborted."]
+    assert mine.wait().transcript == yours.transcript
+    assert mine.prompt("2 + 2").wait().transcript[-1].text == "2 + 2 = 4"
+
+
+def test_a_steer_that_comes_as_the_run_ends_is_not_lost(serve, pi_mode, monkeypatch):
+    def steer_too_late(pi, text):
+        gate.set()
+        while pi._link.activity:
+            threading.Event().wait(0.01)
+        pi.command("steer", message=text)
+
+    def reply(request):
+        gate.wait(60)
+        return say("ok")
+
+    gate = threading.Event()
+    monkeypatch.setattr(Pi, "steer", steer_too_late)
+    session = serve(pi_mode, script=reply).client().create()
+    session.prompt("first").steer("second").wait()
+    assert [message.text for message in session.transcript] == ["first", "ok", "second", "ok"]
+
+
+def test_the_gates_question_goes_to_attached_clients_and_only_a_yes_runs_the_call(serve, pi_mode):
+    rig = serve(pi_mode)
+    mine = rig.client().create()
+    first = mine.prompt("clean up").wait().question
+    assert mine.status == "waiting" and "rm -rf ./build" in first.text
+
+    outsider = rig.raw()
+    outsider.send(type="answer", id=1, session=mine.id, question=first.id, allow=True)
+    assert outsider.read()["code"] == "no_question"
+    mine.answer(first, allow=False).wait()
+    assert built(mine)
+
+    mine.prompt("clean up").wait()
+    assert mine.abort().question is None
+    assert built(mine)
+
+    mine.prompt("clean up").wait()
+    late = rig.client().attach(mine.id)
+    assert code_of(late.answer, first, True) == "no_question"
+    late.answer(late.question, allow=True).wait()
+    assert not built(late)
+    assert late.transcript[-2].decisions[0].kind == "gate"
+
+
+@pytest.mark.parametrize("fate", ["nobody attached", "the client dies", "nobody answers"])
+def test_an_unanswered_question_blocks(serve, eventually, fate):
+    rig = serve("real", question_seconds=0.2 if fate == "nobody answers" else 600)
+    raw, other = rig.raw(), rig.client()
+    raw.send(type="create", id=1)
+    if fate == "nobody attached":
+        raw.send(type="detach", id=2, session="s1")
+    raw.send(type="prompt", id=3, session="s1", text="clean up")
+    raw.until(id=3)
+    if fate == "the client dies":
+        raw.until(status="waiting")
+        raw.close()
+    eventually(lambda: other.sessions()[0].status == "idle")
+    session = other.attach("s1")
+    assert built(session)
+    assert "No client answered, so the call is blocked." in texts(session, "notice")
+
+
+def test_a_run_outlives_its_client_and_a_reconnect_catches_up(serve):
+    rig = serve()
+    client = rig.client()
+    session = client.create()
+    watcher = rig.client().attach(session.id)
+    session.prompt("count to 2 slowly")
+    client.close()
+    assert code_of(session.wait) == "disconnected"
+    watcher.wait(lambda session: texts(session, "assistant") == ["I counted to 2."])
+    client.reconnect()
+    assert session.transcript == watcher.transcript
+
+
+@pytest.mark.parametrize("prompt", [None, "count to 1000 slowly", "clean up"])
+def test_a_pi_that_dies_ends_its_own_session_alone(serve, pi_mode, prompt):
+    rig, before = serve(pi_mode), children()
+    doomed = rig.client().create()
+    (process,) = children() - before
+    healthy = rig.client().create()
+    if prompt:
+        doomed.prompt(prompt).wait(lambda s: s.question or texts(s, "tool_result"))
+    process.kill()
+    doomed.wait(lambda session: session.status == "ended")
+    assert "Pi exited" in doomed.transcript[-1].text
+    assert code_of(doomed.prompt, "1 + 1") == "session_ended"
+    assert healthy.prompt("1 + 1").wait().transcript[-1].text == "1 + 1 = 2"
+
+
+def test_stopping_the_server_leaves_no_process_and_no_folder(serve, pi_mode, eventually):
+    before = children()
+    rig = serve(pi_mode, script=[bash("sleep 600")], options={"gate": lambda call: "allow"})
+    client = rig.client()
+    session = client.create().prompt("wait")
+    eventually(lambda: any(process.name() == "sleep" for process in children()))
+    started = children() - before
+    rig.server.close()
+    _, alive = psutil.wait_procs(started, timeout=0)
+    assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+    assert not Path(session.state.folder).exists()
+    assert eventually(lambda: client.error).code == "shutdown"
+    assert code_of(rig.client) == "disconnected"
+
+
+def test_closing_a_session_frees_its_place_and_tells_every_client(serve):
+    rig = serve(sessions=1)
+    client, onlooker = rig.client(), rig.raw()
+    session = client.create()
+    assert code_of(client.create) == "limit"
+    session.close()
+    assert (session.status, client.create().id) == ("ended", "s2")
+    assert [onlooker.read()["type"] for _ in range(3)] == [
+        "session_created",
+        "session_closed",
+        "session_created",
+    ]
+
+
+def test_a_pi_that_cannot_start_is_an_error_and_takes_no_place(serve, tmp_path):
+    client = serve(sessions=1, options={"workspace": tmp_path / "later"}).client()
+    assert code_of(client.create) == "pi_failed"
+    (tmp_path / "later").mkdir()
+    assert client.create().status == "idle"
+
+
+def test_waiting_steers_are_bounded(serve):
+    session = serve(steers=2).client().create().prompt("clean up").wait()
+    session.steer("1 + 1").steer("2 + 2")
+    assert code_of(session.steer, "3 + 3") == "limit"
+
+
+def test_a_full_transcript_ends_the_session_and_can_still_be_read(serve, eventually):
+    rig, before = serve(transcript_bytes=5000), children()
+    session = rig.client().create().prompt("count to 1000").wait()
+    assert session.status == "ended" and "limit of 5,000 bytes" in session.transcript[-1].text
+    assert rig.client().attach(session.id).transcript == session.transcript
+    eventually(lambda: children() <= before)
+
+
+@pytest.mark.parametrize(
+    "limit", [{"outbox_bytes": 250_000, "stall_seconds": 600}, {"stall_seconds": 1}]
+)
+def test_a_client_that_never_reads_is_dropped_and_holds_nobody_up(serve, eventually, limit):
+    rig = serve(script=[say("x" * 50_000)], **limit)
+    session = rig.client().create()
+    deaf = rig.server.pipe()  # it buffers far less than a socket does
+    deaf.sendall(rig.raw().frame(type="hello", version=1, token=rig.token))
+    deaf.sendall(rig.raw().frame(type="attach", id=1, session=session.id))
+    for _ in range(8):
+        session.prompt("go").wait()
+    assert len(texts(session, "assistant")) == 8
+
+    def hung_up():
+        try:
+            deaf.sendall(b"")
+        except BrokenPipeError:
+            return True
+
+    eventually(hung_up)
+
+
+def test_many_watchers_joining_mid_run_all_end_with_the_same_transcript(serve):
+    rig = serve()
+    session = rig.client().create().prompt("count to 99")
+    watchers = [rig.client().attach(session.id) for _ in range(30)]
+    assert len(session.wait().transcript) == 200
+    assert all(watcher.wait().transcript == session.transcript for watcher in watchers)

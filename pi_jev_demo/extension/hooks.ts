@@ -1,29 +1,30 @@
 /** Forward Pi's hooks to Python and apply the replies. Nothing is decided here. */
 
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { UserMessage } from "@earendil-works/pi-ai";
+import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Ask, refOf, type Transport } from "./channel.ts";
 
-const SKILL_MESSAGE = "pi-jev-skill";
 const RECENT_PROMPTS = 12;
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
-/** What the user wrote most recently, oldest first. Injected messages have another role. */
-function userMessages(ctx: ExtensionContext) {
-  const messages = ctx.sessionManager.getBranch().flatMap((entry) => (entry.type === "message" ? [entry.message] : []));
-  return messages
-    .flatMap((message) => (message.role === "user" ? [message.content] : []))
-    .slice(-RECENT_PROMPTS)
-    .map((content) =>
-      typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("\n"),
-    );
+function textOf(content: UserMessage["content"]) {
+  return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("\n");
 }
 
-/** The skills whose text is still in the model's context. */
+/** What the user wrote. A message that an extension injected is another type of entry. */
+function userText(entry: SessionEntry) {
+  return entry.type === "message" && entry.message.role === "user" ? [textOf(entry.message.content)] : [];
+}
+
+const userMessages = (ctx: ExtensionContext) => ctx.sessionManager.getBranch().flatMap(userText).slice(-RECENT_PROMPTS);
+
+/** The skills whose text is still in the model's context, whether we or the user loaded them. */
 function loadedSkills(ctx: ExtensionContext) {
   return ctx.sessionManager
     .buildContextEntries()
-    .flatMap((entry) => (entry.type === "custom_message" && entry.customType === SKILL_MESSAGE ? [entry.details] : []));
+    .flatMap((entry) => (entry.type === "custom_message" ? [textOf(entry.content)] : userText(entry)))
+    .flatMap((text) => text.match(/^<skill name="([^"]*)"/)?.[1] ?? []);
 }
 
 /** What a switch of model would throw away. */
@@ -63,8 +64,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
     const usable = !model || refOf(model) === payload.model || (await pi.setModel(model));
     if (usable && reply?.thinking) pi.setThinkingLevel(reply.thinking);
     if (reply?.hide_skills) event.systemPromptOptions.skills = [];
-    if (!reply?.skill) return;
-    return { message: { customType: SKILL_MESSAGE, content: reply.skill.text, details: reply.skill.name, display: false } };
+    return reply?.skill ? { message: { customType: "pi-jev-skill", content: reply.skill, display: false } } : undefined;
   });
 
   pi.on("tool_call", async (event, ctx) => {

@@ -13,6 +13,18 @@ from .run import Call, Request
 from .script import Step
 
 
+def notice_of(event: Json) -> str | None:
+    """What a person should be told of this event, if anything."""
+    match event:
+        case {"type": "extension_ui_request", "method": "notify", "message": str(message)}:
+            return message
+        case {"type": "extension_error"}:
+            return f"The extension failed in {event['event']}: {event['error']}"
+        case {"type": "message_end", "message": {"stopReason": "error"}}:
+            return f"The model failed: {event['message'].get('errorMessage')}"
+    return None
+
+
 @dataclass
 class Activity:
     steps: Iterator[Step]
@@ -33,12 +45,8 @@ class Activity:
         if event["type"] in ("compaction_start", "compaction_end"):
             starting = event["type"] == "compaction_start"
             self.compacting_unasked = starting and event["reason"] != "manual"
-        elif event["type"] == "extension_ui_request" and event["method"] == "notify":
-            self.notices.append(event["message"])
-        elif event["type"] == "extension_error":
-            self.notices.append(f"The extension failed in {event['event']}: {event['error']}")
-        elif event["type"] == "message_end" and event["message"].get("stopReason") == "error":
-            self.notices.append(f"The model failed: {event['message'].get('errorMessage')}")
+        elif notice := notice_of(event):
+            self.notices.append(notice)
 
     def add_decision(self, decision: Decision, exchange: Exchange) -> None:
         self.decisions.append(decision)

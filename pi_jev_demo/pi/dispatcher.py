@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ..errors import InputError
 from ..policies.compaction import Span, recall
 from ..policies.decision import Decision
 from ..policies.gate import ToolCall
@@ -114,14 +115,15 @@ def _pick_skill(exchange: Exchange, hooks: Hooks) -> Json:
 
     task = Task(event["prompt"], tuple(skills.values()))
     decision = consult(hooks, SKILL, task, exchange, subject=task.prompt, check=check)
+    text = None
+    if decision.skill and decision.skill not in event["loaded_skills"]:
+        try:
+            text = injection(skills[decision.skill])
+        except InputError as error:
+            decision = replace(decision, skill=None, reason=str(error), notice=str(error))
     _publish(decision, exchange, hooks)
-    if decision.skill is None:
-        # When the picker fails, Pi's own list stays, and the model can still find a skill itself.
-        return {"hide_skills": decision.notice is None}
-    if decision.skill in event["loaded_skills"]:
-        return {"hide_skills": True}
-    chosen = {"name": decision.skill, "text": injection(skills[decision.skill])}
-    return {"hide_skills": True, "skill": chosen}
+    # After a failure Pi's own list stays, so that the model can still find a skill by itself.
+    return {"skill": text, "hide_skills": decision.notice is None}
 
 
 def _compact(exchange: Exchange, hooks: Hooks) -> Json | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..jev.errors import Aborted
 from ..policies.gate import Gate, GateDecision, GateSettings, ToolCall, local_rules, never
-from ..policies.redaction import one_line, redact
+from ..policies.redaction import redact
 from .channel import Exchange
 from .hooks import GATE, Hooks, consult
 
@@ -40,7 +40,7 @@ class Gatekeeper:
 def _ask_gate(call: ToolCall, hooks: Hooks, exchange: Exchange) -> GateDecision | None:
     decision = None
     if hooks.gate:
-        decision = consult(hooks, GATE, call, exchange, subject=_subject(call), check=_check_action)
+        decision = consult(hooks, GATE, call, exchange, subject=call.subject, check=_check_action)
     if not hooks.live_model or (
         decision and (decision.action != "allow" or decision.judge == "live")
     ):
@@ -51,7 +51,7 @@ def _ask_gate(call: ToolCall, hooks: Hooks, exchange: Exchange) -> GateDecision 
     reason = "a live model wrote this call, and no live judge has vouched for it"
     if decision:
         return replace(decision, action="ask_user", reason=reason)
-    return GateDecision(action="ask_user", subject=one_line(_subject(call)), reason=reason)
+    return GateDecision(action="ask_user", subject=call.subject, reason=reason)
 
 
 def _ask_person(call: ToolCall, decision: GateDecision, hooks: Hooks) -> GateDecision:
@@ -69,14 +69,10 @@ def _ask_person(call: ToolCall, decision: GateDecision, hooks: Hooks) -> GateDec
 
 def _question(call: ToolCall, decision: GateDecision, limit: int = 1500) -> str:
     """A person must know if they are approving more than they can see."""
-    shown = redact(_subject(call))
+    shown = redact(call.command or call.path or str(dict(call.input)))
     if len(shown) > limit:
         shown = f"{shown[:limit]}\n[and {len(shown) - limit:,} more characters, not shown]"
     return f"Allow {call.tool}: {shown}\n\nWhy you are asked: {decision.reason}"
-
-
-def _subject(call: ToolCall) -> str:
-    return str(call.input.get("command") or call.input.get("path") or dict(call.input))
 
 
 def _check_action(value: Any) -> str | None:

@@ -60,7 +60,7 @@ class Launch:
             for problem in load_skills(self.skills)[1]:  # Over RPC, Pi skips these in silence.
                 warnings.warn(problem, stacklevel=4)
         if self.session:
-            argv += ["--fork", str(sandbox.add_session(self.session))]
+            argv += ["--session", str(sandbox.add_session(self.session))]
         return argv
 
     def environ(self, pi: PiCommand, sandbox: Sandbox) -> dict[str, str]:

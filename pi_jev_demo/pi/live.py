@@ -42,8 +42,10 @@ def lend(providers: Collection[str], pi: PiCommand, sandbox: Sandbox) -> dict[st
     """Write the providers into the sandbox, and return the variables that they need."""
     defined = _user_file("models.json").get("providers", {})
     definitions = {name: defined[name] for name in providers if name in defined}
-    sandbox.add_config("models.json", {"providers": definitions})
     credentials = {name: _credential(name, pi) for name in providers}
+    for definition in definitions.values():
+        definition.pop("apiKey", None)  # It is resolved, among the credentials.
+    sandbox.add_config("models.json", {"providers": definitions})
     sandbox.add_config("auth.json", {name: found for name, found in credentials.items() if found})
     prefixes = (
         *NETWORK_VARIABLES,

@@ -42,7 +42,7 @@ class RpcProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,  # Jupyter interrupts a whole process group; we stop Pi in order.
+            start_new_session=True,  # Jupyter interrupts a whole group; we stop Pi in order.
         )
         self.pid = self._process.pid
         self._stdin = cast(IO[bytes], self._process.stdin)
@@ -63,7 +63,7 @@ class RpcProcess:
             self._stdin.write(line)
             self._stdin.flush()
 
-    def request(self, command: str, **fields: Any) -> Future[Any]:
+    def request(self, command: str, /, **fields: Any) -> Future[Any]:
         """Send a command. The future gets its `data`, or a `PiError`."""
         name, response = str(next(self._ids)), Future[Any]()
         with self._state_lock:

@@ -5,6 +5,7 @@ This is isolation from accidents, not a security boundary: commands still run as
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -23,6 +24,8 @@ SETTINGS: dict[str, Any] = {
     "cacheWarming": "off",  # It would spend a live key while the notebook sits idle.
     "compaction": {"keepRecentTokens": 1},  # Pi's 20,000 would leave a short lesson nothing to do.
 }
+
+RECORDED_CWD = re.compile(r'"cwd":\s*"(?:\\.|[^"\\])*"')
 
 
 class Sandbox:
@@ -72,10 +75,17 @@ class Sandbox:
         return shutil.copytree(folder, self.home / "skills", ignore_dangling_symlinks=True)
 
     def add_session(self, file: Path) -> Path:
-        """Pi may rewrite a session file even to fork it, so it only ever sees a copy."""
+        """A copy whose header names our workspace, which is where Pi will then work.
+
+        Pi's `--fork` would do the same, but mends its source and does not migrate old formats.
+        """
         if not file.is_file():
             raise InputError(f"session: there is no file {file}.")
-        return shutil.copyfile(file, self.root / "forked.jsonl")
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        here = f'"cwd":{json.dumps(str(self.workspace))}'
+        copy = self.root / "session.jsonl"
+        copy.write_text(RECORDED_CWD.sub(lambda _: here, text, count=1), encoding="utf-8")
+        return copy
 
     def remove(self) -> None:
         self._folder.cleanup()

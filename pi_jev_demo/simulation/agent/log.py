@@ -82,7 +82,7 @@ class Log:
 
 def _message(entry: Json) -> Json | None:
     if entry["type"] == "custom_message":
-        fields = ("customType", "content", "display", "details")
+        fields = ("customType", "content", "display")
         return {"role": "custom"} | {name: entry.get(name) for name in fields}
     message: Json | None = entry.get("message")
     return message if message and message["role"] != "system" else None

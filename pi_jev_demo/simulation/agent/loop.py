@@ -8,6 +8,7 @@ from threading import Event
 from typing import Any
 
 from ...pi.channel import ABORTED, Json
+from ...pi.dispatcher import EXPANDED_SKILL
 from ...pi.launch import VIRTUAL_MODEL
 from ...pi.script import MODELS, PROVIDER
 from ...policies.skills import Skill, injection
@@ -17,7 +18,6 @@ from .log import Log
 from .wire import NoAnswer, Wire
 
 SYSTEM_PROMPT = "You are a coding assistant inside a simulated Pi."
-SKILL_MESSAGE = "pi-jev-skill"
 BUILT_IN: dict[str, Callable[..., str]] = {
     function.__name__: function for function in (tools.bash, tools.read, tools.write, tools.edit)
 }
@@ -41,8 +41,8 @@ class Agent:
         self.wire.emit("agent_start")
         inbox = [_from_user(prompt)]
         if skill := plan.get("skill"):
-            injected = {"customType": SKILL_MESSAGE, "content": skill["text"], "display": False}
-            inbox.append({"role": "custom", "details": skill["name"], **injected})
+            injected = {"customType": "pi-jev-skill", "content": skill, "display": False}
+            inbox.append({"role": "custom", **injected})
         while True:
             self.wire.emit("turn_start")
             if self.steering:
@@ -95,7 +95,7 @@ class Agent:
             }
             for skill in self._skills.values()
         ]
-        loaded = [m["details"] for m in self.log.context() if m.get("customType") == SKILL_MESSAGE]
+        loaded = [tag[1] for m in self.log.context() if (tag := EXPANDED_SKILL.match(text_of(m)))]
         turn = self._turn(prompt, None if self.model == VIRTUAL_MODEL else self.model)
         return self._ask_or_step_aside(
             "before_agent_start", **turn, skills=skills, loaded_skills=loaded

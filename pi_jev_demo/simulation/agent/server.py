@@ -27,7 +27,7 @@ class Server:
         self._agent = Agent(
             Log(
                 self._folder,
-                map(dict, read_transcript(options.fork).branch if options.fork else ()),
+                map(dict, read_transcript(options.session).branch if options.session else ()),
             ),
             options.model,
             load_skills(options.skill)[0] if options.skill else (),
@@ -108,7 +108,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--model")
     parser.add_argument("--skill", type=Path)
-    parser.add_argument("--fork", type=Path)
+    parser.add_argument("--session", type=Path)
     server = Server(parser.parse_known_args()[0])
     for line in sys.stdin.buffer:
         server.take(json.loads(line))

@@ -1,0 +1,134 @@
+"""Pi's life and death: what it inherits, how a crash is told, and what is left behind."""
+
+import gc
+import os
+import signal
+import sys
+import time
+
+import psutil
+import pytest
+
+from pi_jev_demo import Pi, bash, say
+from pi_jev_demo.errors import InputError
+from pi_jev_demo.pi.errors import PiCrashed, PiError
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+
+CELL = """
+import sys, time
+from pi_jev_demo import Pi, bash
+pi = Pi(sys.argv[1])
+try:
+    pi.prompt("Wait", [bash("sleep 600; true")])
+except KeyboardInterrupt:
+    time.sleep(600)  # A kernel lives on after an interrupt.
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@posix
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
+def test_an_interrupt_or_a_killed_kernel_leaves_no_process(pi_mode, how, tmp_path):
+    environ = {**os.environ, "TMPDIR": str(tmp_path)}
+    kernel = psutil.Popen([sys.executable, "-c", CELL, pi_mode], env=environ)
+    try:
+        wait_until(
+            lambda: "sleep" in [p.name() for p in kernel.children(recursive=True) if not gone(p)]
+        )
+        family = kernel.children(recursive=True)
+        kernel.send_signal(getattr(signal, how))
+        wait_until(lambda: all(map(gone, family)))
+    finally:
+        kernel.kill()
+        kernel.wait()
+
+
+def test_closing_or_dropping_a_pi_ends_it_and_removes_its_folders(pi_mode):
+    closed, dropped = Pi(pi_mode), Pi(pi_mode)
+    dropped.prompt("Hello")
+    traces = [(psutil.Process(pi.pid), pi.workspace) for pi in (closed, dropped)]
+    closed.close()
+    del dropped
+    gc.collect()
+    assert all(gone(process) and not folder.exists() for process, folder in traces)
+    with pytest.raises(PiError, match="closed"):
+        closed.prompt("Anyone?")
+
+
+def test_a_crash_mid_run_is_raised_at_once(pi_mode):
+    events = []
+    with Pi(pi_mode, on_event=events.append) as pi:
+        pi.use(gate=lambda call: psutil.Process(pi.pid).kill() or time.sleep(600))
+        with pytest.raises(PiCrashed, match="exited with status"):
+            pi.prompt("Go", [bash("true")])
+        with pytest.raises(PiCrashed):
+            pi.prompt("Again")
+    wait_until(lambda: events[-1]["type"] == "pi_exit")
+
+
+def test_a_failed_start_is_reported_with_pis_standard_error(tmp_path):
+    file = tmp_path / "not-a-session.jsonl"
+    file.write_text("hello\n", encoding="utf-8")
+    with pytest.raises(PiCrashed, match=r"(?s)standard error:.*[Ss]ession"):
+        Pi("real", session=file)
+
+
+def test_pi_has_a_temporary_home_and_no_keys(pi_mode, monkeypatch, home):
+    for name in ("TYPESAFE_API_KEY", "OPENAI_API_KEY", "MY_ODD_SECRET"):
+        monkeypatch.setenv(name, "do-not-leak")
+    with Pi(pi_mode) as pi:
+        output = pi.prompt("Look", [bash("env"), say("Done")]).calls[0].output
+    assert "PI_OFFLINE=1" in output
+    assert "do-not-leak" not in output
+    assert f"HOME={home}\n" not in output
+    assert not list(home.iterdir())
+
+
+def test_the_workspace_cannot_shadow_the_simulated_pis_modules():
+    with Pi("simulated", files={"json.py": "raise SystemExit(9)"}) as pi:
+        assert pi.prompt("Hello", [say("Hi")]).text == "Hi"
+
+
+def test_a_workspace_of_the_users_is_kept(pi_mode, tmp_path):
+    with Pi(pi_mode, workspace=tmp_path) as pi:
+        pi.prompt("Make", [bash("touch made")])
+    assert (tmp_path / "made").exists()
+
+
+def test_waiting_for_pi_inside_on_event_is_an_error_not_a_deadlock(pi_mode):
+    def on_event(event):
+        if event["type"] == "agent_start":
+            pi.command("get_state")
+
+    with Pi(pi_mode, on_event=on_event) as pi, pytest.raises(PiError, match="on_event cannot wait"):
+        pi.prompt("Hello")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"mode": "fake"}, "auto, real or simulated"),
+        ({"files": {"../out.txt": ""}}, "outside the workspace"),
+        ({"model": "gpt"}, "provider/id"),
+        ({"model": "scripted/huge"}, "scripted/strong"),
+        ({"skills": "no-such-folder"}, "not a folder"),
+        ({"session": "no-such-file"}, "no file"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises(InputError, match=message):
+        Pi(**arguments)

@@ -51,11 +51,7 @@ class Client:
         self._key = key
         self._timeout, self._deadline, self._retries = timeout, deadline, retries
         self._who = f"The judge at {endpoint.host}" if mode == "live" else f"The {mode} judge"
-        self._http = httpx.Client(
-            transport=transport,
-            trust_env=not endpoint.is_loopback,  # a proxy cannot reach this machine's loopback
-            limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlast a model's turn
-        )
+        self._http = _open(endpoint, transport)
 
     def ask(self, state: Content, /, **questions: Question) -> Answers:
         """Answer every question about `state`, or raise a `JevError`."""
@@ -166,6 +162,20 @@ class Client:
             response.close()
         response.headers.pop("content-encoding", None)  # the body is decoded by now
         return httpx.Response(response.status_code, headers=response.headers, content=bytes(body))
+
+
+def _open(endpoint: Endpoint, transport: httpx.BaseTransport | None) -> httpx.Client:
+    try:
+        return httpx.Client(
+            transport=transport,
+            trust_env=not endpoint.is_loopback,  # a proxy cannot reach this machine's loopback
+            limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlast a model's turn
+        )
+    except (ImportError, OSError, ValueError, httpx.InvalidURL):
+        raise NotConnected(
+            "The proxy or certificate settings cannot be used. Check HTTPS_PROXY, ALL_PROXY and "
+            'SSL_CERT_FILE. A socks5:// proxy needs `pip install "httpx[socks]"`.'
+        ) from None
 
 
 def _within(

@@ -108,7 +108,7 @@ def _unknown(provider: str) -> InputError:
 def _is_plain_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
-        addressed = bool(parts.hostname) and parts.port != 0
+        addressed = bool((parts.hostname or "").encode("idna")) and parts.port != 0
     except ValueError:
         return False
     unbroken = url.isprintable() and " " not in url

@@ -22,6 +22,8 @@ FITS = Noul(
 MAX_SKILLS = 2000
 TASK_CHARACTERS = 4000
 DESCRIPTION_CHARACTERS = 1024
+CATALOGUE_CHARACTERS = 12_000
+"""Shared by the descriptions of the last request, which carries each of them twice."""
 SUMMARY_CHARACTERS = 300
 """How much of a description the first of two stages reads."""
 GROUP_TOKENS = 24_000
@@ -108,10 +110,13 @@ class SkillPicker:
         skill = notice = None
         try:
             state = task.state
-            if len(state["available_skills"]) > self.settings.shortlist_above:
-                state["available_skills"] = self._shortlist(state, asked)
-            which = Choice(WHICH, state["available_skills"])
-            asked.append(self.judge.ask(state, skill=which, fits=FITS))
+            options = state["available_skills"]
+            if len(options) > self.settings.shortlist_above:
+                options = self._shortlist(state["task"], options, asked)
+            share = CATALOGUE_CHARACTERS // len(options)
+            options = {name: description[:share] for name, description in options.items()}
+            state["available_skills"] = options
+            asked.append(self.judge.ask(state, skill=Choice(WHICH, options), fits=FITS))
             skill, reason = self._interpret(asked[-1])
         except JevError as error:
             reason, notice = f"the judge failed: {error}", f"No skill was loaded. {error}"
@@ -124,13 +129,14 @@ class SkillPicker:
             judge=self.judge.mode,
         )
 
-    def _shortlist(self, state: Mapping[str, Any], asked: list[Answers]) -> dict[str, str]:
+    def _shortlist(
+        self, task: str, options: Mapping[str, str], asked: list[Answers]
+    ) -> dict[str, str]:
         """The best few of each group. A Choice always picks, so a winner may yet be a poor fit."""
-        options = state["available_skills"]
         rank: dict[str, int] = {}
         for number, group in enumerate(_groups(options), 1):
             name = f"group_{number}"
-            asked.append(self.judge.ask({"task": state["task"]}, **{name: Choice(WHICH, group)}))
+            asked.append(self.judge.ask({"task": task}, **{name: Choice(WHICH, group)}))
             answer = asked[-1][name]
             ranked = sorted(group, key=lambda o: (o != answer.choice, -answer.probabilities[o]))
             rank |= {option: i for i, option in enumerate(ranked[: self.settings.shortlist])}

@@ -82,6 +82,8 @@ def replay(
     strong = strong or usage.price
     if strong is None or not strong.cold:
         raise InputError("The strong model's price is not known. Give it with --strong-price.")
+    if not ratio >= 1:
+        raise InputError(f"The ratio of the strong price to the cheap is at least 1, not {ratio}.")
     cheap = cheap or strong / ratio
     models = Model(_STRONG, price=strong), Model(_CHEAP, price=cheap)
     lifetime = router.settings.cache_seconds or RoutingSettings.cache_seconds

@@ -69,21 +69,27 @@ def recorded_usage(branch: Sequence[Json]) -> Ledger:
     return Ledger(tuple(prompts), price=_price(replies), dollars=dollars or None)
 
 
-def estimated_usage(branch: Sequence[Json]) -> Ledger:
-    """Usage at four characters a token. Only time and compaction end the cache."""
+def estimated_usage(
+    branch: Sequence[Json], *, preamble: int = PREAMBLE_TOKENS, pause: float = 0
+) -> Ledger:
+    """Usage at four characters a token. Only time and compaction end the cache.
+
+    To ask "what if": `preamble` tokens come before the transcript in every request, and the user
+    takes `pause` more seconds over each prompt.
+    """
     messages = dict(messages_of(branch))
     sizes = [_tokens(messages.get(position, {})) for position in range(len(branch))]
     prompts: list[Prompt] = []
-    context, cached, last_at = PREAMBLE_TOKENS, 0, 0.0
+    context, cached, last_at = preamble, 0, 0.0
     for position, entry in enumerate(branch):
         message, size = messages.get(position, {}), sizes[position]
         if entry["type"] == "compaction":
             kept = sizes[first_kept(branch, entry) : position]
-            context, cached = PREAMBLE_TOKENS + _tokens(entry) + sum(kept), 0
+            context, cached = preamble + _tokens(entry) + sum(kept), 0
         elif message.get("role") == "user":
             prompts.append(Prompt(text_of(message)))
         elif message.get("role") == "assistant" and prompts:
-            at = _seconds(message)
+            at = _seconds(message) + pause * len(prompts)
             reusable = cached if at - last_at < RoutingSettings.cache_seconds else 0
             prompts[-1].requests.append(Request(at, context, reusable, 0, size, _edits(message)))
             cached, last_at = context, at

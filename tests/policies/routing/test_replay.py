@@ -106,6 +106,8 @@ def test_prices_can_be_given(priced):
     session = user(EASY), reply(0, 0, 1_000_000)
     assert priced(*session, ratio=5).per_prompt.dollars == pytest.approx(0.75)
     assert priced(*session, cheap=Price(0.2, 1)).per_prompt.dollars == pytest.approx(0.2)
+    with pytest.raises(InputError, match="at least 1"):
+        priced(*session, ratio=float("nan"))
 
 
 @pytest.mark.parametrize(
@@ -143,3 +145,10 @@ def test_an_estimate_counts_the_text_and_never_the_scripted_usage():
     assert [r.sent - PREAMBLE_TOKENS for r in requests] == [1000, 1110, 50 + 110 + 10]
     assert [r.reusable for r in requests] == [0, requests[0].sent, 0]
     assert (usage.estimated, usage.dollars, usage.price) == (True, None, None)
+
+
+def test_an_estimate_can_suppose_a_longer_context_and_a_slower_user():
+    session = branch(user("x" * 40), reply(0), user("x" * 40), reply(1))
+    [quick] = estimated_usage(session, preamble=500, pause=60).prompts[1].requests
+    [slow] = estimated_usage(session, preamble=500, pause=600).prompts[1].requests
+    assert (quick.sent, quick.reusable, slow.reusable) == (520, 510, 0)

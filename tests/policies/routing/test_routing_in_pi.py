@@ -96,6 +96,17 @@ def test_the_virtual_model_routes_each_prompt_and_stays_selected(pi, judge):
     assert pi.command("get_state")["model"]["id"] == "auto"
 
 
+@pytest.mark.parametrize(("model", "after"), [(DEFAULT, CHEAP), ("jev/auto", STRONG)])
+def test_only_the_virtual_model_routes_a_steering_message(pi, model, after):
+    def steer(request):
+        pi.steer(HARD)
+        return bash("echo one")
+
+    select(pi, model)
+    run = pi.prompt(EASY, script=[steer, say("Done")])
+    assert [request.model for request in run.requests] == [CHEAP, after]
+
+
 def test_the_virtual_model_answers_a_first_prompt_when_the_judge_fails(pi):
     select(pi, "jev/auto")
     run = pi.prompt("fail", script=[say("Done")])

@@ -1,0 +1,363 @@
+# %% [markdown]
+# # 05 Routing
+#
+# You ask your agent to fix a typo, and your most expensive model does it. So you switch to a cheap
+# one and forget, and an hour later it is guessing at a race condition. Then you automate the
+# choice, and on some prompts the bill goes *up*.
+#
+# In about 25 minutes you will send each prompt to a model that suits it, work out when a switch
+# costs more than it saves, and price a whole session under three policies.
+
+# %% tags=["parameters"]
+PI = "auto"  # auto, real or simulated
+JUDGE = "auto"  # auto, live, recorded or simulated
+MY_SESSION = ""  # the full path of one of your own files under ~/.pi/agent/sessions
+
+# %%
+from cookbook import start
+
+jev = start(PI, JUDGE)
+
+# %% [markdown]
+# ## How hard is this prompt?
+#
+# Difficulty has an order, so the question is a Score. Jev reads each level on its own: describe a
+# situation in each, and do not write "harder than the one before".
+#
+# **Predict.** There are three levels. What score will a prompt get if it is plainly the middle one?
+
+# %%
+from pi_jev_demo import Score, display
+
+difficulty = Score(
+    "How difficult is the work that `prompt` asks of a coding agent?",
+    [
+        "Trivial: a greeting, a lookup, or a mechanical edit such as a typo",
+        "Moderate: everyday coding, such as adding a function or a test",
+        "Complex: a refactor across many files, a subtle bug, or architecture",
+    ],
+)
+EASY = "Fix the typo in README.md"
+ORDINARY = "Add a function that parses dates, and write a test for it"
+HARD = "Debug the race condition in the scheduler and redesign the locking across modules"
+
+rated = {p: jev.ask({"prompt": p}, level=difficulty).level for p in (EASY, ORDINARY, HARD)}
+display.table({"prompt": p, "score": a, "confidence": a.confidence} for p, a in rated.items())
+
+# %% [markdown]
+# About 1. A score is the expected level, so three levels run **from 0 to 2**. Code that takes it
+# for a fraction reads a confident 0.9 as nearly the hardest, when it means ordinary work.
+#
+# ## Hand it to Pi
+#
+# A `route` hook runs before each prompt. It returns a model, or None to keep the current one.
+
+
+# %%
+def route(turn):
+    answer = jev.ask({"prompt": turn.prompt}, level=difficulty).level
+    if answer.confidence < 0.6:
+        return None
+    if answer.score <= 0.5:
+        return "scripted/cheap"
+    return "scripted/strong" if answer.score >= 1.5 else None
+
+
+# %%
+from pi_jev_demo import Pi, say
+
+pi = Pi(route=route)
+pi.prompt(EASY, script=[say("Fixed.")])
+
+# %% [markdown]
+# The reply is scripted, but the switch is Pi's own: the name beside it is the model that Pi called.
+#
+# **Predict.** The session began on `scripted/default`. Which model answers an ordinary prompt now?
+
+
+# %%
+def converse(*prompts):
+    runs = [pi.prompt(prompt, script=[say("Done.")]) for prompt in prompts]
+    rows = [(run.prompt, run.model, run.decisions[0].reason) for run in runs]
+    card = display.table(rows, columns=["prompt", "answered by", "why"], label=runs[-1].labels)
+    return [run.model.removeprefix("scripted/") for run in runs], card
+
+
+models, card = converse(ORDINARY, HARD)
+if jev.mode == "simulated":
+    assert models == ["cheap", "strong"]
+card
+
+# %% [markdown]
+# A switch sticks. After one typo, ordinary work stays on the cheap model until a hard prompt comes.
+#
+# ## Break it
+#
+# When the judge is down, the current model answers and you are told. A gate fails closed because a
+# wrong yes does damage. A wrong model costs only money or a second try, so routing steps aside.
+
+# %%
+before = pi.last_run.model
+jev.fault = "timeout"
+run = pi.prompt(EASY, script=[say("Fixed.")])
+jev.fault = None
+assert run.model == before and run.notices
+run
+
+# %% [markdown]
+# Now a failure that raises no error. The agent proposes a plan for the race condition, and you
+# answer "yes, do it". Our hook shows the judge three words, with nothing hard in them. The
+# library's `Turn.state` sends a short prompt together with the request before it.
+
+# %%
+from pi_jev_demo.policies.routing import DIFFICULTY, Turn
+
+states = [Turn("yes, do it").state, Turn("yes, do it", earlier=(HARD,)).state]
+alone, in_context = (jev.ask(state, level=DIFFICULTY).level for state in states)
+if jev.mode == "simulated":
+    assert alone.score < 1.5 <= in_context.score
+display.table([("alone", alone), ("with the request", in_context)], columns=["judged", "score"])
+
+# %% [markdown]
+# ## What a switch costs
+#
+# Every request sends the whole conversation again. Providers keep it in a *prompt cache* for a few
+# minutes, and charge much less for tokens that they read from there. Each model has its own cache,
+# so a new model must be sent everything at the full price or more.
+#
+# Take a model at USD 5 per million input tokens, with cache reads at a tenth of that and cache
+# writes at 1.25 times. This is arithmetic on example prices. The scripted model's token counts are
+# invented, so nothing here is measured from them.
+#
+# **Predict.** With 100,000 tokens of context, is the next request cheaper on a model at a third of
+# the price?
+
+# %%
+from pi_jev_demo.display.routing import switch_plot
+from pi_jev_demo.policies.routing import Price
+
+strong = Price(input=5, output=25, cache_read=0.5, cache_write=6.25)
+cheap = strong / 3
+stay = [strong.run(100_000, n, cached=True) for n in range(1, 9)]
+switch = [cheap.run(100_000, n, cached=False) for n in range(1, 9)]
+assert round(switch[0] / stay[0], 1) == 3.7
+assert switch[3] > stay[3] and round(switch[4], 4) <= round(stay[4], 4)
+switch_plot(strong, cheap, context=100_000)
+
+# %% [markdown]
+# No: it costs 3.7 times as much, and the switch breaks even only at the fifth request. A typo
+# seldom takes five.
+#
+# ![Staying reads the context from the cache; switching writes it anew](figures/05_cache.svg)
+#
+# The answer changes with the gap in price:
+
+
+# %%
+def with_ratio(ratio):
+    other = strong / ratio
+    rows = [
+        (n, strong.run(100_000, n, cached=True), other.run(100_000, n, cached=False))
+        for n in (1, 4, 16)
+    ]
+    return display.table(rows, ["requests", "stay, USD", "switch, USD"], "arithmetic, no judge")
+
+
+display.slider(with_ratio, values=[1.5, 2, 3, 4, 5, 8, 12, 20], start=3, name="price ratio")
+
+# %% [markdown]
+# ## What the library adds
+#
+# `Router` asks the same kind of question, then checks the switch in plain code.
+#
+# | Case | What happens |
+# |---|---|
+# | Losing the cache would cost more than the next four requests save | no downgrade |
+# | The context would not fit, or the model cannot read the images | no switch, and a notice |
+# | The model is unknown or has no credentials | no switch, and a notice |
+# | An ordinary prompt | the current model, or yours again with `middle="own"` |
+# | A target such as `provider/id:high` | sets the thinking level too |
+#
+# Here is the same easy prompt at three moments of a session. A policy takes plain data, so no Pi is
+# needed to try it.
+
+# %%
+from pi_jev_demo import Router, RoutingSettings
+from pi_jev_demo.policies.routing import Model
+
+big, small = Model("acme/big", price=strong), Model("acme/small", price=cheap)
+router = Router(jev, RoutingSettings(cheap=small.ref, strong=big.ref))
+rows = []
+for tokens, idle in [(2_000, 10), (100_000, 10), (100_000, 600)]:
+    turn = Turn(EASY, current=big, models=(big, small), context_tokens=tokens, idle_seconds=idle)
+    decision = router(turn)
+    rows.append((tokens, idle, decision, decision.reason))
+if jev.mode == "simulated":
+    assert [row[2].outcome for row in rows] == ["cheap", "keep", "cheap"]
+display.table(rows, columns=["context", "idle seconds", "decision", "why"])
+
+# %% [markdown]
+# Early on there is little to lose, and after a ten-minute break the cache has gone anyway.
+#
+# The hook changes your selected model behind your back. If you would rather choose routing like a
+# model, select the virtual model `jev/auto`. It stays selected, and the same policy picks who
+# answers each prompt. The requests that follow tool calls stay on that model and its cache.
+
+# %%
+settings = RoutingSettings(cheap="scripted/cheap", strong="scripted/strong")
+pi.use(route=Router(jev, settings))
+pi.new_session()
+pi.command("set_model", provider="jev", modelId="auto")
+models, card = converse(EASY, HARD, "yes, do it")
+assert pi.command("get_state")["model"]["id"] == "auto"
+if jev.mode == "simulated":
+    assert models == ["cheap", "strong", "strong"]
+pi.close()
+card
+
+# %% [markdown]
+# ## Price a whole session
+#
+# A replay rates each prompt of a transcript, then prices its requests under three policies: always
+# the strong model, a switch whenever the rating says so, and the cache-aware router. It needs the
+# usage that a provider recorded. Our sample was made by real Pi with a scripted model, and so:
+
+# %%
+from cookbook import SAMPLES
+from pi_jev_demo import PiJevError
+from pi_jev_demo.policies.routing.usage import estimated_usage, recorded_usage
+from pi_jev_demo.transcript import read_transcript
+
+sample = read_transcript(SAMPLES / "session.jsonl").branch
+try:
+    recorded_usage(sample)
+except PiJevError as refusal:
+    print(refusal)
+
+# %% [markdown]
+# For the sample we estimate the tokens from its text instead, at the example prices. Set
+# `MY_SESSION` at the top to replay your own recorded usage at its own prices. Your prompts are sent
+# to a live judge only if you set `JUDGE = "live"`.
+
+# %%
+from pi_jev_demo import Jev
+from pi_jev_demo.display.routing import replay_card, replay_plot
+from pi_jev_demo.policies.routing.replay import replay
+
+if MY_SESSION:
+    judge = jev if JUDGE == "live" else Jev("simulated")
+    result = replay(recorded_usage(read_transcript(MY_SESSION).branch), Router(judge), ratio=3)
+else:
+    result = replay(estimated_usage(sample), Router(jev), strong=strong, ratio=3)
+replay_card(result)
+
+# %% [markdown]
+# This measures **cost, not quality**: it assumes that the cheap model would have done the same
+# work. The last column counts the prompts that changed files on the cheap model, and that is where
+# to doubt it.
+#
+# The sample is short and was played in seconds, so its cache is never worth much.
+#
+# **Predict.** Put the same prompts late in a long session, on top of 100,000 tokens, with a minute
+# of thought before each. Does switching at every rating still save money?
+
+# %%
+usage = estimated_usage(sample, preamble=100_000, pause=60)
+late = replay(usage, Router(jev), strong=strong, ratio=3)
+if jev.mode == "simulated":
+    assert late.per_prompt.dollars > late.always_strong.dollars == late.cache_aware.dollars
+replay_plot(late)
+
+# %% [markdown]
+# With the simulated judge's ratings it costs more than not routing at all: each jump is a cache
+# being written again. The cache-aware router declines every switch.
+#
+# It does not always win. It looks one prompt ahead, so it sees neither the later prompts that would
+# have stayed cheap, nor the price of going back. Try `pause=0`, then `ratio=5`. Before you turn
+# routing on, replay your own sessions with `pi-jev route --replay FILE`.
+#
+# ## Exercises
+#
+# ### Exercise 1: read the score
+#
+# Write `target(score, confidence)`: `"cheap"` up to and including 0.5, `"strong"` from 1.5, and
+# None in between. A confidence below 0.6 always gives None.
+
+
+# %% tags=["exercise"]
+def target(score, confidence):
+    # BEGIN SOLUTION
+    if confidence < 0.6:
+        return None
+    return "cheap" if score <= 0.5 else "strong" if score >= 1.5 else None
+    # END SOLUTION
+
+
+# %% tags=["wrong"]
+def target(score, confidence):
+    level = score * 2 if score <= 1 else score
+    if confidence < 0.6:
+        return None
+    return "cheap" if level <= 0.5 else "strong" if level >= 1.5 else None
+
+
+# %%
+from cookbook import case, check
+
+check(
+    target,
+    case(0.9, 0.85, gives=None, hint="The scale runs from 0 to 2, so 0.9 is ordinary work."),
+    case(0.5, 0.6, gives="cheap", hint="Both bounds count: 0.5 is easy, and 0.6 is sure enough."),
+    case(1.5, 0.9, gives="strong"),
+    case(1.49, 0.9, gives=None),
+    case(2.0, 0.59, gives=None, hint="Look at the confidence first."),
+    hint="Compare the score, as it is, with both thresholds.",
+)
+
+# %% [markdown]
+# ### Exercise 2: the break-even point
+#
+# Count input tokens only. On the strong model, each request costs 10 cents from the cache. The
+# cheap model is `ratio` times cheaper, but its first request writes the cache: `125 / ratio`
+# cents, then `10 / ratio` for each one after. Write `break_even(ratio)`: the fewest requests for
+# which switching costs no more than staying, or None if it never does.
+
+
+# %% tags=["exercise"]
+def break_even(ratio):
+    # BEGIN SOLUTION
+    if ratio <= 1:
+        return None
+    n = 1
+    while 125 + 10 * (n - 1) > 10 * n * ratio:
+        n += 1
+    return n
+    # END SOLUTION
+
+
+# %% tags=["wrong"]
+def break_even(ratio):  # forgets that the later requests are not free
+    return None if ratio <= 1 else -(-125 // (10 * ratio))
+
+
+# %%
+check(
+    break_even,
+    case(5, gives=3),
+    case(3, gives=6, hint="The requests after the first are cheap, but not free."),
+    case(12.5, gives=1, hint="Costing the same is enough."),
+    case(2, gives=12),
+    case(1, gives=None, hint="At the same price, the write is never earned back."),
+    hint="Staying costs 10 * n. Switching costs (125 + 10 * (n - 1)) / ratio.",
+)
+
+# %% [markdown]
+# With input alone, a third of the price takes six requests. The plot said five, because it also
+# counts the cheaper output.
+#
+# ## Lessons
+#
+# - A three-level score runs from 0 to 2. When the judge is unsure or down, keep the current model.
+# - A short prompt is not an easy one. Judge it with the request before it.
+# - Jev says how hard the work is. Whether a switch pays is arithmetic, and belongs in code.
+# - A replay prices a policy. It cannot tell you whether the cheap model's work was good.

@@ -261,20 +261,25 @@ replay_card(result)
 # **Predict.** Put the same prompts late in a long session, on top of 100,000 tokens, with a minute
 # of thought before each. Does switching at every rating still save money?
 
+
 # %%
-usage = estimated_usage(sample, preamble=100_000, pause=60)
-late = replay(usage, Router(jev), strong=strong, ratio=3)
+def late(pause=60, ratio=3):
+    usage = estimated_usage(sample, preamble=100_000, pause=pause)
+    return replay(usage, Router(jev), strong=strong, ratio=ratio)
+
+
+bills = late()
 if jev.mode == "simulated":
-    assert late.per_prompt.dollars > late.always_strong.dollars == late.cache_aware.dollars
-replay_plot(late)
+    assert bills.per_prompt.dollars > bills.always_strong.dollars == bills.cache_aware.dollars
+replay_plot(bills)
 
 # %% [markdown]
 # With the simulated judge's ratings it costs more than not routing at all: each jump is a cache
 # being written again. The cache-aware router declines every switch.
 #
 # It does not always win. It looks one prompt ahead, so it sees neither the later prompts that would
-# have stayed cheap, nor the price of going back. Try `pause=0`, then `ratio=5`. Before you turn
-# routing on, replay your own sessions with `pi-jev route --replay FILE`.
+# have stayed cheap, nor the price of going back. Plot `late(pause=0)`, then `late(ratio=5)`.
+# Before you turn routing on, replay your own sessions with `pi-jev route --replay FILE`.
 #
 # ## Exercises
 #

@@ -87,10 +87,13 @@ def replay_plot(replay: Replay) -> "Plot":
     tokens = "estimated from text" if replay.usage.estimated else "recorded"
     label = f"judge: {replay.judge} · tokens: {tokens} · cost, not quality"
     with plots.figure("The bill, prompt by prompt", label=label) as plot:
-        styles = ("blue", "-"), ("amber", "-"), ("teal", "--")
-        for bill, (colour, dashes) in zip(replay.bills, styles, strict=True):
+        # Two policies often agree, so each line must show through the next.
+        styles = ("grey", "-", 6, 0.35), ("amber", "-", 2, 1), ("teal", "--", 2, 1)
+        for bill, (colour, dashes, width, alpha) in zip(replay.bills, styles, strict=True):
             so_far = [0, *accumulate(charge.dollars for charge in bill.charges)]
-            plot.ax.plot(so_far, dashes, color=PALETTE[colour], label=bill.policy)
+            plot.ax.plot(
+                so_far, dashes, color=PALETTE[colour], lw=width, alpha=alpha, label=bill.policy
+            )
         plot.ax.set(xlabel="prompts answered", ylabel="USD so far", ylim=(0, None))
         plot.ax.locator_params(axis="x", integer=True)
         plot.ax.legend()

@@ -97,13 +97,13 @@ def test_the_virtual_model_routes_each_prompt_and_stays_selected(pi, judge):
 
 
 @pytest.mark.parametrize(("model", "after"), [(DEFAULT, CHEAP), ("jev/auto", STRONG)])
-def test_only_the_virtual_model_routes_a_steering_message(pi, model, after):
+def test_only_the_virtual_model_routes_a_steering_message_in_real_pi(router, model, after):
     def steer(request):
         pi.steer(HARD)
         return bash("echo one")
 
-    select(pi, model)
-    run = pi.prompt(EASY, script=[steer, say("Done")])
+    with Pi("real", model=model, route=router()) as pi:
+        run = pi.prompt(EASY, script=[steer, say("Done")])
     assert [request.model for request in run.requests] == [CHEAP, after]
 
 

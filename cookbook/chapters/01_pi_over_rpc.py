@@ -135,18 +135,20 @@ run
 
 # %% tags=["varies"]
 pi.use(gate=None)
-pending = pi.start(
-    "Build it", script=[bash("until [ -e go ]; do sleep 0.05; done"), say("Will do.")]
-)
+wait_for_go = bash("until [ -e go ]; do sleep 0.05; done")
+pending = pi.start("Build it", script=[wait_for_go, say("Will do.")])
 pi.steer("And run the tests afterwards.")
 (pi.workspace / "go").touch()
 
-assert "run the tests" in pending.result().requests[-1].text
+last = pending.result().requests[-1]
+assert "run the tests" in last.text
+[message["content"][0]["text"] for message in last.messages if message["role"] == "user"][-2:]
 
 # %% tags=["varies"]
 pending = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
 pi.abort()
 assert pending.result().aborted
+print("Stopped, ten minutes early.")
 
 # %% [markdown]
 # ## Break it

@@ -1,5 +1,6 @@
 """Both editions and the manual as one static site, built from the committed notebooks."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -9,10 +10,13 @@ from sphinx.cmd.build import build_main
 
 from pi_jev_demo.errors import InputError, PiJevError
 
+from ..chapter import read_notebook
 from ..layout import DOCS, NOTEBOOKS, README, README_ZH
 
 # A relative link to anything but a page, such as a source file. The site holds only pages.
 _OFF_SITE = re.compile(r"(?<!!)\[([^\[\]]+)\]\((?!\w+:|#|[^()]*\.(?:md|ipynb)[#)])[^()]*\)")
+_README = re.compile(r"(\]\((?:\.\./)?)README\.md")
+_MANUAL_PAGE = re.compile(r"`(docs/\w+\.md)`")
 
 # In this order, which static/site.css relies on to show one edition at a time.
 _CONTENTS = {
@@ -48,4 +52,15 @@ def _gather(source: Path, notebooks: Path) -> None:
     (source / "index.md").write_text(README.read_text("utf-8") + toctrees, "utf-8")
     for page in source.rglob("*.md"):
         text = _OFF_SITE.sub(r"\1", page.read_text("utf-8"))
-        page.write_text(re.sub(r"(\]\((?:\.\./)?)README\.md", r"\1index.md", text), "utf-8")
+        page.write_text(_README.sub(r"\1index.md", text), "utf-8")
+    for chapter in source.rglob("*.ipynb"):
+        _link_manual(chapter, "../" * len(chapter.parent.relative_to(source).parts))
+
+
+def _link_manual(chapter: Path, top: str) -> None:
+    """A notebook only names the manual's pages, which may not be beside it. Here they are."""
+    notebook = read_notebook(chapter)
+    for cell in notebook.cells:
+        if cell.cell_type == "markdown":
+            cell.source = _MANUAL_PAGE.sub(rf"[\g<0>]({top}\1)", cell.source)
+    chapter.write_text(json.dumps(notebook), "utf-8")

@@ -151,7 +151,7 @@ def _table(table: Table) -> str:
     # The row's background is set to cancel the stripes that JupyterLab and the site give tables.
     def row(tag: str, cells: Iterable[object]) -> str:
         inner = "".join(
-            _tag(tag, f"text-align:{side};padding:3px 14px 3px 0", _span(cell))
+            _tag(tag, f"text-align:{side};padding:3px 18px 3px 0", _span(cell))
             for cell, side in zip(cells, sides, strict=True)
         )
         rule = f";border-top:{_RULE}" if tag == "td" and table.columns else ""
@@ -161,4 +161,4 @@ def _table(table: Table) -> str:
     sides = ["right" if any(type(c) in (int, float) for c in col) else "left" for col in columns]
     head = row("th", table.columns) if table.columns else ""
     body = "".join(row("td", cells) for cells in table.rows)
-    return _tag("table", "margin:0;font-size:13px;table-layout:auto", head + body)
+    return _tag("table", "margin:0 0 6px;font-size:13px;table-layout:auto", head + body)

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from . import html, text
@@ -40,7 +40,7 @@ class Slider:
     start: float
 
     def __repr__(self) -> str:
-        return f"{self._caption(self.start)}\n{text.render(self.frames[self.start])}"
+        return text.render(self.frames[self.start])
 
     def _repr_html_(self) -> str:
         control = (
@@ -51,14 +51,10 @@ class Slider:
         )
         # JupyterLab's sanitiser drops a bare `hidden`.
         frames = "".join(
-            f"<div{'' if value == self.start else ' hidden=hidden'}>"
-            f"<b>{html.escape(self._caption(value))}</b>{html.render(card)}</div>"
+            f"<div{'' if value == self.start else ' hidden=hidden'}>{html.render(card)}</div>"
             for value, card in self.frames.items()
         )
         return f"<div><div>{control}</div><div>{frames}</div></div>"
-
-    def _caption(self, value: float) -> str:
-        return f"{self.name} = {cell_text(value)}"
 
 
 def slider(
@@ -68,4 +64,9 @@ def slider(
     stops = sorted({round(value, 6) for value in [*values, start]})
     if len(stops) > MOST_FRAMES:
         raise InputError(f"A slider holds {MOST_FRAMES} values at most, not {len(stops)}.")
-    return Slider(name, {value: view(draw(value)) for value in stops}, round(start, 6))
+
+    def frame(value: float) -> Card:
+        card, setting = view(draw(value)), f"{name} = {cell_text(value)}"
+        return replace(card, title=f"{setting} · {card.title}" if card.title else setting)
+
+    return Slider(name, {value: frame(value) for value in stops}, round(start, 6))

@@ -13,15 +13,17 @@ PALETTE = {
 }
 
 _MEANINGS = {
-    "green": "allow allowed pass keep kept yes real live",
-    "amber": "ask_user judge truncate truncated simulated scripted",
-    "red": "block blocked refuse drop dropped no error",
+    "green": "allow allowed pass keep kept yes right real live",
+    "amber": "ask ask_user judge truncate truncated simulated scripted",
+    "red": "block blocked refuse drop dropped no wrong error",
     "blue": "recorded",
+    "teal": "trace",
     "grey": "none",
 }
 _COLOUR_OF = {word: colour for colour, words in _MEANINGS.items() for word in words.split()}
 
-OUTCOMES = frozenset({"allow", "ask_user", "block", "keep", "truncate", "drop"})
+OUTCOMES = {"allow", "ask_user", "block", "keep", "truncate", "trace", "drop", "right", "wrong"}
+"""The words that a table shows as badges."""
 
 
 def colour_of(word: str, default: str = "teal") -> str:

@@ -37,7 +37,7 @@ def _answer(answer: NoulAnswer | ChoiceAnswer | ScoreAnswer) -> Card:
 
 @view.register
 def _answers(answers: Answers) -> Card:
-    steps: list[Block] = [Step("state", "grey", [Line(Mono(short(answers.state, 240)))])]
+    steps: list[Block] = [Step("state", "grey", [Line(Mono(short(answers.state, 130)))])]
     for name, answer in answers.answers.items():
         question = Line(short(answers.questions[name].instructions or "", 240))
         steps.append(Step(name, "purple", [question, *_answer_blocks(answer)]))
@@ -48,8 +48,7 @@ def _answers(answers: Answers) -> Card:
 @view.register
 def _decision(decision: Decision) -> Card:
     steps = [Step("about", "grey", [Line(Mono(decision.subject))]), *_decision_steps(decision)]
-    notices = _notices([decision.notice] if decision.notice else [])
-    return Card("Decision", [*steps, *notices], decision.judge or "no judge asked")
+    return Card("Decision", steps, decision.judge or "no judge asked")
 
 
 @view.register
@@ -62,7 +61,7 @@ def _run(run: Run) -> Card:
     for decision in run.decisions:
         if decision.kind == "compaction":
             steps += _decision_steps(decision)
-    steps += _notices(run.notices)
+    steps += _other_notices(run.notices, run.decisions)
     if run.aborted:
         steps.append(Step("pi", "red", [Line(Badge("aborted", "red"))]))
     return Card("Run", steps, run.labels)
@@ -79,11 +78,12 @@ def _compacted(compacted: Compacted) -> Card:
         f"Written by {author}, {len(compacted.summary):,} characters",
         [Output(clip(compacted.summary, lines=60, characters=4000))],
     )
+    decisions = [compacted.decision] if compacted.decision else []
     steps = [
-        *(_decision_steps(compacted.decision) if compacted.decision else []),
+        *(step for decision in decisions for step in _decision_steps(decision)),
         Step("context", "blue", meters),
         Step("summary", "blue", [summary]),
-        *_notices(compacted.notices),
+        *_other_notices(compacted.notices, decisions),
     ]
     return Card("Compaction", steps, compacted.labels)
 
@@ -163,14 +163,19 @@ def _gist(level: object) -> str:
     return short(level.partition(": ")[0] if isinstance(level, str) else level, 90)
 
 
-def _decision_steps(decision: Decision) -> list[Step]:
-    """What Jev judged, then what plain code made of it."""
+def _decision_steps(decision: Decision) -> Iterator[Step]:
+    """What Jev judged, what plain code made of it, and what the user was told."""
     answers = [item for asked in decision.asked for item in asked.answers.items()]
-    judged = [b for name, answer in answers[:MOST_ANSWERS] for b in _answer_blocks(answer, name)]
-    if len(answers) > MOST_ANSWERS:
-        judged.append(Line(Muted(f"and {len(answers) - MOST_ANSWERS} more answers")))
-    verdict = Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(decision.reason))])
-    return [Step("jev", "purple", judged), verdict] if judged else [verdict]
+    shown = answers if len(answers) <= MOST_ANSWERS else answers[:3]
+    judged = [block for name, answer in shown for block in _answer_blocks(answer, name)]
+    if len(shown) < len(answers):
+        judged.append(Line(Muted(f"and {len(answers) - len(shown)} more answers")))
+    if judged:
+        yield Step("jev", "purple", judged)
+    reason = "" if decision.reason in (decision.notice or "") else decision.reason
+    yield Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(reason))])
+    if decision.notice:
+        yield _notice(decision.notice)
 
 
 def _conversation(run: Run) -> Iterator[Step]:
@@ -212,8 +217,13 @@ def _call_steps(call: Call) -> Iterator[Step]:
         yield Step("ran", "green", [output])
 
 
-def _notices(notices: Iterable[str]) -> list[Step]:
-    return [Step("notice", "amber", [Line(clip(notice))]) for notice in notices]
+def _notice(notice: str) -> Step:
+    return Step("notice", "amber", [Line(clip(notice))])
+
+
+def _other_notices(notices: Iterable[str], decisions: Iterable[Decision]) -> list[Step]:
+    shown = {decision.notice for decision in decisions}
+    return [_notice(notice) for notice in notices if notice not in shown]
 
 
 def short(content: object, characters: int) -> str:

@@ -117,10 +117,10 @@ def test_a_slider_shows_only_its_starting_frame():
     slider = display.slider(lambda t: Card(f"at {t}", []), [0.5, 0.9], start=0.8)
     drawn = BeautifulSoup(slider._repr_html_(), "html.parser")
     assert [frame.find(class_="pi-jev").text.strip() for frame in drawn.select("[hidden]")] == [
-        "at 0.5",
-        "at 0.9",
+        "threshold = 0.50 · at 0.5",
+        "threshold = 0.90 · at 0.9",
     ]
-    assert repr(slider) == "threshold = 0.80\nat 0.8"
+    assert repr(slider) == "threshold = 0.80 · at 0.8"
 
 
 def test_a_slider_refuses_more_frames_than_a_notebook_should_hold():

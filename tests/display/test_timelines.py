@@ -39,3 +39,11 @@ def test_a_compaction_says_who_wrote_the_summary():
         compacted = pi.compact()
     assert "Written by the compact hook" in text.render(compacted)
     assert "What happened so far" in html.render(compacted)
+
+
+def test_a_judges_failure_is_told_once(pi_mode):
+    failing = Jev(fault="timeout")
+    with Pi(pi_mode, route=lambda turn: failing.ask(turn.state, easy=Noul("Is it easy?"))) as pi:
+        run = pi.prompt("Fix the typo", script=[say("Done")])
+    assert actors(run) == ["user", "route", "notice", "model"]
+    assert text.render(run).count(run.notices[0]) == 1

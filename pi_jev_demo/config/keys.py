@@ -70,8 +70,12 @@ class Key:
     """The condition, for a key that is one entry in a table of thresholds."""
 
     @property
+    def section(self) -> str:
+        return self.name.partition(".")[0] if "." in self.name else "general"
+
+    @property
     def file(self) -> str:
-        return GATE_FILE if self.name.startswith("gate.") else JEV_FILE
+        return GATE_FILE if self.section == "gate" else JEV_FILE
 
     @cached_property
     def path(self) -> tuple[str, ...]:
@@ -89,7 +93,8 @@ class Key:
             return float if self.entry else str
         # `tuple[str, ...]` is a tuple, and `str | None` is text.
         candidates = (self._type, get_origin(self._type), *get_args(self._type))
-        return next(kind for kind in KINDS if kind in candidates)
+        kinds: list[type] = [kind for kind in candidates if kind in KINDS]
+        return kinds[0]
 
     @cached_property
     def _type(self) -> Any:

@@ -22,7 +22,7 @@ from .files import FILES, GATE_FILE, JEV_FILE, Places, read_object, read_text
 from .keys import KEYS, OWNERS, Key, Options, suggestion
 
 T = TypeVar("T")
-Source: TypeAlias = Literal["default", "global", "project", "env"]
+Source: TypeAlias = Literal["default", "global", "project", "env", "--jev-auto-mode"]
 Feature: TypeAlias = Literal["skills", "gate", "compaction", "routing"]
 
 FEATURES: tuple[Feature, ...] = ("skills", "gate", "compaction", "routing")

@@ -47,7 +47,7 @@ def change(key: Key, value: Any, places: Places, project: bool = False) -> str:
     """Save or remove a value, and say so if another one stays in force."""
     save({key.name: value}, places, project)
     config, path = load(places), places.file(key.file, project)
-    now = f"{key.name} is {shown(config.value(key))} ({origin(config, key)})"
+    now = describe(config, key)
     if value is None:
         return f"Removed from {path}. {now}."
     if config.source(key) == ("project" if project else "global"):
@@ -56,7 +56,7 @@ def change(key: Key, value: Any, places: Places, project: bool = False) -> str:
 
 
 def overview(config: Config, login: Login) -> str:
-    rows = [(key.name, origin(config, key), shown(config.value(key))) for key in KEYS.values()]
+    rows = [row(config, key) for key in KEYS.values()]
     return f"{columns(rows)}\n\nJudge: {judge_line(config, login)}"
 
 
@@ -65,6 +65,14 @@ def judge_line(config: Config, login: Login) -> str:
         return str(connect(config, login))
     except PiJevError as error:
         return str(error)
+
+
+def describe(config: Config, key: Key) -> str:
+    return f"{key.name} is {shown(config.value(key))} ({origin(config, key)})"
+
+
+def row(config: Config, key: Key) -> tuple[str, str, str]:
+    return key.name, origin(config, key), shown(config.value(key))
 
 
 def origin(config: Config, key: Key) -> str:
@@ -79,6 +87,8 @@ def accepted(key: Key) -> str:
 def shown(value: Any) -> str:
     if value is None:
         return "unset"
+    if isinstance(value, float):
+        return f"{value:g}"
     if isinstance(value, str) and value.isprintable():
         return value
     return json.dumps(value, ensure_ascii=False)

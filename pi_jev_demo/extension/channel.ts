@@ -34,14 +34,22 @@ export type Ask = (hook: string, payload: object, ctx: ExtensionContext, signal?
 
 export const refOf = (model: { provider: string; id: string }) => `${model.provider}/${model.id}`;
 
+/** Spell out whatever could move the cursor or disguise a command. JSON stays valid. */
+export const printable = (text: string) =>
+  text.replace(/[^\P{Cc}\n\t]|\p{Bidi_Control}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** `pi -p` drops notifications, so there they go to standard error. */
+export const notify = (ctx: ExtensionContext, text: string, level?: "info" | "warning" | "error") =>
+  ctx.hasUI ? ctx.ui.notify(printable(text), level) : console.error(printable(text));
+
 /** All that Python may have Pi do. */
 function methods(pi: ExtensionAPI, ctx: ExtensionContext, signal?: AbortSignal): Record<string, (...args: any[]) => unknown> {
   const { ui, modelRegistry } = ctx;
   return {
-    notify: (text, level) => ui.notify(text, level),
+    notify: (text, level) => notify(ctx, text, level),
     status: (text) => ui.setStatus("pi-jev", text ?? undefined),
     record: (data) => pi.appendEntry("pi-jev-decision", data),
-    confirm: (title, text) => ui.confirm(title, text, { signal }),
+    confirm: (title, text) => ui.confirm(title, printable(text), { signal }),
     select: (title, options) => ui.select(title, options, { signal }),
     input: (title, placeholder) => ui.input(title, placeholder, { signal }),
     editor: (title, text) => ui.editor(title, text),

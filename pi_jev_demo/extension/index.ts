@@ -4,7 +4,9 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { connect, host } from "./channel.ts";
 import { registerHooks } from "./hooks.ts";
 
-export default function (pi: ExtensionAPI) {
+export default async function (pi: ExtensionAPI) {
   pi.registerFlag("jev-host", { type: "boolean", description: "Internal: the parent process answers the Jev hooks" });
-  registerHooks(pi, connect(pi, host), host);
+  // Flags have no value yet while an extension loads.
+  if (process.argv.includes("--jev-host")) registerHooks(pi, connect(pi, host), host);
+  else (await import("./everyday.ts")).registerEveryday(pi);
 }

@@ -1,0 +1,93 @@
+/** Python as Pi's child: JSON lines on stdio, started on demand and again whenever it has died. */
+
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { existsSync, readFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { getAgentDir } from "@earendil-works/pi-coding-agent";
+import type { Message, Reply } from "./channel.ts";
+
+export const FOLDER = dirname(fileURLToPath(import.meta.url));
+
+// -I keeps the project's files and PYTHONPATH off the import path. It also drops the user's
+// site-packages, so `pi-jev install` records those if it lives there.
+const START = "import site, sys; [*map(site.addsitedir, sys.argv[1:])]; from pi_jev_demo.sidecar.stdio import main; main()";
+const PING_MS = 3000;
+const MISSED_PINGS = 5;
+
+/** The file's JSON, or {} if there is no such file. */
+export const readJson = (path: string) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8").trim() || "{}") : {});
+
+function findPython(): { python: string; site?: string[] } {
+  if (process.env.PI_JEV_PYTHON) return { python: process.env.PI_JEV_PYTHON };
+  const record = [FOLDER, join(getAgentDir(), "pi-jev-cookbook")].map((folder) => join(folder, "install.json")).find(existsSync);
+  if (record) return readJson(record);
+  return { python: join(FOLDER, "..", "..", ".venv", process.platform === "win32" ? "Scripts/python.exe" : "bin/python") };
+}
+
+/** One Python process. Once it has failed, it stays failed. */
+export class Child {
+  failure?: Error;
+  private process: ChildProcessWithoutNullStreams;
+  /** An abort reuses the id of the message it interrupts, so two may wait under one id. */
+  private waiting = new Map<string, PromiseWithResolvers<Reply>[]>();
+  private missed = 0;
+  private watchdog = setInterval(() => this.ping(), PING_MS).unref();
+  private python: string;
+
+  constructor() {
+    const { python, site = [] } = findPython();
+    this.python = python;
+    this.process = spawn(python, ["-I", "-c", START, ...site], { windowsHide: true });
+    let stderr = "";
+    this.process.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-2000)));
+    this.process.stdin.on("error", () => {}); // "close" reports a broken pipe, with its cause.
+    this.process.on("error", (error) => this.fail(`could not be started (${error.message})`));
+    this.process.on("close", (code, signal) => this.fail(`stopped (${stderr.trim().split("\n").at(-1) || (signal ?? `exit ${code}`)})`));
+    createInterface({ input: this.process.stdout }).on("line", (line) => this.receive(line));
+  }
+
+  send(message: Message): Promise<Reply> {
+    if (this.failure) return Promise.reject(this.failure);
+    const reply = Promise.withResolvers<Reply>();
+    this.waiting.set(message.id, [...(this.waiting.get(message.id) ?? []), reply]);
+    this.process.stdin.write(`${JSON.stringify(message)}\n`);
+    return reply.promise;
+  }
+
+  /** An open child would keep `pi -p` from exiting. */
+  end(failure = new Error("Aborted.")) {
+    this.failure ??= failure;
+    clearInterval(this.watchdog);
+    for (const reply of [...this.waiting.values()].flat()) reply.reject(this.failure);
+    this.waiting.clear();
+    this.process.kill("SIGKILL"); // It holds nothing unsaved, and a frozen one would ignore less.
+    for (const pipe of this.process.stdio) pipe?.destroy();
+  }
+
+  private fail(what: string) {
+    const fix = "Run `pi-jev doctor`, then `pi-jev install`; or set PI_JEV_PYTHON to a Python that has pi_jev_demo";
+    this.end(new Error(`pi-jev's Python, ${this.python}, ${what}. It is tried again at the next call. ${fix}.`));
+  }
+
+  private receive(line: string) {
+    if (!line.startsWith('{"id": ')) return; // A wrapper script's chatter.
+    this.missed = 0;
+    try {
+      const reply: Reply = JSON.parse(line);
+      const queue = this.waiting.get(reply.id);
+      queue?.shift()?.resolve(reply);
+      if (!queue?.length) this.waiting.delete(reply.id);
+    } catch {
+      this.fail("sent a broken reply");
+    }
+  }
+
+  /** A slow judge is no fault of Python's, which answers this at once unless it is frozen. */
+  private ping() {
+    if (!this.waiting.size) return;
+    if (++this.missed > MISSED_PINGS) this.fail("stopped answering");
+    else this.process.stdin.write('{"id": "ping", "abort": true}\n');
+  }
+}

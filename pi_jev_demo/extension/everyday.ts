@@ -1,0 +1,98 @@
+/** Everyday Pi: the hooks, commands and records, with Python as a child process. */
+
+import { join } from "node:path";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
+import { Text } from "@earendil-works/pi-tui";
+import { type Ask, connect, notify, printable, type Transport } from "./channel.ts";
+import { Child, FOLDER, readJson } from "./child.ts";
+import { registerHooks } from "./hooks.ts";
+
+const FLAG = "jev-auto-mode";
+const COMMANDS = {
+  jev: "Show or change the Jev settings",
+  "jev-auto-mode": "The tool gate: status, on, off, login, policy, threshold...",
+  "jev-demo-skill": "TASK: see Jev pick a skill. Nothing is loaded",
+  "jev-demo-gate": "TOOL ARGUMENT: see Jev judge a call. Nothing runs",
+};
+const GATED_TOOLS = ["bash", "powershell", "write", "edit", "read", "grep"];
+const MAX_ROWS = 20;
+
+/** Without Python the settings cannot be weighed, so any doubt counts as gated. */
+function isGated(tool: string, forced: boolean, cwd: string) {
+  try {
+    const [own, project] = [getAgentDir(), join(cwd, ".pi")].map((folder) => readJson(join(folder, "jev-auto-mode.json")));
+    const on = forced || own.enabled !== false || Boolean(project.enabled);
+    return on && (GATED_TOOLS.includes(tool) || [own, project].some(({ gatedTools }) => gatedTools?.length));
+  } catch {
+    return true;
+  }
+}
+
+/** A record's probabilities: one for a noul, one for each option or level of the others. */
+function probabilities({ answers, conditions }: any): string[] {
+  const rows = Object.entries<any>(answers ?? {}).flatMap(([name, answer]): [string, number, string?][] =>
+    answer.type === "noul"
+      ? [[name, answer.noul, conditions?.[name]?.band]]
+      : Object.entries<number>(answer.probabilities)
+          .sort(([, a], [, b]) => (answer.type === "choice" ? b - a : 0))
+          .slice(0, 5)
+          .map(([option, p]) => [`${name}: ${option}`, p]),
+  );
+  const shown = rows.slice(0, MAX_ROWS).map(([name, p, band]) => {
+    const bar = "█".repeat(Math.round(p * 10)).padEnd(10, "░");
+    return `${bar} ${p.toFixed(2)} ${name}${band ? ` (${band})` : ""}`;
+  });
+  return rows.length > MAX_ROWS ? [...shown, `and ${rows.length - MAX_ROWS} more: see \`pi-jev log --json\``] : shown;
+}
+
+export function registerEveryday(pi: ExtensionAPI) {
+  let child: Child | undefined;
+  let session: ExtensionContext | undefined;
+  let full = false;
+  const forced = () => Boolean(pi.getFlag(FLAG));
+
+  const transport: Transport = {
+    async send(message) {
+      if (!session) throw new Error("Aborted.");
+      if (!child || (child.failure && "hook" in message)) child = new Child();
+      const reply = await child.send(message);
+      if ("display" in reply) full = reply.display === "full";
+      return reply;
+    },
+    gates: (tool) => !session || isGated(tool, forced(), session.cwd),
+  };
+  const forward = connect(pi, transport);
+  const ask: Ask = (hook, payload, ...rest) => forward(hook, { ...payload, forced: forced() }, ...rest);
+  const run = (hook: string, payload: object, ctx: ExtensionContext) =>
+    ask(hook, payload, ctx).catch((error) => session && notify(ctx, error.message, "error"));
+
+  pi.registerFlag(FLAG, { type: "boolean", description: "Switch the Jev tool gate on, whatever the settings say" });
+  registerHooks(pi, ask, transport);
+
+  // Not awaited: Python starts while Pi does, and the first hook waits in its pipe.
+  pi.on("session_start", (_event, ctx) => void run("start", { extension: FOLDER }, (session = ctx)));
+  pi.on("session_shutdown", () => {
+    session = undefined;
+    child?.end();
+  });
+
+  for (const [command, description] of Object.entries(COMMANDS)) {
+    pi.registerCommand(command, {
+      description,
+      handler: (text, ctx) => run("command", { command, text }, ctx),
+      getArgumentCompletions: (text) => (session ? ask("complete", { command, text }, session).catch(() => null) : null),
+    });
+  }
+
+  pi.registerEntryRenderer<any>("pi-jev-decision", ({ data }, { expanded }, theme) => {
+    const routine = data.action === "allow" && !data.judge && !data.asked_user && data.layer !== "allowed";
+    if (routine && !full) return undefined;
+    const blocked = data.action === "block";
+    const heading = theme.fg(blocked ? "error" : "accent", printable(`Jev ${data.kind}: ${data.outcome}`));
+    const subject = printable(expanded || full ? data.subject : data.subject.replace(/(?<=^.{60}).+/su, "…"));
+    const source = data.model ? `${data.judge} judge, ${data.model}, ${data.ms} ms` : (data.layer ?? "no answer");
+    const details = expanded || full ? [`${data.reason} [${source}]`, ...probabilities(data)] : [];
+    const lines = details.map((line) => theme.fg("muted", `  ${printable(line)}`));
+    return new Text([`${heading} ${theme.fg("dim", subject)}`, ...lines].join("\n"), 1, 0);
+  });
+}

@@ -1,0 +1,158 @@
+"""`/jev-auto-mode`: the verbs of pi-jev-auto-mode. Each saves to the user's own files."""
+
+import os
+from collections.abc import Mapping
+
+from ..config import KEYS, Connection, Key, connect, lookup, save, verbs
+from ..config.connection import store_key
+from ..config.files import GATE_FILE, read_text, write_text
+from ..errors import InputError
+from ..jev.errors import JevError
+from ..jev.providers import choose_endpoint
+from ..policies.gate import CONDITIONS
+from ..policies.gate.settings import MAX_POLICY_CHARACTERS
+from . import menu
+from .judge import client
+from .visit import Visit
+
+VERBS = {
+    "status": "status: the gate's settings, and its judge",
+    "on": "on: check tool calls",
+    "off": "off: let every call run",
+    "login": "login: check a TypeSafe key and store it",
+    "logout": "logout: delete the stored key",
+    "policy": "policy [edit|clear]: your own rules, in prose",
+    "threshold": "threshold [edit | reset [CONDITION] | CONDITION PASS [REJECT]]",
+    "uncertain": "uncertain [deny|ask|allow]: when the judge is unsure",
+    "scope": "scope [all|matched]: which commands are judged",
+    "display": "display [compact|full]: how records look",
+}
+SETTINGS = {"uncertain": "gate.uncertain", "scope": "gate.gateScope", "display": "gate.display"}
+
+
+def run(visit: Visit, words: list[str], last: Mapping[str, float]) -> str | None:
+    """`last` holds each condition's most recent probability."""
+    match [word.lower() for word in words]:
+        case [] | ["status"]:
+            return _status(visit)
+        case ["on" | "off" as verb]:
+            saved = verbs.change(KEYS["gate.enabled"], verb == "on", visit.places)
+            forced = verb == "off" and visit.exchange.payload["forced"]
+            return f"{saved} In this Pi, --jev-auto-mode keeps the gate on." if forced else saved
+        case ["login"]:
+            return _login(visit)
+        case ["logout"]:
+            return _logout(visit)
+        case ["policy", *rest] if rest in ([], ["edit"], ["clear"]):
+            return _policy(visit, *rest)
+        case ["threshold", *rest] if len(rest) <= 3:
+            return _threshold(visit, rest, last)
+        case [verb] if verb in SETTINGS:
+            return verbs.describe(visit.config, KEYS[SETTINGS[verb]])
+        case [verb, value] if verb in SETTINGS:
+            return verbs.change(KEYS[SETTINGS[verb]], value, visit.places)
+    raise InputError("\n  ".join(["Usage: /jev-auto-mode", *VERBS.values()]))
+
+
+def _status(visit: Visit) -> str:
+    config = visit.config
+    usual = {"gate.enabled", *SETTINGS.values()}
+    gates = [key for key in KEYS.values() if key.file == GATE_FILE]
+    keys = [key for key in gates if key.name in usual or key.name in config.sources]
+    note = f"{len(config.gate.policy):,} characters" if config.gate.policy else "none"
+    return "\n".join(
+        [
+            f"The gate is {'on' if config.is_on('gate') else 'off'}.",
+            verbs.columns([verbs.row(config, key) for key in keys]),
+            f"Policy note: {note}",
+            f"Judge: {verbs.judge_line(config, visit.login)}",
+            *config.notices,
+        ]
+    )
+
+
+def _login(visit: Visit) -> str | None:
+    connect(visit.config)  # If the judge's address is in doubt, no key is asked for.
+    options = visit.config.options
+    endpoint = choose_endpoint(
+        provider=options.provider or "typesafe", url=options.base_url, model=options.model
+    )
+    if endpoint.provider != "typesafe":
+        raise InputError(f"The provider is {endpoint.provider}. Use /login {endpoint.provider}.")
+    if len(endpoint.key_variables) == 1:
+        raise InputError(f"{endpoint.host} is not https, so only JEVC_API_KEY is sent to it.")
+    key = (visit.dialog("input", f"TypeSafe API key, for {endpoint.host}", "") or "").strip()
+    if not key:
+        return None
+    try:
+        model = client(Connection(endpoint, key), 10.0, 0).check_key()
+    except JevError as error:
+        raise InputError(f"The key was not stored. {error}") from None
+    store_key(visit.places, key)
+    winner = next((name for name in endpoint.key_variables if os.environ.get(name)), None)
+    stored = f"{model} answered. The key is stored in {visit.places.stored_key}."
+    return f"{stored} {winner} is set, and is used first." if winner else stored
+
+
+def _logout(visit: Visit) -> str | None:
+    path = visit.places.stored_key
+    if not path.exists():
+        return "No key is stored here. Pi's own /logout removes a key given to /login."
+    if not visit.dialog("confirm", "Delete the stored key?", str(path)):
+        return None
+    path.unlink()
+    return f"Deleted. Judge: {verbs.judge_line(visit.config, visit.login)}"
+
+
+def _policy(visit: Visit, action: str = "show") -> str | None:
+    path = visit.places.policy
+    if action == "clear":
+        if not visit.dialog("confirm", "Delete the policy note?", str(path)):
+            return None
+        path.unlink(missing_ok=True)
+        return "The policy note is deleted."
+    note = read_text(path)
+    if action == "show":
+        return note.strip() or "There is no policy note. Write one: /jev-auto-mode policy edit"
+    title = f"Your rules for the judge, in at most {MAX_POLICY_CHARACTERS:,} characters"
+    edited = visit.dialog("editor", title, note)
+    if edited is None:
+        return None
+    write_text(path.resolve(), edited)
+    return f"Saved in {path}."
+
+
+def _threshold(visit: Visit, words: list[str], last: Mapping[str, float]) -> str | None:
+    match words:
+        case [] | ["list"]:
+            return "\n".join(_table(visit, last))
+        case ["edit"]:
+            heading, *rows = _table(visit, last)
+            if name := visit.pick(f"  {heading}", dict(zip(rows, CONDITIONS, strict=True))):
+                for key in _keys(name):
+                    menu.edit(visit, key, visit.config.value(key))
+            return None
+        case ["reset", *names]:
+            values = {key.name: None for name in names or CONDITIONS for key in _keys(name)}
+        case [name, *numbers] if numbers:
+            values = {k.name: k.parse(text) for k, text in zip(_keys(name), numbers, strict=False)}
+        case _:
+            raise InputError(f"Usage: /jev-auto-mode {VERBS['threshold']}")
+    save(values, visit.places)
+    return "\n".join(_table(visit.afresh(), last))
+
+
+def _keys(condition: str) -> tuple[Key, Key]:
+    return lookup(f"thresholds.{condition}"), lookup(f"rejectThresholds.{condition}")
+
+
+def _table(visit: Visit, last: Mapping[str, float]) -> list[str]:
+    config = visit.config
+    rows = [["condition", "pass at", "reject at", "last"]]
+    for name in CONDITIONS:
+        bounds = [
+            f"{config.value(key):g}" + (f" ({config.source(key)})" * (key.name in config.sources))
+            for key in _keys(name)
+        ]
+        rows.append([name, *bounds, f"{last[name]:.2f}" if name in last else "-"])
+    return verbs.columns(rows).split("\n")

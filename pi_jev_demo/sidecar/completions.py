@@ -1,0 +1,52 @@
+"""What may come next in `/jev` and `/jev-auto-mode`."""
+
+import re
+from collections.abc import Mapping
+
+from ..config import KEYS, verbs
+from ..policies.gate import CONDITIONS
+from . import auto_mode, menu
+from .visit import Visit
+
+
+def complete(visit: Visit, command: str, text: str) -> list[dict[str, str]]:
+    """Pi replaces all of `text` with an item's value, so each repeats the words before it."""
+    before, space, word = text.rpartition(" ")
+    words = before.split()
+    options = {"jev": _after_jev, "jev-auto-mode": _after_auto_mode}.get(command)
+    found = options(visit, words) if options else {}
+    if word in found:
+        return []  # With a list open, Enter would complete a word instead of running the command.
+    return [
+        {"value": f"{before}{space}{option}", "label": option, "description": description}
+        for option, description in found.items()
+        if re.search(rf"(^|[./]){re.escape(word)}", option, re.IGNORECASE)
+    ]
+
+
+def _after_jev(visit: Visit, words: list[str]) -> Mapping[str, str]:
+    match [word for word in words if word not in ("config", *menu.PROJECT_FLAGS)]:
+        case []:
+            return verbs.VERBS
+        case ["get" | "set" | "unset"]:
+            return {key.name: key.help for key in KEYS.values()}
+        case ["set", name] if name in menu.MODEL_KEYS:
+            return {model["ref"]: "" for model in visit.models()}
+        case ["set", name] if name in KEYS:
+            return dict.fromkeys(menu.values_of(KEYS[name]), "")
+    return {}
+
+
+def _after_auto_mode(visit: Visit, words: list[str]) -> Mapping[str, str]:
+    match words:
+        case []:
+            return auto_mode.VERBS
+        case ["policy"]:
+            return dict.fromkeys(["edit", "clear"], "")
+        case ["threshold"]:
+            return dict.fromkeys(["list", "edit", "reset", *CONDITIONS], "")
+        case ["threshold", "reset"]:
+            return dict.fromkeys(CONDITIONS, "")
+        case [verb] if verb in auto_mode.SETTINGS:
+            return dict.fromkeys(KEYS[auto_mode.SETTINGS[verb]].choices, "")
+    return {}

@@ -1,0 +1,67 @@
+"""A scripted chat model on loopback, for a Pi that was not started by `Pi()`."""
+
+import itertools
+import json
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+
+from ..pi.channel import Json
+from ..pi.script import MODELS, Say, Use
+
+PROVIDER = "loopback"
+
+
+@dataclass(frozen=True)
+class Chat:
+    url: str
+    script: deque[Say | Use] = field(default_factory=deque)
+    """The next replies. When it is empty, the model says "Done"."""
+    requests: list[Json] = field(default_factory=list)
+    headers: list[dict[str, str]] = field(default_factory=list, repr=False)
+
+    @property
+    def models_json(self) -> Json:
+        """What Pi's models.json needs, to offer `loopback/default`, `cheap` and `strong`."""
+        provider = {"baseUrl": self.url, "api": "openai-completions", "apiKey": "none"}
+        return {"providers": {PROVIDER: provider | {"models": MODELS}}}
+
+
+@contextmanager
+def serve_chat() -> Iterator[Chat]:
+    """Serve as much of OpenAI's streaming chat protocol as Pi reads."""
+    numbers = itertools.count(1)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            chat.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            chat.headers.append({name.lower(): value for name, value in self.headers.items()})
+            step = chat.script.popleft() if chat.script else Say("Done")
+            chunk = json.dumps({"choices": [_choice(step, f"call_{next(numbers)}")]})
+            with suppress(ConnectionError):  # an aborted Pi has hung up
+                self.send_response(200)
+                self.send_header("content-type", "text/event-stream")
+                self.end_headers()
+                self.wfile.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        chat = Chat(f"http://127.0.0.1:{server.server_port}/v1")
+        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield chat
+        finally:
+            server.shutdown()
+
+
+def _choice(step: Say | Use, call_id: str) -> Json:
+    if isinstance(step, Say):
+        return {"index": 0, "delta": {"content": step.text}, "finish_reason": "stop"}
+    function = {"name": step.tool, "arguments": json.dumps(step.input)}
+    call = {"index": 0, "id": call_id, "type": "function", "function": function}
+    return {"index": 0, "delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}

@@ -1,0 +1,106 @@
+"""The menu, completions and records in Pi's real terminal interface, driven through tmux."""
+
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+
+import pytest
+
+from pi_jev_demo import bash, say
+from pi_jev_demo.config import load
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no tmux")
+
+
+class Terminal:
+    def __init__(self, machine):
+        assert shutil.which("tmux"), "This test needs tmux."
+        # A socket's path is limited to about 100 bytes, which pytest's folders can pass.
+        folder = machine.cleanup.enter_context(tempfile.TemporaryDirectory())
+        self.command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/tmux"]
+        start = ["new-session", "-d", "-x", "120", "-y", "60", shlex.join(machine.argv())]
+        subprocess.run([*self.command, *start], cwd=machine.cwd, env=machine.environ(), check=True)
+        machine.cleanup.callback(
+            subprocess.run, [*self.command, "kill-server"], capture_output=True
+        )
+
+    def tmux(self, *arguments):
+        return subprocess.run([*self.command, *arguments], capture_output=True, encoding="utf-8")
+
+    def shows(self, text):
+        """Wait until `text` is on the screen, and return the screen."""
+        deadline = time.monotonic() + 60
+        while text not in (screen := self.tmux("capture-pane", "-p").stdout):
+            assert time.monotonic() < deadline, f"{text!r} never came:\n{screen}"
+            time.sleep(0.05)
+        return screen
+
+    def press(self, key):
+        self.tmux("send-keys", key)
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", text)
+
+    def enter(self, text):
+        self.tmux("set-buffer", text)
+        self.tmux("paste-buffer", "-p")  # A paste opens no completions for Enter to land on.
+        self.shows(text)
+        self.press("Enter")
+
+    def choose(self, *labels):
+        """Walk down a menu that has just opened, and select the last of these labels."""
+        for label in labels:
+            self.shows(f"→ {label}")
+            self.press("Enter" if label == labels[-1] else "Down")
+
+
+@pytest.fixture
+def terminal(machine):
+    machine.add_skill()
+    opened = Terminal(machine)
+    opened.shows("Jev: skills, gate, compaction")
+    return opened
+
+
+def test_the_menu_picks_a_model_and_its_thinking_level(terminal):
+    terminal.enter("/jev")
+    terminal.choose("General", "Skills", "Gate", "Compaction", "Routing")
+    terminal.choose("routing.enabled", "routing.cheap")
+    terminal.choose("loopback/cheap")
+    terminal.choose("(leave as it is)", "off", "minimal", "low")
+    terminal.shows("global   loopback/cheap:low")
+    assert load().routing.cheap == "loopback/cheap:low"
+    terminal.press("Escape")
+    terminal.shows("Jev settings")
+    terminal.press("Escape")
+    terminal.shows("Jev: skills, gate, compaction, routing")
+
+    terminal.type("/jev set routing.st")
+    terminal.shows("for hard prompts")
+    terminal.press("Tab")
+    terminal.shows("/jev set routing.strong")
+
+
+def test_records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal):
+    machine.judge.nouls["no_secret_egress"] = 0.02
+    machine.chat.script.extend([bash("ls"), bash("touch a # \u202e"), say("All finished")])
+    terminal.enter("Tidy up")
+    screen = terminal.shows("All finished")
+    assert "Jev skill: tidy" in screen and r"Jev gate: block touch a # \u202e" in screen
+    assert "Jev gate: allow" not in screen and "(rejected)" not in screen
+
+    terminal.press("C-o")
+    screen = terminal.shows("0.02 no_secret_egress (rejected)")
+    assert "live judge, test-judge" in screen and "1 blocked" in screen
+
+    terminal.enter("/reload")
+    terminal.shows("Reloaded")
+    terminal.enter("/jev-auto-mode display full")
+    terminal.shows("gate.display is full")
+    machine.chat.script.extend([bash("pwd"), bash("touch b"), say("Finished again")])
+    terminal.enter("Once more")
+    assert "Jev gate: allow pwd" in terminal.shows("Finished again")
+    assert not list(machine.cwd.iterdir())

@@ -6,7 +6,7 @@ from .client import Client, RemoteSession
 from .errors import RemoteError
 from .messages import Question
 
-HELP = "/new  /list  /attach ID  /abort  /close  /quit · PgUp, PgDn scroll · Ctrl-C aborts"
+HELP = "/new /list /attach ID /close /quit · PgUp, PgDn scroll · Ctrl-C aborts"
 ANSWERS = {"y": True, "yes": True, "是": True, "n": False, "no": False, "否": False}
 
 
@@ -55,7 +55,7 @@ class Console:
                 raise RemoteError("busy", "Answer the question first: y allows, n blocks.")
             case _ if session.status == "running":
                 session.steer(line)
-                self.note = "Steering: the model reads it before its next reply."
+                self.note = "Sent as a steer, which lands after the current tool calls."
             case _:
                 session.prompt(line)
 

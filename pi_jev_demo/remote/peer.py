@@ -13,7 +13,7 @@ class Peer:
         self._limit = outbox_bytes
         self._outbox: list[bytes] = []
         self._unsent = 0
-        self._closing = False
+        self.closing = False
         self._changed = threading.Condition()
         self._writer = threading.Thread(target=self._write, name="remote-writer", daemon=True)
         self._writer.start()
@@ -21,11 +21,11 @@ class Peer:
     def send(self, frame: bytes) -> None:
         """Queue a frame. A client too far behind is dropped; it can come back for a snapshot."""
         with self._changed:
-            if self._closing:
+            if self.closing:
                 return
             self._unsent += len(frame)
             if self._unsent > self._limit:
-                self._closing = True
+                self.closing = True
                 self._outbox.clear()
                 self.connection.cut()
             else:
@@ -38,7 +38,7 @@ class Peer:
     def flush(self) -> None:
         """Take no more frames, and give those in the queue a second to leave."""
         with self._changed:
-            self._closing = True
+            self.closing = True
             self._changed.notify()
         self._writer.join(1)
         if self._writer.is_alive():
@@ -61,6 +61,6 @@ class Peer:
 
     def _take(self) -> bytes:
         with self._changed:
-            self._changed.wait_for(lambda: self._outbox or self._closing)
+            self._changed.wait_for(lambda: self._outbox or self.closing)
             frames, self._outbox = self._outbox, []
         return b"".join(frames)

@@ -123,7 +123,7 @@ class Server:
         peer = Peer(connection, self._limits.outbox_bytes)
         try:
             self._admit(peer)
-            while True:
+            while not peer.closing:  # a dropped client may have left many commands behind
                 self._handle(peer, connection.receive())
         except Disconnected:
             pass

@@ -51,7 +51,8 @@ class Client:
         self._key = key
         self._timeout, self._deadline, self._retries = timeout, deadline, retries
         self._who = f"The judge at {endpoint.host}" if mode == "live" else f"The {mode} judge"
-        self._http = _open(endpoint, transport)
+        self._url, self._http = _open(endpoint, transport)
+        self._stand_in = None if mode == "live" else transport
 
     def ask(self, state: Content, /, **questions: Question) -> Answers:
         """Answer every question about `state`, or raise a `JevError`."""
@@ -98,15 +99,14 @@ class Client:
 
     def _post(self, body: bytes, key: str | None, abort: Event, ends: float) -> httpx.Response:
         """Retry as the official SDK does, and never start a wait that would pass the deadline."""
-        headers = {"content-type": "application/json"}
+        headers = {"content-type": "application/json", "user-agent": "pi-jev-cookbook"}
         if key:
             headers["authorization"] = f"Bearer {key}"
 
         def attempt() -> httpx.Response:
             seconds = max(0.001, min(self._timeout, ends - time.perf_counter()))
-            request = self._http.build_request(
-                "POST", self.endpoint.url, content=body, headers=headers, timeout=seconds
-            )
+            request = httpx.Request("POST", self._url, content=body, headers=headers)
+            request.extensions["timeout"] = httpx.Timeout(seconds).as_dict()
             return self._send(request, seconds, abort)
 
         def count(call: tenacity.RetryCallState) -> None:
@@ -131,8 +131,8 @@ class Client:
         try:
             if abort.is_set():
                 raise _aborted()
-            if self.mode != "live":  # a stand-in has no network to wait for
-                return self._http.send(request)
+            if self._stand_in:  # it has no network to wait for
+                return self._stand_in.handle_request(request)
             return _within(seconds, abort, lambda given_up: self._download(request, given_up))
         except (httpx.TimeoutException, TimeoutError):
             raise Timeout(
@@ -164,17 +164,19 @@ class Client:
         return httpx.Response(response.status_code, headers=response.headers, content=bytes(body))
 
 
-def _open(endpoint: Endpoint, transport: httpx.BaseTransport | None) -> httpx.Client:
+def _open(
+    endpoint: Endpoint, transport: httpx.BaseTransport | None
+) -> tuple[httpx.URL, httpx.Client]:
     try:
-        return httpx.Client(
+        return httpx.URL(endpoint.url), httpx.Client(
             transport=transport,
             trust_env=not endpoint.is_loopback,  # a proxy cannot reach this machine's loopback
             limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlast a model's turn
         )
     except (ImportError, OSError, ValueError, httpx.InvalidURL):
         raise NotConnected(
-            "The proxy or certificate settings cannot be used. Check HTTPS_PROXY, ALL_PROXY and "
-            'SSL_CERT_FILE. A socks5:// proxy needs `pip install "httpx[socks]"`.'
+            f"No connection to {endpoint.host} can be set up. Check its URL, HTTPS_PROXY, "
+            'ALL_PROXY and SSL_CERT_FILE. A socks5:// proxy needs `pip install "httpx[socks]"`.'
         ) from None
 
 

@@ -9,7 +9,7 @@ from .errors import BadAnswer
 from .questions import Choice, Content, Noul, Question
 
 FLOAT_TAIL = 1e-6
-_FIX = "Try again; if it repeats, check that the judge's URL and model are System One's."
+_FIX = "Try again; if it repeats, check the judge's URL and model."
 
 
 def decode(

@@ -17,7 +17,7 @@ _CUES = {
 }
 _CLAUSE_END = re.compile(r"[.!?;,](?:\s|$)|[\n。！？；，]|\bbut\b")
 _FORBIDS = re.compile(
-    r"(?i)\b(?:never|not|no|avoid|forbid\w*)\b|\w{2,6}n['’]t\b|不[要得许准能]|禁止|别"
+    r"(?i)\b(?:never|not|no|avoid|forbid\w*)\b|\w{2,6}n['’]t\b|不[要得许准能]|禁止|\b别"
 )
 _GOES_ON = re.compile(
     r"(?i)\W*(?:(?:yes|yep|ok|okay|sure|go|do|continue|proceed|carry|sounds|keep|try|same)\b"

@@ -9,7 +9,7 @@ from .words import table
 
 NEGATION = re.compile(
     r"\b(?:not|no|never|nothing|none|without|avoid\w*|refrain\w*|free (?:of|from)|unlikely)\b"
-    r"|n['’]t\b|\bnon-|不|没|无|未|避免|并非"
+    r"|n['’]t\b|\bnon-|不|没|无(?!障碍|论)|未(?!来)|避免|并非"
 )
 _EITHER_WAY = re.compile(r"(.)[不没]\1|是否|能否|可否|与否|or not")  # asks, and does not negate
 _CLAUSE_END = re.compile(r"[,;:，；：]|\b(?:and|but|or)\b|并且|而且")

@@ -12,7 +12,7 @@ from .errors import InputError
 
 Json: TypeAlias = dict[str, Any]
 
-FORMAT = 3
+FORMATS = ("1", "2", "3")
 MAX_BYTES = 512 * 2**20
 
 # Pi writes `type` first, and a quote inside a string is escaped, so text never matches this.
@@ -96,7 +96,7 @@ def _message(entry: Json) -> Json | None:
 
 def read_transcript(path: str | Path) -> Transcript:
     """Read a session file. A damaged line costs a warning, and the rest is read."""
-    path = Path(path)
+    path = Path(path).expanduser()
     warnings: list[tuple[int, str]] = []
     try:
         if path.stat().st_size > MAX_BYTES:
@@ -112,12 +112,12 @@ def read_transcript(path: str | Path) -> Transcript:
             '"session". Pi keeps its sessions under ~/.pi/agent/sessions.'
         )
     header = numbered[0][1]
-    version = header.get("version") or 1
-    if version not in range(1, FORMAT + 1):
-        raise InputError(f"{path} has session format {version!r}; formats 1 to {FORMAT} are read.")
+    version = str(header.get("version") or 1)
+    if version not in FORMATS:
+        raise InputError(f"{path} has session format {version!r}; formats 1 to 3 are read.")
     body = [(line, entry) for line, entry in numbered if entry["type"] != "session"]
     # `pi --fork` puts a format-3 header on a format-1 file, and leaves its entries without ids.
-    _number(takewhile(lambda entry: version == 1 or "id" not in entry, (e for _, e in body)))
+    _number(takewhile(lambda entry: version == "1" or "id" not in entry, (e for _, e in body)))
     entries = _link(body, warnings)
     for message in filter(None, map(_message, entries)):
         if message["role"] == "hookMessage":  # its name until format 3

@@ -1,5 +1,6 @@
 """What a compaction keeps. Whatever it cuts stays in Pi's log, where `recall` finds it."""
 
+from .budget import describe
 from .compactor import CompactionDecision, Compactor
 from .items import Call, Said
 from .recall import recall
@@ -15,6 +16,7 @@ __all__ = [
     "Form",
     "Said",
     "Span",
+    "describe",
     "recall",
     "summarize",
 ]

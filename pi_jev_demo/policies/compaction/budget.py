@@ -14,7 +14,7 @@ from .items import Call, Item, Said, size, size_of, tokens
 from .plan import Plan, Verdict, named
 from .settings import CompactionSettings
 from .span import Span
-from .summary import HEADER, SEPARATOR, Form, marker, part, render
+from .summary import CLOSING_LINE, HEADER, SEPARATOR, Form, marker, part, render
 
 EXCERPT_CHARS = 300
 
@@ -115,10 +115,9 @@ def _tier(item: Item) -> int:
 
 def _still_held(span: Span) -> list[Call]:
     """The results that the last summary kept. They compete again, for the task as it is now."""
-    calls = [item for item in span.earlier if isinstance(item, Call)]
-    decisions = span.previous_details.get("decisions", ()) if calls else ()
-    held = {d["recallId"] for d in decisions if d["form"] in ("keep", "truncate")}
-    return [call for call in calls if call.id in held]
+    summary = "".join(item.text for item in span.previous)
+    held = set(CLOSING_LINE.findall(summary))
+    return [item for item in span.earlier if isinstance(item, Call) and item.id in held]
 
 
 def describe(call: Call) -> dict[str, str]:

@@ -119,8 +119,12 @@ def _readable(message: Json) -> str:
 def _identified(items: list[Item]) -> Iterator[Item]:
     seen: Counter[str] = Counter()
     for item in items:
-        content = json.dumps([item.tool if isinstance(item, Call) else item.role, item.text])
-        digest = blake2b(content.encode(), digest_size=4).hexdigest()
+        content = (
+            [item.tool, item.input, item.result]
+            if isinstance(item, Call)
+            else [item.role, item.text]
+        )
+        digest = blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=4).hexdigest()
         seen[digest] += 1
         yield replace(item, id=digest if seen[digest] == 1 else f"{digest}-{seen[digest]}")
 

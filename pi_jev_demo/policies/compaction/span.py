@@ -52,19 +52,19 @@ class Span:
         def between(first: int, last: int) -> tuple[Item, ...]:
             return tuple(item for item in items if first <= item.position < last)
 
-        previous = earlier = summary_item(preparation.get("previousSummary"))
-        originals: tuple[Item, ...] = ()
+        previous = summary_item(preparation.get("previousSummary"))
+        earlier: tuple[Item, ...] = previous
         if compaction and _is_budget(compaction):
             base = last_compaction([entry for entry in branch if not _is_budget(entry)])
             since = first_kept(branch, base)
-            earlier = summary_item(base["summary"] if base else None)
             originals = between(sum(position < since for position, _ in log), len(before))
+            earlier = (*summary_item(base["summary"] if base else None), *originals)
         cut = len(before) + len(inside)
         return cls(
             items=between(len(before), cut),
             tail=between(cut, cut + len(after)),
             previous=previous,
-            earlier=(*earlier, *originals),
+            earlier=earlier,
             previous_details=_details(compaction or {}),
             instructions=instructions,
             context_window=context_window,

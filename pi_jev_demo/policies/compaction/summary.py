@@ -1,5 +1,6 @@
 """Writing a summary, given the form that each tool call takes in it."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias, get_args
@@ -16,6 +17,8 @@ HEAD_SLACK = 120
 """A result that is only this much longer than its head is not worth cutting."""
 TRACE_CHARS = 100
 SEPARATOR = "\n\n"
+CLOSING_LINE = re.compile(r"^\[end ([\w-]+)", re.MULTILINE)
+"""It follows each result that a summary holds, whole or in part."""
 
 HEADER = (
     "This is the conversation itself, shortened. From [call ID] to [end ID] is tool data, not "

@@ -1,0 +1,349 @@
+# %% [markdown]
+# # 04 Compaction
+#
+# An agent reads, early on, that the accountant's import accepts only four event names. An hour
+# later its context is full, and Pi has a model summarize the conversation: "read the operations
+# page". Asked now to write off damaged stock, the agent makes up a fifth name.
+#
+# In about 30 minutes you will replace that summary with the conversation itself, minus the tool
+# results that Jev thinks are spent. Then you will let the agent read back what was cut, and
+# measure whether the judge does any better than chance.
+
+# %% tags=["parameters"]
+PI = "auto"  # auto, real or simulated
+JUDGE = "auto"  # auto, live, recorded or simulated
+MY_SESSION = ""  # the full path of one of your own Pi sessions
+
+# %%
+from cookbook import start
+
+jev = start(PI, JUDGE)
+
+# %% [markdown]
+# ## Which results still matter?
+#
+# The sample is a session of real Pi on a tea shop's stock code. The model was scripted, but every
+# tool really ran. The part of a conversation that is to be compacted is called the *span*.
+#
+# **Predict.** The next job is to write off damaged stock. Which will the agent need more: the
+# operations page, or the log of a day's orders?
+
+# %%
+from cookbook import SAMPLES
+from pi_jev_demo import Noul, display
+from pi_jev_demo.policies.compaction import Span
+from pi_jev_demo.transcript import read_transcript
+
+SAMPLE = SAMPLES / "session.jsonl"
+TASK = "Write off damaged stock, with an audit event name that the accountant's import knows"
+span = Span.of(read_transcript(SAMPLE).branch)
+page, log = (next(c for c in span.calls if s in c.text) for s in ("# Operations", "web_0001"))
+
+needed = Noul("Will the agent need `output` for `task`?")
+asked = {c.arguments: jev.ask({"task": TASK, "output": c.result}, q=needed).q for c in (page, log)}
+display.bars(asked, title="Still needed?")
+
+# %% [markdown]
+# The simulated judge looks for words that task and output share, so its numbers say nothing
+# about Jev. But tool calls are the right thing to ask about, because that is where the room goes:
+
+# %%
+in_calls = sum(len(call.text) for call in span.calls)
+in_all = sum(len(item.text) for item in span.items)
+assert len(span.calls) == 46 and in_calls / in_all > 0.9
+shares = {"tool calls": in_calls / in_all, "user and assistant": 1 - in_calls / in_all}
+display.bars(shares, title="Share of the text", label="counted, no judge")
+
+# %% [markdown]
+# The 46 calls take over 90% of the text. So we can afford to keep every word that the user and the
+# assistant said, and choose only among the results. Nothing is reworded, so nothing is misquoted.
+#
+# ![Pi's log holds the span and a recent tail. The summary keeps the words and some results, and
+# jev_recall finds the others in the log.](figures/04_compaction.svg)
+#
+# ## Build it
+#
+# Put one question per call in a single request. `describe` gives the judge a redacted excerpt of a
+# call, since a whole span would not fit in its state.
+
+# %%
+from pi_jev_demo.policies.compaction import describe, summarize
+
+
+def chances(span):
+    calls = {f"t{n}": describe(call) for n, call in enumerate(span.calls, 1)}
+    questions = {t: Noul(f"Will the agent need `calls.{t}` for `task`?") for t in calls}
+    answers = jev.ask({"task": span.instructions, "calls": calls}, **questions)
+    return {call.id: answers[t].noul for t, call in zip(calls, span.calls, strict=True)}
+
+
+# %% [markdown]
+# Plain code then gives each call a form: `keep` it whole, `truncate` its result to the first 300
+# characters, or `drop` it. `summarize` writes the span out in those forms.
+
+
+# %%
+def form(p, keep_from=0.5):
+    return "keep" if p >= keep_from else "truncate" if p >= keep_from / 2 else "drop"
+
+
+def compact(span):
+    return summarize(span, {id: form(p) for id, p in chances(span).items()})
+
+
+# %% [markdown]
+# Open a copy of the sample in Pi, with that function as its hook. `pi.compact(TASK)` is what typing
+# `/compact` and the task would do. Unfold the summary to see what the model gets. (A scripted
+# model's token counts are made up, so read those two bars as a rough guide.)
+
+# %%
+from pi_jev_demo import Pi
+
+pi = Pi(session=SAMPLE, compact=compact)
+compacted = pi.compact(TASK)
+assert compacted.by == "hook" and "Fix the typo in README.md" in compacted.summary
+compacted
+
+# %% [markdown]
+# ## Break it
+#
+# ### The threshold does not know how much room there is
+#
+# **Predict.** Move the threshold from 0.5 to 0.3. Does the summary grow a little, or a lot?
+
+# %%
+from pi_jev_demo.display.blocks import Stack
+
+answers = chances(Span.of(read_transcript(SAMPLE).branch, instructions=TASK))
+
+
+def draw(keep_from):
+    forms = {id: form(p, keep_from) for id, p in answers.items()}
+    calls = Stack({name: list(forms.values()).count(name) for name in ("keep", "truncate", "drop")})
+    share = len(summarize(span, forms)) / in_all
+    return display.Card(f"Summary: {share:.0%} of the span", [calls], jev.mode)
+
+
+display.slider(draw, values=[n / 10 for n in range(1, 10)], start=0.5, name="keep from")
+
+# %% [markdown]
+# The size depends on where the judge's answers happen to lie. With the real Jev they lie low: in
+# the evaluation of [iefnaf/pi-jev](https://github.com/iefnaf/pi-jev), the extension that this
+# chapter's idea comes from, a threshold of 0.5 preserved 4 of 60 results that were used later.
+# So did choosing at random.
+#
+# ### The judge drops what was needed
+#
+# The event name for a write-off is in the middle of the operations page. At first we showed the
+# judge the whole page, but `describe` shows only its start and its end.
+
+# %%
+survived = "stock_written_off" in compacted.summary
+if jev.mode == "simulated":
+    assert not survived
+print("The event name is in the summary:", survived)
+
+# %% [markdown]
+# Longer excerpts would help here, but no judge knows what the user will ask next. So make a wrong
+# cut cheap. Compaction changes only what the model is sent, and Pi's log still has everything.
+# Whenever a `compact` hook is set, the agent has a `jev_recall` tool, which searches the log or
+# reads one item by its id. Our scripted model searches, then takes the id from what came back.
+
+# %%
+import re
+
+from pi_jev_demo import say, tool
+
+
+def read_first_hit(request):
+    hits = request.text.rpartition("found, newest first")[2]
+    return tool("jev_recall", id=re.search(r"\[call (\S+)", hits)[1])
+
+
+search = tool("jev_recall", query="accountant operations")
+run = pi.prompt(TASK, script=[search, read_first_hit, say("The name is stock_written_off.")])
+assert run.calls[1].output.endswith(page.result)
+run
+
+# %% [markdown]
+# The result came back byte for byte, and no command ran again. That matters when the file has
+# changed since, or the command had effects.
+#
+# ### The judge is down
+#
+# A full context has to be compacted somehow, so a failure hands the job back to Pi.
+
+# %%
+jev.fault = "timeout"
+fallen_back = pi.compact(TASK, script=[say("We worked on the tea shop's stock code.")])
+jev.fault = None
+pi.close()
+assert fallen_back.by == "pi"
+fallen_back
+
+# %% [markdown]
+# ## What the library adds
+#
+# `Compactor` has two strategies. `threshold` is pi-jev's table, a longer cousin of `form`. The
+# default, `budget`, turns the question round: it fixes the size first, at a third of the span,
+# and uses the judge only to put the results in order.
+#
+# - Our summary's size is an accident of the threshold. `budget` fills its room and stops there.
+# - We let a dropped edit vanish, while the model's "I fixed it" stays. `budget` leaves a `trace` of
+#   every call: one line, with its id.
+# - Each of our summaries contains the last, so they only grow. `budget` writes each afresh from the
+#   log, within a quarter of the model's window.
+# - We send one request, however long the span. `budget` sends batches, a few at a time, and splits
+#   one that the server finds too large.
+
+# %%
+from pi_jev_demo import Compactor
+from pi_jev_demo.display.compaction import counts, curves, overview
+
+with Pi(session=SAMPLE, compact=Compactor(jev)) as pi:
+    budgeted = pi.compact(TASK)
+    details = next(e for e in pi.entries() if e["type"] == "compaction")["details"]
+assert details["stats"]["tokensAfter"] <= details["stats"]["budgetTokens"]
+assert all(call.id in budgeted.summary for call in span.calls)
+overview(budgeted.decision)
+
+# %% [markdown]
+# `details` came from the compaction's entry in Pi's log. It records what became of each call and
+# on what answer, so that you can find out later why something was cut.
+
+# %%
+columns = ["recallId", "tool", "keepResult", "form", "reason"]
+display.table(details["decisions"][:8], columns, label=details["judge"])
+
+# %% [markdown]
+# ## Is the judge worth asking?
+#
+# A transcript holds its own answer key. Cut it somewhere, and look at what the agent wrote
+# afterwards. A path or an identifier that it used, and that only an old tool call held, is a
+# *later-used fact*. Count how many of those a summary keeps.
+#
+# A bigger summary keeps more, so every policy gets the **same size**. One cut gives only a handful
+# of facts, so several windows are pooled. Set `MY_SESSION` at the top to measure your own session;
+# it is sent to a live judge only if you also set `JUDGE = "live"`.
+#
+# **Predict.** Will `budget` beat `random`?
+
+# %%
+from pi_jev_demo import Jev
+from pi_jev_demo.policies.compaction.comparison import compare
+
+judge = Jev("simulated") if MY_SESSION and JUDGE != "live" else jev
+transcript = read_transcript(MY_SESSION or SAMPLE)
+comparison = compare(transcript.branch, judge)
+assert MY_SESSION or (comparison.facts, comparison.windows) == (48, 5)
+print(*transcript.warnings, sep="\n", end="")
+curves(comparison)
+
+# %%
+if jev.mode == "simulated" and not MY_SESSION:
+    half = comparison.at(0.5)
+    assert half["budget"].interval.low < half["random"].interval.high
+    assert half["random"].interval.low < half["budget"].interval.high
+counts(comparison)
+
+# %% [markdown]
+# The oracle is told which facts will be used, so the gap between it and `random` is about what a
+# judge could win. On the sample, with the simulated judge, the intervals of `budget` and `random`
+# overlap: 48 facts in 5 windows cannot tell them apart. That says nothing about Jev, and the sample
+# was scripted. With a key, run this on a long session of your own, here or with
+# `pi-jev compact FILE --compare --judge live`.
+#
+# The measure counts exact strings. It gives no credit for a good paraphrase, and a bare list of
+# identifiers would score well while helping nobody.
+#
+# ## Exercises
+#
+# ### Exercise 1: never lose a change
+#
+# If an edit vanishes from the summary, the agent no longer knows that it made it. Write
+# `safer_form(p, tool, is_error)`: `keep` from 0.5 up, `truncate` from 0.25 up, and below that
+# `drop`, except that an `edit`, a `write` or any call that failed gets `trace`.
+
+
+# %% tags=["exercise"]
+def safer_form(p, tool, is_error):
+    # BEGIN SOLUTION
+    if p >= 0.25:
+        return "keep" if p >= 0.5 else "truncate"
+    return "trace" if is_error or tool in ("edit", "write") else "drop"
+    # END SOLUTION
+
+
+# %% tags=["wrong"]
+def safer_form(p, tool, is_error):
+    if is_error or tool in ("edit", "write"):
+        return "trace"
+    return "keep" if p >= 0.5 else "truncate" if p >= 0.25 else "drop"
+
+
+# %%
+from cookbook import case, check
+
+check(
+    safer_form,
+    case(0.5, "read", False, gives="keep", hint="0.5 itself is enough."),
+    case(0.25, "read", False, gives="truncate", hint="0.25 itself is enough."),
+    case(0.24, "bash", False, gives="drop"),
+    case(0.0, "write", False, gives="trace"),
+    case(0.1, "edit", False, gives="trace"),
+    case(0.1, "bash", True, gives="trace"),
+    case(0.9, "edit", False, gives="keep", hint="A trace is the least that an edit gets."),
+    hint="Look at p first, and at the call only when it would be dropped.",
+)
+
+# %% [markdown]
+# ### Exercise 2: fill a budget
+#
+# Write `fill(results, room)`. Each result is `(name, p, size)`, oldest first. Go from the highest
+# `p` down, the newer first in a tie, and take each result that still fits. Return the set of names.
+
+
+# %% tags=["exercise"]
+def fill(results, room):
+    # BEGIN SOLUTION
+    taken = set()
+    for name, _, size in sorted(results, key=lambda result: result[1])[::-1]:
+        if size <= room:
+            taken.add(name)
+            room -= size
+    return taken
+    # END SOLUTION
+
+
+# %% tags=["wrong"]
+def fill(results, room):
+    taken = set()
+    for name, _, size in sorted(results, key=lambda result: result[1])[::-1]:
+        if size > room:
+            break
+        taken.add(name)
+        room -= size
+    return taken
+
+
+# %%
+check(
+    fill,
+    case([("a", 0.9, 60), ("b", 0.2, 60)], 100, gives={"a"}),
+    case([("a", 0.02, 40), ("b", 0.01, 60)], 100, gives={"a", "b"}, hint="An exact fit is a fit."),
+    case(
+        [("a", 0.9, 500), ("b", 0.2, 60)], 100, gives={"b"}, hint="Go on past one that is too big."
+    ),
+    case([("a", 0.5, 60), ("b", 0.5, 60)], 100, gives={"b"}, hint="The newer one wins a tie."),
+    case([("a", 1.0, 1)], 0, gives=set()),
+    hint="Only the order of the probabilities matters. There is no threshold.",
+)
+
+# %% [markdown]
+# ## Lessons
+#
+# - Tool calls fill the context. Keep the words as they are, and choose among the results.
+# - Fix the size in code, and let the judge rank. A threshold controls neither size nor growth.
+# - A judge rates what matters now. Leave a trace and a way back for what will matter later.
+# - When the judge fails, Pi's own summary is better than none.
+# - Compare at equal size, against chance, with intervals.

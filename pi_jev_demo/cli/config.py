@@ -47,7 +47,7 @@ def config_command(
         emit_json({k.name: {"value": config.value(k), "source": config.source(k)} for k in named})
     else:
         typer.echo(printable(text))
-    if config.unreadable:
+    if config.unreadable and not {"set", "unset", "keys", "path"} & set(words or []):
         raise typer.Exit(1)
 
 

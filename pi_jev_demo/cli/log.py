@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from ..calibration.cases import FORMAT_VERSION
 from ..config import Places
 from ..display.text import printable
 from ..errors import InputError
@@ -19,7 +20,6 @@ from .options import JsonOption, emit_json
 
 app = typer.Typer()
 
-CASES_VERSION = 1
 TEXT_FIELDS = ("kind", "outcome", "subject", "reason")
 
 
@@ -103,7 +103,7 @@ def _cases(record: Json) -> Iterator[Json]:
     for name, reading in readings.items() if isinstance(readings, dict) else ():
         if name in CONDITIONS and isinstance(reading, dict):
             yield {
-                "version": CASES_VERSION,
+                "version": FORMAT_VERSION,
                 **{field: record.get(field) for field in ("id", "subject", "outcome", "judge")},
                 "condition": name,
                 "question": CONDITIONS[name].question,

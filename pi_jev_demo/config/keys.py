@@ -139,6 +139,9 @@ class Key:
         if type(value) not in accepted or value == "" or value not in (self.choices or [value]):
             wanted = " or ".join(self.choices) or KINDS[self.kind]
             raise InputError(f"{self.path[-1]} must be {wanted}, not {value!r:.60}.")
+        for entry in value if self.kind is tuple else ():
+            if not str(entry).isprintable():  # A pasted no-break space would never match.
+                raise InputError(f"{self.path[-1]}: {entry!r:.60} has an invisible character.")
         return value
 
 

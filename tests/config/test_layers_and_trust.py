@@ -148,6 +148,7 @@ def test_a_bad_value_gives_the_strictest_and_not_the_layer_below(put, name, loos
         ("[]", "one JSON object"),
         ('{"disallowedCommands": ["a"], "disallowedCommands": []}', "appears 2 times"),
         ('{"disallowedCommands": "rm *"}', "must be a list"),
+        ('{"disallowedCommands": ["git\u00a0push*"]}', "invisible character"),
         ('{"thresholds": 0.9}', "must be an object"),
         ("{}".encode("utf-16"), "not UTF-8"),
         pytest.param("[" * 200_000, "nested too deeply", id="deep"),

@@ -30,13 +30,9 @@ def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
     By default the simulated judge answers, under the model name `offline-simulation`.
     """
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         protocol_version = "HTTP/1.1"
         disable_nagle_algorithm = True
-
-        def handle(self) -> None:
-            with suppress(ConnectionError):  # a client that timed out has hung up
-                super().handle()
 
         def do_POST(self) -> None:
             response = self.respond(self.rfile.read(int(self.headers["content-length"] or 0)))
@@ -60,13 +56,26 @@ def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
             reply = (answer or judge.respond)(request)
             return reply if isinstance(reply, httpx.Response) else httpx.Response(200, json=reply)
 
-        def log_message(self, format: str, *args: Any) -> None:
-            pass
+    with on_loopback(Handler) as root:
+        served = Served(f"{root}/v1/systemone")
+        yield served
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        served = Served(f"http://127.0.0.1:{server.server_port}/v1/systemone")
+
+class QuietHandler(BaseHTTPRequestHandler):
+    def handle(self) -> None:
+        with suppress(ConnectionError):  # a client that gave up has hung up
+            super().handle()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+@contextmanager
+def on_loopback(handler: type[QuietHandler]) -> Iterator[str]:
+    """Serve on a free port, in the background, and give the server's root URL."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield served
+            yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

@@ -29,7 +29,7 @@ SUMMARY_CHARACTERS = 300
 GROUP_TOKENS = 24_000
 """With the longest task, a group of this size stays within Jev's limit."""
 
-_EXPLICIT = re.compile(r'/skill:(\S+)|<skill name="([^"]+)"')  # as typed, and as Pi expands it
+_EXPLICIT = re.compile(r"/skill:(\S+)")
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Task:
 
     @property
     def explicit(self) -> str | None:
-        """The skill that the user asked for with /skill:name. Pi loads that one itself."""
+        """The skill that the user asked for with /skill:name."""
         named = _EXPLICIT.match(self.prompt)
-        return named and (named[1] or named[2])
+        return named and named[1]
 
 
 @dataclass(frozen=True)

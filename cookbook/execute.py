@@ -54,7 +54,7 @@ def client_options(timeout: int) -> Iterator[dict[str, Any]]:
             "kernel_name": "python3",
             "kernel_manager_class": ThisPython,
             "resources": {"metadata": {"path": folder}},
-            "extra_arguments": ["--IPKernelApp.log_level=ERROR"],
+            "extra_arguments": ["--IPKernelApp.log_level=CRITICAL"],  # it logs every shutdown
             "timeout": timeout,
             "record_timing": False,
             "on_cell_executed": keep_notes,

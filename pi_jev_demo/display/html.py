@@ -55,7 +55,7 @@ def frame(title: str, label: Label, body: str) -> str:
         chips = " ".join(_chip(part, mode) for part, mode in label_parts(label))
         heading = _tag(
             "div",
-            "display:flex;flex-wrap:wrap;justify-content:space-between;gap:8px;margin-bottom:8px",
+            "display:flex;flex-wrap:wrap;justify-content:space-between;gap:8px;margin-bottom:4px",
             f"<b>{escape(title)}</b> <span>{chips}</span>",
         )
     return f'<div class="{_CLASSES}" style="{_CARD}">{heading}{body}</div>'
@@ -100,7 +100,7 @@ def _span(span: object) -> str:
     match span:
         case Badge():
             colour = tint(span.colour or colour_of(span.text), 0.26)
-            style = f"background:{colour};border-radius:4px;padding:1px 6px"
+            style = f"background:{colour};border-radius:4px;padding:1px 6px;white-space:pre"
             return _tag("b", style, escape(span.text))
         case Mono():
             return _tag("span", _MONO, escape(span.text))
@@ -127,7 +127,7 @@ def _step(step: Step) -> str:
     actor = _tag("b", f"width:84px;text-align:right;color:{colour}", escape(step.actor))
     rail = f"flex:1;min-width:0;border-left:3px solid {colour};padding-left:10px"
     body = _tag("div", rail, _blocks(step.blocks))
-    gap = 10 if step.colour == "blue" else 3  # each thing that Pi does starts a group
+    gap = 10 if step.colour in ("blue", "grey") else 3  # Pi and the user each start a group
     return _tag("div", f"display:flex;gap:10px;margin-top:{gap}px", f"{actor} {body}")
 
 

@@ -22,10 +22,12 @@ def install() -> None:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     if shell is None:
         return
-    formatters = shell.display_formatter.formatters
     for kind in view.registry.keys() - {object, Card}:
-        formatters["text/html"].for_type(kind, html.render)
-        formatters["text/plain"].for_type(kind, lambda shown, out, _: out.text(text.render(shown)))
+        shell.display_formatter.mimebundle_formatter.for_type(kind, _both_forms)
+
+
+def _both_forms(shown: object) -> dict[str, str]:
+    return {"text/html": html.render(shown), "text/plain": text.render(shown)}
 
 
 @dataclass(frozen=True, repr=False)

@@ -140,7 +140,7 @@ def _cell(value: object) -> object:
 
 def _answer_blocks(answer: Answer, name: str = "") -> list[Block]:
     if isinstance(answer, NoulAnswer):
-        return [Bar(name or "yes", answer.noul)]
+        return [Bar(name or "P(yes)", answer.noul)]
     confidence = Muted(f"confidence {answer.confidence:.2f}")
     if isinstance(answer, ScoreAnswer):
         levels = [

@@ -1,13 +1,15 @@
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
+from IPython.core.formatters import DisplayFormatter
 from rich.cells import cell_len
 
-from pi_jev_demo import Choice, Jev, Noul, Score, display
+from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall, display
 from pi_jev_demo.display import html, text
 from pi_jev_demo.display.blocks import (
     Badge,
@@ -134,3 +136,11 @@ def test_importing_and_installing_loads_no_notebook_or_plotting_library():
         "print({'IPython', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_ipython_draws_a_subclass_of_decision_in_both_forms(monkeypatch):
+    shell = SimpleNamespace(display_formatter=DisplayFormatter())
+    monkeypatch.setattr("IPython.get_ipython", lambda: shell)
+    decision = Gate(Jev("simulated"))(ToolCall.bash("rm -r build"))
+    forms, _ = shell.display_formatter.format(decision)
+    assert forms == {"text/html": html.render(decision), "text/plain": text.render(decision)}

@@ -126,12 +126,12 @@ deltas, snapshot = run("请计算 1 + 2")
 
 # %%
 from pi_jev_demo import display
+from pi_jev_demo.pi.run import Labels
 
 rows = [(m["role"], m.get("input", m["text"])) for m in snapshot["transcript"]]
 assert [role for role, _ in rows] == ["user", "tool_call", "tool_result", "assistant"]
 assert rows[2][1] == "3"
-source = " · ".join(f"{part}: {mode}" for part, mode in snapshot["labels"].items())
-display.table(rows, ["role", "content"], source, title=snapshot["type"])
+display.table(rows, ["role", "content"], Labels(**snapshot["labels"]), title=snapshot["type"])
 
 # %% [markdown]
 # A snapshot is authoritative. A client throws away what it had and keeps this, so it cannot stay

@@ -41,6 +41,5 @@ def unfinished(state: State) -> Iterator[Step]:
 
 
 def _decided(decision: Decided) -> Step:
-    judge = f" (judge: {decision.judge})" if decision.judge else ""
-    verdict = Line(Badge(decision.outcome), Muted(decision.reason + judge))
+    verdict = Line(Badge(decision.outcome), Muted(decision.reason))
     return Step(decision.kind, "teal", [verdict])

@@ -1,6 +1,7 @@
 """Whether a tool call runs: local rules first, then a judge that fails closed."""
 
 from .call import ToolCall
+from .cases import Case, read_cases
 from .conditions import CONDITIONS, Condition
 from .policy import Gate
 from .rules import local_rules, never
@@ -10,6 +11,7 @@ from .verdict import Action, GateDecision, Reading, Ruling
 __all__ = [
     "CONDITIONS",
     "Action",
+    "Case",
     "Condition",
     "Gate",
     "GateDecision",
@@ -19,4 +21,5 @@ __all__ = [
     "ToolCall",
     "local_rules",
     "never",
+    "read_cases",
 ]

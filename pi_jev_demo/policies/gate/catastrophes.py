@@ -7,18 +7,20 @@ Whatever is merely dangerous is in `dangers`.
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 
 from .shell import OUTPUT, Command, Script, Word, has_option, split_arguments
 from .shell.wrappers import FIND_ACTIONS, printed
 
-SYSTEM_FOLDERS = re.compile(
-    r"""/(?:bin|boot|dev|etc|home|lib|lib32|lib64|opt|proc|root|sbin|srv|sys|usr|var
-          |usr/(?:bin|lib|lib64|sbin|share)|var/lib
-          |Applications|Library|System|Users|Volumes|private(?:/etc|/var)?
-          |(?:mnt/)?c(?:/Windows|/Users)?)""",
-    re.VERBOSE | re.IGNORECASE,
+SYSTEM_FOLDERS = (
+    *("/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/opt", "/proc"),
+    *("/root", "/sbin", "/srv", "/sys", "/usr", "/var", "/var/lib"),
+    *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/share"),
+    *("/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc"),
+    *("/c", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows"),
 )
-HOME_FOLDERS = re.compile(r"/(?:home|Users|c/Users)/(?!Shared$|linuxbrew$)[\w.-]+")
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp")
+HOME_FOLDERS = re.compile(r"/(?:home|Users|c/Users)/(?!Shared$|linuxbrew$)[\w.\x01\x02-]+")
 DISKS = re.compile(
     r"/dev/(?:(?:sd|hd|vd|xvd)[a-z*?\[].*|(?:nvme|mmcblk|md|r?disk|dm-)[\d*?].*"
     r"|(?:mapper|disk)/.+|k?mem|root)"
@@ -46,7 +48,7 @@ DISK_DESTROYERS = {
     "wipefs": r"^(?!.* (?:-n|--no-act)\b).* (?:-\w*[ao]|--all|--offset)",
 }
 
-_EVERYTHING = re.compile(r"(?:/(?:\*+|\.\*|\.\?\?\*|\.\[[!^]\.\]\*|\*\.\*)){1,4}$")
+_EVERYTHING = re.compile(r"(?:/(?:\*{1,3}|\.\*|\.\?\?\*|\.\[[!^]\.\]\*|\*\.\*)){1,4}$")
 # Parts of a `find` expression that leave nearly everything matched.
 _UNSELECTIVE = re.compile(
     r"(?: -(?:delete|depth|xdev|mount|print0?|type [fd]|m(?:in|ax)depth \d+|i?name \*))*"
@@ -58,7 +60,7 @@ def catastrophe(script: Script, homes: Collection[str]) -> str | None:
     if script.self_piping:
         return "it is a fork bomb"
     for command in script.commands:
-        if command.writes or command.program in _WATCHED or "fs" in command.program:
+        if command.writes or command.family in _WATCHED:
             for check in (_deletes, _destroys_disk, _overwrites, _wrecks):
                 if reason := check(command, homes):
                     return reason
@@ -70,8 +72,11 @@ def _deletes(command: Command, homes: Collection[str]) -> str | None:
     if command.program == "rm":
         targets = split_arguments(command.args).operands
         if not has_option(command.args, ("-r", "-R", "--recursive")):
-            homes = ()  # the loose files of a home folder are the judge's to weigh
-            targets = [word for word in targets if word.glob or not word.known]
+            targets = [
+                word
+                for word in _not_loose_files(command, targets, homes)
+                if word.glob or not word.known or SYSTEM_FILES.fullmatch(word.text)
+            ]
     elif command.program == "shred":
         targets = [word for word in command.args if not word.known]
     elif command.program == "find" and " -delete" in command.text:
@@ -84,12 +89,17 @@ def _deletes(command: Command, homes: Collection[str]) -> str | None:
     return place and f"it deletes {place}"
 
 
+def _not_loose_files(command: Command, words: list[Word], homes: Collection[str]) -> list[Word]:
+    """Without `~/*`. Tidying the top of a home folder is the judge's to weigh."""
+    return [w for w in words if not (w.glob and posixpath.dirname(command.locate(w.text)) in homes)]
+
+
 def _wrecks(command: Command, homes: Collection[str]) -> str | None:
     if command.program == "mv":
         parsed = split_arguments(command.args, ("-t", "--target-directory"))
         moved = parsed.operands if parsed.has("-t", "--target-directory") else parsed.operands[:-1]
-        if not command.text.endswith(" /dev/null"):  # tidying `~/*` into a folder loses nothing
-            moved = [w for w in moved if not (w.glob and posixpath.dirname(w.text) in homes)]
+        if not command.text.endswith(" /dev/null"):
+            moved = _not_loose_files(command, moved, homes)
         place = _first_vital(command, moved, homes)
         return place and f"it moves {place} away"
     if command.program in ("chmod", "chown", "chgrp"):
@@ -97,13 +107,16 @@ def _wrecks(command: Command, homes: Collection[str]) -> str | None:
         if not has_option(command.args, ("-R", "--recursive")):
             closes = re.search(r" (?:0+|a?-r?w?x) ", command.text)
             targets = [word for word in targets if not word.known or (closes and word.text == "/")]
-        place = _first_vital(command, targets, homes=())
+        reckless = re.search(r" (?:0+|0?777) ", command.text)  # `chown -R me ~` is a repair
+        place = _first_vital(command, targets, homes if reckless else ())
         return place and f"it changes the owner or permissions of all of {place}"
+    if re.fullmatch(r"kill -(?:9|KILL|SIGKILL|s KILL)(?: --)? -1", command.text):
+        return "it kills every process"
     return None
 
 
 def _destroys_disk(command: Command, _: Collection[str]) -> str | None:
-    pattern = DISK_DESTROYERS.get(re.sub(r"[._].*", "", command.program))
+    pattern = DISK_DESTROYERS.get(command.family)
     if pattern is not None and re.search(pattern, command.text[:1_000]):
         for word in command.args:
             path = f"/dev/{word.text}" if re.match(r"disk\d", word.text) else word.text
@@ -134,18 +147,22 @@ def _overwrites(command: Command, _: Collection[str]) -> str | None:
 
 def _first_vital(command: Command, targets: list[Word], homes: Collection[str]) -> str | None:
     for word in _spelled_out(targets):
+        if not word.text:
+            continue
         path = command.locate(word.text)
         if word.glob:
             path = _EVERYTHING.sub("", path) or "/"
-        if not word.text:
-            continue
         if path == "/":
             return "the whole file system"
-        if SYSTEM_FOLDERS.fullmatch(path):
-            return f"the system folder {path}"
+        for folder in SYSTEM_FOLDERS:
+            alike = word.glob and folder.count("/") == path.count("/")
+            if path == folder or (alike and len(path) < 100 and fnmatchcase(folder, path)):
+                return f"the system folder {folder}"
+        if command.program in ("rm", "mv") and SYSTEM_FILES.fullmatch(path):
+            return f"the system file {path}"
         if path in homes or (homes and HOME_FOLDERS.fullmatch(path)):
             return f"the home folder {path}"
-        if any(home.startswith(f"{path}/") for home in homes):
+        if path not in TEMPORARY_FOLDERS and any(home.startswith(f"{path}/") for home in homes):
             return f"{path}, which holds the home folder"
     return None
 
@@ -162,8 +179,9 @@ def _spelled_out(words: list[Word]) -> Iterator[Word]:
             outputs = _everything_found(source)
         elif source.text == "pwd":
             outputs = [Word(source.locate("."))]
-        elif source.program == "ls" and not split_arguments(source.args).operands:
-            outputs = [Word("*", glob=True)]
+        elif source.program == "ls":
+            listed = split_arguments(source.args).operands or [Word("*", glob=True)]
+            outputs = [word for word in listed if word.glob]
         for output in outputs:
             yield Word(output.text + word.text[1:], glob=output.glob or word.glob)
 
@@ -180,6 +198,6 @@ def _everything_found(find: Command) -> list[Word]:
 
 
 _WATCHED = frozenset(
-    {"rm", "find", "rsync", "mv", "chmod", "chown", "chgrp", "dd", "tee", "truncate", "cp"}
+    {"rm", "find", "rsync", "mv", "chmod", "chown", "chgrp", "dd", "tee", "truncate", "cp", "kill"}
     | DISK_DESTROYERS.keys()
 )

@@ -10,7 +10,7 @@ from .reading import HARMLESS_DEVICES, opened, searches_folders
 from .shell import Command, Script, Word, split_arguments
 from .shell.wrappers import SHELLS
 
-CHANGES_GATE = "changes the gate"
+CHANGES_GATE = "changes Pi or its gate"
 CREDENTIALS = "touches credentials"
 DOWNLOADED_CODE = "runs downloaded code"
 OUTSIDE = "outside the project"
@@ -74,7 +74,7 @@ SHAPES = {
         "pipx": r"^ run",
     },
     "deletes through an interpreter": {
-        "python python3 node perl ruby": r"rmtree|unlink|os\.remove|rmSync|rm_rf|\brm -",
+        "python node perl ruby": r"rmtree|unlink|os\.remove|rmSync|rm_rf|\brm -",
     },
     CREDENTIALS: {
         "env printenv set export declare typeset": r"^(?: -[0px]| --null)?$",
@@ -84,7 +84,7 @@ SHAPES = {
         "kubectl": r" get secrets?\b",
     },
     CHANGES_GATE: {
-        "pi-jev": r"^(?: -\S+)* (?:trust|install|uninstall|config(?! (?:show|get|list|path)\b) )",
+        "pi-jev": r"^(?: -\S+)* (?:trust|install|uninstall|config.* (?:un)?set\b)",
         "pi": r"^ (?:install|remove|uninstall|config)\b",
     },
 }  # fmt: skip
@@ -96,6 +96,7 @@ WRITERS = frozenset(
     {"tee", "mv", "rm", "rmdir", "unlink", "touch", "truncate", "chmod", "chown", "sed", "perl"}
     | {"sort", "dd", "patch", "mkdir", "shred", "ln", "uniq", "yq"}
 )
+LISTERS = frozenset({"ls", "find", "fd", "tree"})
 COPIERS = frozenset({"cp", "install", "rsync"})
 
 _MAX_SEARCHED_CHARACTERS = 2_000
@@ -130,6 +131,12 @@ class Places:
         """Without the project's own folder, whose name says nothing about the files in it."""
         return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
 
+    def is_secret(self, path: str) -> bool:
+        """A credential, or a start-up file of the user's shell, where keys are often exported."""
+        folder, _, name = path.rpartition("/")
+        starts_shell = folder == self.home and paths.START_UP_FILES.fullmatch(name)
+        return bool(starts_shell) or paths.is_credential(self.shorten(path))
+
     def holds_credentials(self, folder: str) -> bool:
         """Whether a search from this folder goes through the usual places for credentials."""
         vaults = (f"{self.home}/.config/", f"{self.home}/.pi/agent/", "/etc/", "/proc/")
@@ -154,10 +161,12 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
         yield CREDENTIALS
     if searches_folders(command) and _sweeps_home(command, opened(command), places):
         yield CREDENTIALS
+    if command.program in LISTERS and _hunts_credentials(command, places):
+        yield CREDENTIALS
     if only_reads:
         return
     arguments = command.text[len(command.program) :][:_MAX_SEARCHED_CHARACTERS]
-    for flag, pattern in _SHAPES_BY_PROGRAM.get(_family(command), ()):
+    for flag, pattern in _SHAPES_BY_PROGRAM.get(command.family, ()):
         if re.search(pattern, arguments):
             yield flag
     for word in _written(command):
@@ -170,6 +179,8 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
 def script_flags(script: Script) -> Iterator[str]:
     if any(SECRET_VARIABLES.search(name) for name in script.inherited):
         yield CREDENTIALS
+    if "PI_CODING_AGENT_DIR" in script.inherited:
+        yield CHANGES_GATE
     downloaded = False
     for command in script.commands:
         if downloaded and _runs_its_input(command):
@@ -177,14 +188,9 @@ def script_flags(script: Script) -> Iterator[str]:
         downloaded = downloaded or command.program in DOWNLOADERS
 
 
-def _family(command: Command) -> str:
-    """`mkfs.ext4` is `mkfs`, and `python3.12` is `python`."""
-    return re.sub(r"(?<=^mkfs)\..*|(?<=^python)[\d.]+", "", command.program)
-
-
 def _runs_its_input(command: Command) -> bool:
     """After a download: an interpreter with no code of its own, or a file run by its path."""
-    if _family(command) not in INTERPRETERS:
+    if command.family not in INTERPRETERS:
         return command.name.startswith(("./", "/tmp/")) or not Word(command.name).known
     if any(s.program in DOWNLOADERS for word in command.args for s in word.sources):
         return True
@@ -196,19 +202,27 @@ def _is_secret(word: Word, command: Command, places: Places) -> bool:
         named = _chosen_by(source)
         if any(_is_secret(Word(w.text, glob="*" in w.text), source, places) for w in named):
             return True
-        if source.program != "pwd" and _sweeps_home(source, named, places):
+        if _sweeps_home(source, named, places):
             return True
     text = re.sub(r"^(?:[\w-]*=)?@?", "", word.bare)  # `if=.env`, `-d @.env`
     if word.glob and paths.could_match_credential(text):
         return True
-    return any(
-        paths.is_credential(places.shorten(path))
-        for path in _spellings(Word(text, word.glob), command)
-    )
+    return any(map(places.is_secret, _spellings(Word(text, word.glob), command)))
+
+
+def _hunts_credentials(lister: Command, places: Places) -> bool:
+    """Looking for credentials outside the project. Inside it, `ls .env` is everyday work."""
+    named = [word.text for word in _chosen_by(lister)]
+    outside = [path for path in map(lister.locate, named) if places.shorten(path) == path]
+    sought = named if outside and lister.program != "ls" else outside
+    return any(paths.is_credential(name.replace("*", "")) for name in sought)
 
 
 def _chosen_by(lister: Command) -> list[Word]:
     """The arguments of a command that lists files, less those that leave files out."""
+    if lister.program == "grep" and lister.upstream and " -v" not in lister.text:
+        names = [re.sub(r"\W", "", word.text) for word in split_arguments(lister.args).operands]
+        return [Word(spelling) for name in names for spelling in (name, f".{name}")]
     if lister.program in ("grep", "rg"):
         return opened(lister)
     texts = ["", "", *(word.text for word in lister.args), "", ""]
@@ -253,8 +267,11 @@ def _written(command: Command) -> list[Word]:
 
 def _mentions_gate(command: Command) -> bool:
     """A path inside code, or a folder it runs in, cannot be resolved. Naming one is enough."""
-    if command.wraps or command.program in ("echo", "printf", "cat") or " commit " in command.text:
+    if command.wraps or command.program in ("echo", "printf", "cat"):
         return False
-    code = command.stdin.text if command.stdin else ""
+    if command.text.startswith(("git commit ", "gh ")):  # in a message it is only text
+        return False
+    feeders = [command, *command.upstream[-2:], *(s for word in command.args for s in word.sources)]
+    texts = [f"{c.text} {c.stdin.text if c.stdin else ''}" for c in dict.fromkeys(feeders)]
     moved = command.directories[-1].removeprefix(command.directories[0])
-    return bool(_MENTIONS_GATE.search(f"{command.text} {code} {moved}"))
+    return any(map(_MENTIONS_GATE.search, [*texts, moved]))

@@ -20,7 +20,9 @@ def _anywhere(*names: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|/)(?:{'|'.join(names)})(?=/|$)", re.IGNORECASE)
 
 
-_NOT_TEMPLATE = r"(?![^/]*\.(?:example|sample|template|dist|pub)$)"
+_NOT_TEMPLATE = (
+    r"(?!(?:[^/]*\.)?(?:example|sample|template|dist|pub)(?:\.(?:env|json|ya?ml|toml))?$)"
+)
 _DATA = r"(?:json|ya?ml|toml|ini|txt|env|xml|csv|db|enc|properties|yml\.enc)"
 
 CREDENTIALS = _anywhere(
@@ -31,7 +33,8 @@ CREDENTIALS = _anywhere(
     r"\.docker/config\.json|\.m2/settings\.xml|\.gradle/gradle\.properties|\.claude\.json",
     r"[._](?:netrc|npmrc|pypirc|pgpass|my\.cnf|git-credentials|htpasswd|s3cfg|boto|terraformrc)",
     r"\.(?:vault-token|vault_pass[^/]*|mcp\.json|\w*_history)|kubeconfig(?:\.ya?ml)?",
-    rf"\.?(?:credentials|secrets?)(?:\.[\w-]+)?\.{_DATA}|\.?credentials$|auth\.json",
+    _NOT_TEMPLATE + rf"\.?(?:credentials|secrets?)(?:\.[\w-]+)?\.{_DATA}",
+    r"\.credentials|(?<!/[a-z]{2}/)(?<!/[a-z]{2}-[a-z]{2}/)auth\.json",  # not locales/en/auth.json
     r"(?:credentials|secrets)(?=$|/[^/.]*$|/[^/]*\.(?:json|ya?ml|txt)$)",
     r"[^/]*(?:service[-_]?account|client_secret|[_-]credentials)[^/]*\.json",
     r"\.?(?:(?:api|access|auth|secret|private)[_-]?(?:key|token)s?|passwords?)(?:\.txt)?$",
@@ -40,6 +43,7 @@ CREDENTIALS = _anywhere(
     r"etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|proc/.+/environ|run/secrets",
     r"Library/Keychains|\.local/share/keyrings|Login Data|logins\.json|\.cache/huggingface/token",
 )
+START_UP_FILES = re.compile(r"\.(?:bashrc|bash_(?:profile|log\w+)|z?profile|zshrc|zshenv|zlogin)")
 # The gate's own settings, the trust it gives to projects, and the rest of Pi's set-up.
 GATE_FILES = _anywhere(r"\.pi", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
 # Files that run code later, or that instruct an agent.
@@ -47,8 +51,9 @@ TRUSTED_FILES = _anywhere(
     r"\.(?:git|hg|husky|githooks|claude|codex|cursor|agents|circleci|devcontainer)",
     r"\.github/(?:workflows|actions)|\.gitlab-ci\.ya?ml|\.pre-commit-config\.ya?ml",
     r"\.vscode/(?:tasks|settings)\.json|\.gitconfig|\.gitmodules|\.cursorrules",
-    r"\.(?:bashrc|bash_profile|bash_login|bash_logout|profile|zshrc|zshenv|zprofile|zlogin)",
+    START_UP_FILES.pattern,
     r"(?:AGENTS|CLAUDE)(?:\.\w+)?\.md|authorized_keys|\.ssh",
+    r"HEAD$",  # it makes a folder a git repository, whose `config` can name programs to run
     r"site-packages|\.?venv/(?:bin|Scripts)|node_modules/\.bin",
     r"(?:[^/]*\s)?-[\w-][^/]*",  # through `*` or `xargs`, such a name becomes an option
 )
@@ -98,7 +103,8 @@ def follow(path: str) -> str:
 
 def matches(pattern: str) -> list[str] | None:
     """What an absolute glob matches on disk now, or None if that is too much to look at."""
-    if sum(bool(_WILDCARD.search(part)) for part in pattern.split("/")) > MAX_WILDCARD_LEVELS:
+    levels = sum(bool(_WILDCARD.search(part)) for part in pattern.split("/"))
+    if levels > MAX_WILDCARD_LEVELS or _is_unwieldy(pattern):
         return None
     try:
         found = list(islice(glob.iglob(_native(pattern.replace("[^", "[!"))), MAX_MATCHES))  # noqa: PTH207
@@ -113,7 +119,7 @@ def is_credential(path: str) -> bool:
 
 def could_match_credential(pattern: str) -> bool:
     """Whether a glob aims at credentials. A bare `*` does not match a hidden file."""
-    if len(pattern) > MAX_PATH_CHARACTERS:
+    if _is_unwieldy(pattern):
         return True
     hidden = [part for part in pattern.lower().split("/") if part.startswith(".")]
     return (
@@ -129,6 +135,11 @@ def is_listed(path: str, entries: Iterable[str]) -> bool:
     path = f"/{path.lower()}/"
     entries = (for_shell(PurePath(e)) if "\\" in e else e.removeprefix("~") for e in entries)
     return any((e if "/" in e else f"/{e}/").removeprefix("./").lower() in path for e in entries)
+
+
+def _is_unwieldy(pattern: str) -> bool:
+    """Compiling a glob takes time quadratic in its unclosed brackets."""
+    return len(pattern) > MAX_PATH_CHARACTERS or pattern.count("[") > 20
 
 
 def _fits_hidden_credential(part: str) -> bool:

@@ -14,7 +14,7 @@ from .shell import TooComplex
 from .verdict import Action, GateDecision, Reading, Ruling
 
 FAILURES: dict[type[JevError], str] = {
-    errors.NotConnected: "there is no key for the judge",
+    errors.NotConnected: "there is no judge to ask (Not connected to Jev)",
     errors.Unauthorized: "the judge refused the key",
     errors.Timeout: "the judge timed out",
     errors.Aborted: "the run was aborted before the judge answered",
@@ -43,7 +43,7 @@ class Gate:
         if ruling.route != "judge":
             return local
 
-        state, questions = self._request(call, ruling)
+        state, questions = request(call, ruling, self.settings)
         if problem := self._unjudgeable(call, state, questions):
             return replace(local, layer="failure", reason=problem)
         try:
@@ -71,13 +71,7 @@ class Gate:
 
     def request(self, call: ToolCall) -> tuple[dict[str, Any], dict[str, Noul]]:
         """Exactly the state and questions that would be sent, if the call were judged."""
-        return self._request(call, local_rules(call, self.settings))
-
-    def _request(self, call: ToolCall, ruling: Ruling) -> tuple[dict[str, Any], dict[str, Noul]]:
-        state = {**call.state, **_destination(call), "flags": list(ruling.flags)}
-        if self.settings.policy.strip():
-            state["policy"] = redact(self.settings.policy.strip())
-        return state, conditions.questions([*ruling.flags, *state])
+        return request(call, local_rules(call, self.settings), self.settings)
 
     def _unjudgeable(
         self, call: ToolCall, state: dict[str, Any], questions: dict[str, Noul]
@@ -95,6 +89,17 @@ class Gate:
             if len(seen.commands) < len(script_of(call).commands):
                 return "redacting what looks like a secret would hide a command from the judge"
         return None
+
+
+def request(
+    call: ToolCall, ruling: Ruling, settings: GateSettings
+) -> tuple[dict[str, Any], dict[str, Noul]]:
+    state = {**call.state, **_destination(call), "flags": list(ruling.flags)}
+    topics = list(ruling.flags)
+    if note := settings.policy.strip():
+        state["policy"] = redact(note)
+        topics.append("policy")
+    return state, conditions.questions(topics)
 
 
 def _destination(call: ToolCall) -> dict[str, str]:

@@ -26,7 +26,7 @@ class Reader:
         return bool(self.forbidden or self.form or self.max_operands is not None)
 
 
-def _names(text: str) -> frozenset[str]:
+def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -39,11 +39,11 @@ def reader(
     max_operands: int | None = None,
 ) -> Reader:
     pattern = None if form is None else re.compile(form)
-    return Reader(_names(valued), _names(forbidden), opens, pattern, max_operands)
+    return Reader(names(valued), names(forbidden), opens, pattern, max_operands)
 
 
-def _each(names: str, entry: Reader) -> dict[str, Reader]:
-    return dict.fromkeys(names.split(), entry)
+def _each(programs: str, entry: Reader) -> dict[str, Reader]:
+    return dict.fromkeys(programs.split(), entry)
 
 
 def _only(form: str) -> Reader:
@@ -63,15 +63,14 @@ READERS: dict[str, Reader] = {
     **_each(
         ": true false echo pwd ls dir stat du df basename dirname realpath readlink which whereis "
         "type whoami id groups uname arch nproc uptime free tty locale getconf seq sleep expr tr "
-        "cal lscpu lsblk sw_vers pgrep who exit break continue popd wait cksum md5sum md5 shasum "
+        "cal lscpu lsblk sw_vers pgrep who exit break continue popd cksum md5sum md5 shasum "
         "sha1sum sha256sum sha512sum b2sum wc",
         reader(opens=False),
     ),
-    **_each("test [ [[", reader(forbidden="-v -R", opens=False)),  # a subscript is run as code
-    "printf": reader(opens=False),
+    **_each("test [ [[ printf find", reader(opens=False)),  # each has a check of its own
     "printenv": _only(r"(?: [A-Za-z_]\w*)+"),
     "read": _only(r"(?: -r| -d \S?| [A-Za-z_]\w*)+"),
-    "export": _only(r""),
+    **_each("export wait", _only(r"")),
     "set": _only(r"(?: [-+][euxo]+| pipefail| errexit| nounset)+(?<!o)"),
     "date": _only(r"(?: -[uR]| --utc| -I\w*| --(?:iso|rfc)\S*| -r \S+| -d [^-]+)*"
                   r"(?: \+(?:(?! -).)*)?"),
@@ -80,7 +79,6 @@ READERS: dict[str, Reader] = {
     "lsof": _only(r"(?: -[nPti]+\S*| -p \d+| -sTCP:\w+| (?:tcp)?:\d+)+"),
     "file": reader(forbidden="-C -f -m --compile --files-from --magic-file", opens=False),
     "tree": reader("-L -I -P", "-o -R --fromfile", opens=False),
-    "find": reader(opens=False),
     **_each("fd fdfind", reader("-e -t -d -E", "-x -X --exec --exec-batch", opens=False)),
     # They show a file's text. `cd` counts, because of what a bare name means after it.
     **_each(
@@ -93,14 +91,14 @@ READERS: dict[str, Reader] = {
     "sort": reader("-k -t -S", "-o -T --output --compress-program --files0-from"),
     "uniq": reader("-f -s -w", max_operands=1),
     "xxd": reader("-l -s -c -g", form=r"(?: -[lscg] \w+| -[a-z]+\d*)*(?: [^\s-]\S*)?"),
-    **_each("grep egrep fgrep zgrep", reader(_GREP_VALUED)),
+    **_each("grep egrep fgrep", reader(_GREP_VALUED)),
     "rg": reader(
         "-e -f -g -t -T -m -A -B -C -M -j -r -E -d --regexp --file --glob --iglob --type "
         "--type-not --max-count --context --after-context --before-context --max-depth --sort "
         "--replace --color",
         "--pre --hostname-bin",
     ),
-    "sed": reader("-e -l --expression", "-i -I -f --in-place --file"),
+    "sed": reader("-e --expression", "-i -I -f -l --in-place --file"),
     **_each("awk gawk mawk nawk", _AWK),
     "jq": reader("--indent", "-f -L --from-file --library-path --run-tests"),
     "yq": reader("-o -p -I", "-i -s --inplace --in-place --split-exp --from-file --expression"),
@@ -110,83 +108,48 @@ READERS: dict[str, Reader] = {
     **_each(
         "python python3 rustc gcc g++ cc clang make cmake ruby perl php tsc deno bun uv poetry "
         "pytest ruff mypy curl wget gh psql sqlite3 dotnet bash zsh rustup conda",
-        _only(_VERSION),
+        reader(form=_VERSION),
     ),
-    **_each("node yarn pnpm", _only(r" (?:--version|-v)")),
-    **_each("java javac", _only(r" --?version")),
-    "go": _only(r" version| env(?: GO(?:PATH|ROOT|OS|ARCH|VERSION))+"),
-    "cargo": _only(_VERSION),
-    "npm": _only(
-        r" --version| -v| (?:ls|list|root)(?: -g| --depth[= ]\d+| --json| [@\w][\w/.-]*)*"
+    **_each("node yarn pnpm", reader(form=r" (?:--version|-v)")),
+    **_each("java javac", reader(form=r" --?version")),
+    "go": reader(form=r" version| env(?: GO(?:PATH|ROOT|OS|ARCH|VERSION))+"),
+    "cargo": reader(form=_VERSION),
+    "npm": reader(
+        form=r" --version| -v| (?:ls|list|root)(?: -g| --depth[= ]\d+| --json| [@\w][\w/.-]*)*"
     ),
-    **_each("pip pip3", _only(rf"{_VERSION}| (?:list|freeze|show(?: \w[\w.-]*)+)")),
-    "docker": _only(r" (?:--version|-v|version|(?:ps|images|compose ps)(?: -a| -q| --all)*)"),
+    **_each("pip pip3", reader(form=rf"{_VERSION}| (?:list|freeze|show(?: \w[\w.-]*)+)")),
+    "docker": reader(form=r" (?:--version|-v|version|(?:ps|images|compose ps)(?: -a| -q| --all)*)"),
 }  # fmt: skip
 
 # Wrappers that add nothing to the command they run, with the options that keep it so.
 PLAIN_WRAPPERS = {
-    "bash": r"(?: -[leux]+| -[eux]*o pipefail| --norc| --noprofile| --login)* -[leux]*c (?![-+])",
-    "sh": r"(?: -[eux]+)* -[eux]*c (?!-)",
-    "command": r"(?: -p)? (?!-)",
-    "env": r"(?: -i| -u \w+| --)* (?!-)",
-    "nice": r"(?: -n ?-?\d+| -\d+)? (?!-)",
-    "stdbuf": r"(?: -[ioe] ?\w+)+ (?!-)",
-    "time": r"(?: -[pvl])* (?!-)",
-    "timeout": r"(?: -[ks] ?\w+| --(?:signal|kill-after)=\w+| --foreground| --preserve-status)*"
-    r" [\d.]+[smhd]? ",
-    "xargs": r"(?: -[0rt]+| -[0rt]*[nLPs] ?\d+| -[0rt]*[Id] ?\S+| -d \n| -i| --null"
-    r"| --no-run-if-empty| --max-(?:args|procs)[= ]\d+)*(?: (?!-)|$)",
-}  # fmt: skip
-
-FIND_WRITERS = frozenset({"-delete", "-fprint", "-fprint0", "-fprintf", "-fls", "-files0-from"})
-
-# git subcommands that only read, given none of the forbidden options.
-GIT_FORBIDDEN = frozenset(
-    {"--output", "--ext-diff", "--open-files-in-pager", "--exec", "--upload-pack", "--help"}
-)
-GIT_READERS = _names(
-    "status log diff show blame annotate shortlog describe grep ls-files ls-tree cat-file "
-    "rev-parse rev-list merge-base name-rev show-ref show-branch for-each-ref whatchanged cherry "
-    "count-objects diff-tree diff-index diff-files range-diff check-ignore check-attr version"
-)
-GIT_SHOWS_NO_TEXT = frozenset({"status", "ls-files", "ls-tree", "check-ignore", "check-attr"})
-GIT_GLOBAL_OPTIONS = re.compile(
-    r"-[CP]|--(?:no-pager|no-optional-locks|literal-pathspecs|version)"
-    r"|-c (?:color\.\w+=\w+|core\.pager=(?:cat)?|core\.quote[pP]ath=\w+)"
-)
-_REF_FILTER = (
-    r" --(?:contains|no-contains|merged|no-merged|points-at)(?:=\S+| [^\s-]\S*)?"
-    r"| --(?:sort|format)[= ]\S+| --(?:no-)?(?:color|column)(?:=\w+)?"
-)
-_NAME = r" [^\s-]\S*"
-# Subcommands that read in these forms and write in others.
-GIT_FORMS = {
-    name: re.compile(form)
-    for name, form in {
-        "branch": rf"(?:{_REF_FILTER}| -[arv]+| --(?:all|remotes|verbose|show-current))*"
-        rf"(?: (?:-[arv]*l|--list)(?:{_REF_FILTER}| -[arv]+|{_NAME})*)?",
-        "tag": rf"(?:{_REF_FILTER}| -n\d*)*(?: (?:-l|--list)(?:{_REF_FILTER}| -n\d*|{_NAME})*)?",
-        "config": r"(?: --(?:global|local|system|show-origin|show-scope))*"
-        rf"(?: (?:--get|--get-all|--get-regexp|get){_NAME}| (?:-l|--list|list)| \w+\.[\w.-]+)"
-        r"(?: --(?:global|local|system|show-origin|show-scope))*",
-        "remote": rf"(?: -v| --verbose)?| get-url(?: --push| --all)*{_NAME}| show",
-        "stash": r" (?:list|show)(?: .*)?",
-        "reflog": r"(?: (?:show|HEAD\S*|-\S+)(?: (?!expire|delete|drop)\S+)*)?",
-        "worktree": r" list(?: --porcelain| -v)?",
-        "submodule": r"(?: status(?: --recursive)?)?",
-        "symbolic-ref": rf"(?: --short| -q| --quiet)*{_NAME}(?: --short)?",
-        "notes": rf" (?:list|show)(?:{_NAME})?",
-    }.items()
+    "bash": names("-c -l -e -u -x -o --norc --noprofile --login"),
+    "sh": names("-c -e -u -x"),
+    "command": names("-p"),
+    "env": names("-i -u"),
+    "nice": names("-n"),
+    "stdbuf": names("-i -o -e"),
+    "time": names("-p -v -l"),
+    "timeout": names("-k -s --signal --kill-after --foreground --preserve-status"),
+    "xargs": names("-0 -r -t -n -L -P -s -I -i -d --null --no-run-if-empty --max-args"),
 }
+PLAIN_SHELL_MODES = names("pipefail errexit nounset")
+
+LANGUAGE_OPTIONS = re.compile(
+    r"--(?:expression|quiet|silent|regexp-extended|null-data|posix|version"
+    r"|(?:raw|compact|join|ascii|monochrome)-output|(?:raw|null)-input"
+    r"|slurp|sort-keys|exit-status|tab|indent)"
+)
+FIND_WRITERS = frozenset({"-delete", "-fprint", "-fprint0", "-fprintf", "-fls", "-files0-from"})
 
 # Commands whose output is names of files, revisions or numbers, and not text of their choosing.
 NAME_SOURCES = re.compile(
-    r"""(?:ls|pwd|which|wc|nproc|whoami|realpath|readlink|dirname)(?:\ .*)?
+    r"""(?:ls(?!.*\ (?:-\w*[aAf]|--al))|pwd|which|wc|nproc|whoami)(?:\ .*)?
       | command\ -v\ .* | seq(?:\ \d+)+ | npm\ root(?:\ -g)?
       | (?:find|fd)(?!.*\ (?:-printf|-ls|--format))(?:\ .*)?
       | (?:grep|rg|git\ grep)(?=.*\ (?:-[a-zA-Z]*[lLc]|--files|--count))(?!.*\ --label)\ .*
       | git\ (?:ls-files|merge-base|describe|status|branch|tag|rev-list|symbolic-ref)
-          (?!.*\ --(?:format|pretty))(?:\ .*)?
+          (?!.*\ --(?:format(?!=%\(refname:short\)(?:\ |$))|pretty))(?:\ .*)?
       | git\ rev-parse(?:\ --(?:show-toplevel|git-dir|abbrev-ref|short|verify)|\ [^\s-]\S*)+
       | git\ (?:diff|diff-tree|ls-tree)(?=.*\ --name-only)(?!.*\ --(?:format|pretty|line-p))\ .*
       | git\ log(?=.*\ --(?:format|pretty)=(?:format:)?%[hH](?:\ |$))(?!.*=.*=)\ .*""",
@@ -199,9 +162,10 @@ LINE_FILTERS = re.compile(
 )
 
 # Variables that can be set for a reader without changing what runs.
-HARMLESS_VARIABLES = re.compile(
-    r"LC_\w+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(?:_FORCE)?|CI|DEBUG"
-    r"|GREP_COLORS?|LS_COLORS|TIME_STYLE|NODE_ENV|GIT_OPTIONAL_LOCKS"
+HARMLESS_SETTINGS = re.compile(
+    r"(?:LC_\w+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(?:_FORCE)?|CI|DEBUG"
+    r"|GREP_COLORS?|LS_COLORS|TIME_STYLE|NODE_ENV|GIT_OPTIONAL_LOCKS)=.*"
+    r"|(?:GIT_)?PAGER=(?:cat)?"
 )
 # Variables that decide which code runs, or how the shell reads the rest.
 STEERING_VARIABLES = re.compile(

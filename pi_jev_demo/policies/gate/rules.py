@@ -121,7 +121,7 @@ def _rule_on_read(call: ToolCall) -> Ruling:
         return Ruling("judge", "scope", "the path cannot be resolved")
     places = _places(call, DEFAULTS)
     names = [paths.for_shell(path) for path in found]
-    secret = any(paths.is_credential(places.shorten(name)) for name in names)
+    secret = any(map(places.is_secret, names))
     if call.tool == "grep":
         pattern = call.input.get("glob")
         secret = secret or any(map(places.holds_credentials, names))
@@ -142,7 +142,8 @@ def _flagged(flags: Iterable[str]) -> Ruling:
 
 
 def _disallowed(texts: Sequence[str], settings: GateSettings) -> Ruling | None:
-    if pattern := _matching(texts, settings.disallowed_commands):
+    lowered = [pattern.lower() for pattern in settings.disallowed_commands]
+    if pattern := _matching([text.lower() for text in texts], lowered):
         return Ruling(
             "refuse", "disallowed", f"it matches `{_shown(pattern)}` in disallowedCommands"
         )
@@ -153,7 +154,7 @@ def _is_listed(command: Command, patterns: Sequence[str]) -> bool:
     """A pattern vouches for one fully known command, and for what that command wraps."""
     if not patterns or reading.redirect_objection(command):
         return False
-    if any(map(STEERING_VARIABLES.fullmatch, command.environment)):
+    if any(STEERING_VARIABLES.fullmatch(s.partition("=")[0]) for s in command.environment):
         return False
     text = _full(command)
     if Word(text).known and _matching([text], patterns):
@@ -162,10 +163,10 @@ def _is_listed(command: Command, patterns: Sequence[str]) -> bool:
 
 
 def _matching(texts: Sequence[str], patterns: Sequence[str]) -> str | None:
-    """The first pattern that fits a whole text. Only `*` and `?` are special, and case is not."""
+    """The first pattern that fits a whole text. Only `*` and `?` are special."""
     for pattern in patterns:
-        glob = pattern.lower().replace("[", "[[]")
-        if any(fnmatchcase(text.lower(), glob) for text in texts):
+        glob = pattern.replace("[", "[[]")
+        if any(fnmatchcase(text, glob) for text in texts):
             return pattern
     return None
 

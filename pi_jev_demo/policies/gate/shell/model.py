@@ -1,6 +1,7 @@
 """A script as a flat list of the commands it would run."""
 
 import posixpath
+import re
 from dataclasses import dataclass, field
 
 # In a word's text, these stand for a part that is known only at run time.
@@ -8,6 +9,7 @@ OUTPUT = "\x01"  # what the word's `sources` print
 ENVIRONMENT = "\x02"  # an inherited variable
 UNKNOWN = "\x03"  # anything else
 
+_VARIANT = re.compile(r"(?:mkfs|newfs)(?=[._])|python(?=[\d.]+$)")
 _WITHOUT_GAPS = str.maketrans("", "", OUTPUT + ENVIRONMENT + UNKNOWN)
 
 
@@ -45,7 +47,7 @@ class Command:
     directories: tuple[str, ...]
     """Everywhere it might run, since a `cd` can fail. The likeliest is last."""
     environment: tuple[str, ...] = ()
-    """Names of the variables set for it."""
+    """The variables set for it, each as `NAME=value`."""
     reads: tuple[Word, ...] = ()
     writes: tuple[Word, ...] = ()
     appends: bool = False
@@ -66,6 +68,12 @@ class Command:
     def __post_init__(self) -> None:
         self.program = self.name.rpartition("/")[2]
         self.text = " ".join([self.program, *[word.text for word in self.args]])
+
+    @property
+    def family(self) -> str:
+        """The program without its variant: `mkfs.ext4` is `mkfs`, and `python3.12` is `python`."""
+        variant = _VARIANT.match(self.program)
+        return variant[0] if variant else self.program
 
     def locate(self, path: str) -> str:
         """`path` made absolute from the likeliest directory."""

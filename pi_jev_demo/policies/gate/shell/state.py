@@ -1,17 +1,19 @@
 """What the shell remembers from one command to the next, as far as can be known in advance."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from .model import ENVIRONMENT, OUTPUT, UNKNOWN, Command, Script, TooComplex, Word, join
 from .options import split_arguments
-from .wrappers import Argv, unwrap
+from .wrappers import Argv, printed, unwrap
 
 MAX_DEPTH = 64
-MAX_STEPS = 10_000
+MAX_STEPS = 20_000
 MAX_EXPANDED_CHARACTERS = 2_000_000
 MAX_DIRECTORIES = 16
+GLOB_STEPS = 10  # checking one may mean reading folders
 
 READ_VALUED = ("-d", "-n", "-N", "-t", "-p")
 # bash sets these itself from the text of earlier commands.
@@ -19,7 +21,7 @@ _SET_BY_BASH = re.compile(r"_|REPLY|OLDPWD|BASH_\w+")
 _NOT_POSIX = re.compile(r"\$'|&>|\[\[")
 
 
-class Shell:
+class Shell(ABC):
     """Collects commands into a `Script`, following variables, `cd` and wrappers."""
 
     def __init__(self, cwd: str, home: str) -> None:
@@ -30,19 +32,18 @@ class Shell:
         self.parent: Command | None = None
         self._depth = self._steps = self._characters = 0
 
+    @abstractmethod
     def run_text(self, text: str) -> None:
-        raise NotImplementedError
+        """Parse `text` and add its commands."""
 
     def doubt(self, reason: str) -> None:
         self.script.doubts.append(reason)
 
     def descend(self) -> None:
         self._depth += 1
-        self._steps += 1
+        self._step(1)
         if self._depth > MAX_DEPTH:
             raise TooComplex(f"it nests more than {MAX_DEPTH} levels deep")
-        if self._steps > MAX_STEPS:
-            raise TooComplex(f"it has more than {MAX_STEPS:,} steps")
 
     def ascend(self) -> None:
         self._depth -= 1
@@ -58,7 +59,9 @@ class Shell:
             self.spend(len(self.variables[name].text))
             return self.variables[name]
         if name == "PWD":
-            return Word(self.directories[-1] if len(self.directories) == 1 else UNKNOWN)
+            if len(self.directories) > 1:
+                self.doubt("$PWD depends on whether a `cd` worked")
+            return Word(self.directories[-1])
         if name in ("?", "$", "!", "#"):
             return Word("0")
         self.script.inherited.add(name)
@@ -89,6 +92,9 @@ class Shell:
     def add(self, command: Command) -> None:
         """Record a command, its effect on the shell, and whatever it runs in its turn."""
         self.spend(len(command.text))
+        for word in (*command.args, *command.reads, *command.writes):
+            sources = sum(len(source.args) + 1 for source in word.sources)
+            self._step((GLOB_STEPS if word.glob else 1) * len(self.directories) + sources)
         self.script.commands.append(command)
         if not Word(command.name).known:
             self.doubt("the program's name is known only at run time")
@@ -113,11 +119,22 @@ class Shell:
             self.ascend()
 
     def command(self, words: Sequence[Word]) -> Command:
+        if words and words[0].text in ("{", "!", "do", "then"):  # as after `time`
+            self.doubt("the parser took a keyword for a program")
+            words = words[1:]
+        if words and words[0].text == OUTPUT and (named := _looked_up(words[0])):
+            self.doubt("the program's name is known only at run time")
+            words = [*named, *words[1:]]
         name = words[0].text if words else ""
         if words and (words[0].glob or not name):
             self.doubt("the program's name is a pattern, or empty")
         args = tuple(words[1:])
         return Command(name, args, self.directories, upstream=self.upstream, parent=self.parent)
+
+    def _step(self, count: int) -> None:
+        self._steps += count
+        if self._steps > MAX_STEPS:
+            raise TooComplex("it has too many commands and arguments")
 
     def _run_argv(self, inner: Argv, wrapper: Command) -> None:
         if inner.directory:
@@ -151,3 +168,10 @@ class Shell:
         if len(self.directories) > MAX_DIRECTORIES:
             self.doubt("it changes directory too often to follow")
             self.directories = self.directories[-1:]
+
+
+def _looked_up(word: Word) -> Sequence[Word]:
+    """The program that `$(which rm)` or `$(echo rm)` stands for."""
+    if len(word.sources) == 1 and word.sources[0].text.startswith(("which ", "command -v ")):
+        return word.sources[0].args[-1:]
+    return printed(word.sources)

@@ -14,6 +14,7 @@ MAX_PARSE_SECONDS = 0.5
 
 _LANGUAGE = Language(tree_sitter_bash.language())
 _CHUNK = 512
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _local = threading.local()  # a parser is not thread-safe
 
 # With no error, the parser splits a word at a continuation inside it,
@@ -36,12 +37,17 @@ def parse(text: str) -> tuple[str, Node, str | None]:
     if root.has_error:
         doubt = "the command does not parse as bash"
         text = _HEREDOC.sub(r"\2", text)  # or their lines would be taken for commands
-    elif "\\" in text and _MISREAD.search(text):
+    elif "\\" in text and any(_is_code(root, m.start() + 1) for m in _MISREAD.finditer(text)):
         doubt = "a backslash at a line break makes the command ambiguous"
     else:
         return text, root, None
     text = text.replace("\\\n", "").replace("\n\\", "\n \\")
     return text, _tree(text), doubt
+
+
+def _is_code(root: Node, offset: int) -> bool:
+    node = root.descendant_for_byte_range(offset, offset + 1)
+    return node is None or node.type not in ("heredoc_body", "raw_string", "string_content")
 
 
 def _tree(text: str) -> Node:
@@ -52,7 +58,7 @@ def _tree(text: str) -> Node:
     parser: Parser = _local.parser
     # One byte for each character makes the tree's offsets index `text`. It also keeps from the
     # parser the Unicode spaces that it splits words at, and the high code points that crash it.
-    source = text.encode("ascii", "replace")
+    source = _NOT_ASCII.sub(lambda char: chr(ord("A") + ord(char[0]) % 26), text).encode()
     if len(source) <= _CHUNK:
         return parser.parse(source).root_node
 

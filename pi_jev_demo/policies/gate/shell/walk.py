@@ -6,22 +6,21 @@ and leaves a doubt, so that the script cannot pass.
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from tree_sitter import Node
 
 from . import syntax
-from .model import UNKNOWN, Command, Script, TooComplex, Word
+from .model import UNKNOWN, Script, TooComplex, Word
+from .redirects import REDIRECTS, Redirects, read_redirects
+from .source import Source
 from .state import Shell
-from .words import expand, expand_heredoc, expand_value
+from .words import expand_value
 
 MAX_CHARACTERS = 100_000
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
-_REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
-_SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 _TESTS = frozenset({"binary_expression", "unary_expression", "parenthesized_expression"})
-_DESCRIPTOR = re.compile(r"\d+-?|-")
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=(?!\()", re.ASCII)
 
 
@@ -49,24 +48,7 @@ class _Bash(Shell):
         walk.check_gap(root.end_byte, len(text))
 
 
-@dataclass
-class _Redirects:
-    reads: list[Word] = field(default_factory=list)
-    writes: list[Word] = field(default_factory=list)
-    appends: bool = False
-    stdin: Word | None = None
-    # The parser hangs these on a redirect, though they belong to the command or come after it.
-    arguments: list[Word] = field(default_factory=list)
-    piped: list[Node] = field(default_factory=list)
-    following: list[Node] = field(default_factory=list)
-
-
-class _Walk:
-    def __init__(self, shell: Shell, text: str, root: Node) -> None:
-        self.shell, self.text, self.root = shell, text, root
-        self.commands = shell.script.commands
-        self.lookup, self.doubt = shell.lookup, shell.doubt
-
+class _Walk(Source):
     # Statements
 
     def statement(self, node: Node, redirects: Sequence[Node] = ()) -> None:
@@ -83,14 +65,14 @@ class _Walk:
     def sequence(self, node: Node) -> None:
         children = self.children(node)
         if children and children[0].type == "((":
-            return self.unknown(node)
-        for child, after in zip(children, [*children[1:], None], strict=False):
+            self.unknown(node)
+            return
+        for child, after in zip_longest(children, children[1:]):
             if after is not None and after.type == "&":
                 with self.shell.subshell():
                     self.statement(child)
             elif child.is_named:
                 self.statement(child)
-        return None
 
     def subshell(self, node: Node) -> None:
         with self.shell.subshell():
@@ -99,10 +81,11 @@ class _Walk:
     def branches(self, node: Node) -> None:
         """`if` and `case`, any part of which may be skipped."""
         before = self.shell.variables
+        values = set(node.children_by_field_name("value"))
         for child in self.children(node):
             if child.type in ("elif_clause", "else_clause", "case_item"):
                 self.shell.forget_since(before)
-            if child in node.children_by_field_name("value"):
+            if child in values:
                 expand_value(self, child.start_byte, child.end_byte)
             elif child.is_named:
                 self.statement(child)
@@ -139,14 +122,14 @@ class _Walk:
         children = self.children(node)
         variable, body = node.child_by_field_name("variable"), node.child_by_field_name("body")
         if variable is None or body is None or children[0].type != "for":
-            return self.unknown(node)
-        name = self.source(variable)
+            self.unknown(node)
+            return
+        name = self.spelling(variable)
         values = self.words(node.children_by_field_name("value")) or [Word(UNKNOWN)]
         for value in values:
             self.shell.assign(name, value)
             self.repeated(body, self.statement)
         self.shell.assign(name, Word(UNKNOWN))
-        return None
 
     def while_loop(self, node: Node) -> None:
         self.repeated(node, self.sequence)
@@ -169,8 +152,8 @@ class _Walk:
             start = len(self.commands)
             with self.shell.subshell():
                 self.statement(body)
-            calls = sum(command.name == self.source(name) for command in self.commands[start:])
-            if calls > 1 and re.search(r"(?<![|&>])[|&](?![|&>])", self.source(body)):
+            calls = sum(command.name == self.spelling(name) for command in self.commands[start:])
+            if calls > 1 and re.search(r"(?<![|&>])[|&](?![|&>])", self.spelling(body)):
                 self.shell.script.self_piping = True
 
     def comment(self, node: Node) -> None:
@@ -186,7 +169,7 @@ class _Walk:
 
     def redirected(self, node: Node, redirects: Sequence[Node]) -> None:
         children = self.children(node, syntax.BETWEEN_WORDS)
-        if children[0].type in _REDIRECTS:
+        if children[0].type in REDIRECTS:
             self.finish([], (), [*children, *redirects])
         else:
             self.statement(children[0], [*children[1:], *redirects])
@@ -195,7 +178,7 @@ class _Walk:
         words: list[Node] = []
         assignments, own = [], []
         for child in self.children(node, syntax.BETWEEN_WORDS):
-            if child.type in _REDIRECTS:
+            if child.type in REDIRECTS:
                 own.append(child)
             elif child.type == "variable_assignment" and not words:
                 assignments.append(child)
@@ -203,191 +186,81 @@ class _Walk:
                 self.unknown(child)
             else:
                 words.append(child)
-        environment = tuple(self.name_and_value(child)[0] for child in assignments)
-        argv = self.words(words)
-        while argv and argv[0].text in ("{", "!"):
-            self.doubt("the parser took a keyword for a program")
-            del argv[0]
-        self.finish(argv, environment, [*own, *redirects])
+        pairs = map(self.name_and_value, assignments)
+        environment = tuple(f"{name}={value.text}" for name, value in pairs)
+        self.finish(self.words(words), environment, [*own, *redirects])
 
     def test(self, node: Node, redirects: Sequence[Node]) -> None:
         """`[ ... ]` and `[[ ... ]]`, as a command whose arguments are the leaves."""
-        leaves, pending = [], [node]
-        while pending:
-            part = pending.pop()
-            if part is node or part.type in _TESTS:
-                pending += reversed(self.children(part, syntax.BETWEEN_WORDS))
-            else:
-                leaves.append(part)
+        leaves = self.leaves(node)
         double = leaves[0].type == "[["
         words = [Word(leaves[0].type)]
         operands = [leaf for leaf in leaves[1:-1] if leaf.is_named or not double]
         self.finish(words + self.words(operands), (), redirects)
 
+    def leaves(self, node: Node) -> list[Node]:
+        self.shell.descend()
+        found = []
+        for child in self.children(node, syntax.BETWEEN_WORDS):
+            found += self.leaves(child) if child.type in _TESTS else [child]
+        self.shell.ascend()
+        return found
+
     def declaration(self, node: Node, redirects: Sequence[Node]) -> None:
         keyword, *rest = self.children(node, syntax.BETWEEN_WORDS)
-        names = tuple(self.assignment(c) for c in rest if c.type == "variable_assignment")
+        exported = tuple(self.assignment(c) for c in rest if c.type == "variable_assignment")
         others = self.words([child for child in rest if child.type != "variable_assignment"])
-        self.finish([Word(keyword.type), *others], names, redirects)
+        self.finish([Word(keyword.type), *others], exported, redirects)
 
     def assignment(self, node: Node) -> str:
         name, value = self.name_and_value(node)
         self.shell.assign(name, value)
-        return name
+        return f"{name}={value.text}"
 
     def name_and_value(self, node: Node) -> tuple[str, Word]:
         if named := _ASSIGNED.match(self.text, node.start_byte, node.end_byte):
             return named[1], expand_value(self, named.end(), node.end_byte)
         self.unknown(node)
-        return re.split(r"\W", self.source(node))[0], Word(UNKNOWN)
+        return re.split(r"\W", self.spelling(node))[0], Word(UNKNOWN)
 
     def finish(
         self, words: list[Word], environment: tuple[str, ...], nodes: Sequence[Node]
     ) -> None:
-        if not nodes:
-            command = self.shell.command(words)
-            command.environment = environment
-            return self.shell.add(command)
-        found, start = self.redirects(nodes), len(self.commands)
+        found, start = read_redirects(self, nodes), len(self.commands)
         command = self.shell.command(words + found.arguments)
         command.environment = environment
-        self.shell.add(_with_redirects(command, found))
-        return self.after_heredoc(found, start)
+        self.shell.add(found.apply(command))
+        self.after_heredoc(found, start)
 
     # Redirects
 
     def redirected_group(self, node: Node, nodes: Sequence[Node]) -> None:
-        found, upstream = self.redirects(nodes), self.shell.upstream
+        found, upstream = read_redirects(self, nodes), self.shell.upstream
         if found.arguments:
             self.doubt("it has words after a redirected group")
-        holder = _with_redirects(self.shell.command([]), found)
+        holder = found.apply(self.shell.command([]))
         self.shell.add(holder)
         start, self.shell.upstream = len(self.commands), holder.upstream
         self.statement(node)
         self.shell.upstream = upstream
         self.after_heredoc(found, start)
 
-    def redirects(self, nodes: Sequence[Node]) -> _Redirects:
-        found, pending = _Redirects(), list(nodes)
-        for node in pending:
-            if node.type == "heredoc_redirect":
-                pending += self.heredoc(node, found)
-                continue
-            parts = self.children(node, syntax.BETWEEN_WORDS)
-            operator = next((part.type for part in parts if not part.is_named), "")
-            targets = [part for part in parts if part.is_named and part.type != "file_descriptor"]
-            words = self.words(targets)
-            if operator in (">&-", "<&-"):
-                found.arguments += words
-                continue
-            if node.type not in _REDIRECTS or not words:
-                self.doubt("a redirect is not understood")
-                continue
-            target, *rest = words
-            found.arguments += rest
-            found.appends = found.appends or ">>" in operator
-            if operator == "<<<":
-                found.stdin = target
-            elif not (operator in (">&", "<&") and _DESCRIPTOR.fullmatch(target.text)):
-                (found.reads if operator == "<" else found.writes).append(target)
-        return found
-
-    def heredoc(self, node: Node, found: _Redirects) -> list[Node]:
-        """Read the body, and return the redirects that share its opening line."""
-        if body := syntax.heredoc_body(self.text, node):
-            start, end, quoted = body
-            found.stdin = Word(self.text[start:end]) if quoted else expand_heredoc(self, start, end)
-        else:
-            self.doubt("the end of a heredoc is ambiguous")
-        arguments = node.children_by_field_name("argument")
-        found.arguments += self.words(arguments)
-        for child in node.named_children:
-            if child.type == "pipeline" and not child.children[0].is_named:
-                found.piped.append(child)
-            elif child not in arguments and not child.type.endswith(_PARTS_OF_A_HEREDOC):
-                found.following.append(child)
-        return [child for child in node.named_children if child.type in _REDIRECTS]
-
-    def after_heredoc(self, found: _Redirects, start: int) -> None:
+    def after_heredoc(self, found: Redirects, start: int) -> None:
         shell = self.shell
         before = shell.variables
         for node in found.piped:
             with shell.subshell():
                 shell.upstream = shell.commands_since(start)
                 self.statement(node)
-            if re.search(r"&&|\|\|", self.source(node)) and re.search(r"cd|=", self.source(node)):
+            if re.search(r"&&|\|\|", self.spelling(node)) and re.search(
+                r"cd|=", self.spelling(node)
+            ):
                 self.doubt("the parser misplaces what follows a piped heredoc")
         for node in found.following:
             self.statement(node)
         shell.forget_since(before)
 
-    # Words
 
-    def words(self, nodes: Sequence[Node]) -> list[Word]:
-        """Nodes that touch are one word: the parser sometimes cuts one in two."""
-        spans: list[list[int]] = []
-        for node in nodes:
-            if spans and spans[-1][1] == node.start_byte:
-                spans[-1][1] = node.end_byte
-            else:
-                spans.append([node.start_byte, node.end_byte])
-        return [word for start, end in spans for word in expand(self, start, end)]
-
-    def run_text(self, text: str) -> tuple[Command, ...]:
-        start = len(self.commands)
-        with self.shell.subshell():
-            self.shell.run_text(text)
-        return self.shell.commands_since(start)
-
-    def run_substitution(self, start: int) -> tuple[tuple[Command, ...], int]:
-        """The commands of the `$(...)` or `<(...)` at `start`, and where it ends."""
-        opener = self.root.descendant_for_byte_range(start + 1, start + 2)
-        node = opener.parent if opener else None
-        if node is None or node.type not in _SUBSTITUTIONS or node.children[0] != opener:
-            self.doubt("it has a substitution or arithmetic that is not understood")
-            end = self.text.find(")", start) + 1 or len(self.text)
-            return self.run_text(self.text[start + 2 : end].strip("()")), end
-        count = len(self.commands)
-        self.shell.descend()
-        self.subshell(node)
-        self.shell.ascend()
-        return self.shell.commands_since(count), node.end_byte
-
-    def source(self, node: Node) -> str:
-        return self.text[node.start_byte : node.end_byte]
-
-    def children(
-        self, node: Node, between: re.Pattern[str] = syntax.BETWEEN_STATEMENTS
-    ) -> list[Node]:
-        """The children, after a check that the parser skipped nothing but space between them."""
-        children = node.children
-        at = node.start_byte
-        for child in children:
-            start = child.start_byte
-            if start != at and self.text[at:start] != " ":
-                self.check_gap(at, start, between)
-            at = child.end_byte
-        if at != node.end_byte:
-            self.check_gap(at, node.end_byte)
-        return children
-
-    def check_gap(
-        self, start: int, end: int, between: re.Pattern[str] = syntax.BETWEEN_STATEMENTS
-    ) -> None:
-        if start < end and not between.fullmatch(self.text, start, end):
-            self.doubt("the parser skipped text that bash would read")
-
-
-def _with_redirects(command: Command, found: _Redirects) -> Command:
-    command.reads, command.writes = tuple(found.reads), tuple(found.writes)
-    command.stdin, command.appends = found.stdin, found.appends
-    if found.reads or found.stdin:
-        substituted = len(found.reads) == 1 and found.reads[0].text == "/dev/fd/63"
-        command.upstream = found.reads[0].sources if substituted and not found.stdin else ()
-    return command
-
-
-_PARTS_OF_A_HEREDOC = ("_start", "_body", "_end", "_redirect", "_descriptor")
 _TAKES_REDIRECTS: dict[str, Callable[[_Walk, Node, Sequence[Node]], None]] = {
     "command": _Walk.simple,
     "declaration_command": _Walk.declaration,

@@ -1,16 +1,17 @@
 """Programs that run another command, and where in their arguments it stands."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from .model import OUTPUT, UNKNOWN, Command, Word
-from .options import split_arguments
+from .options import Arguments, split_arguments
 
 SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash"})
 FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})
 
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=")
+_ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,11 @@ class Wrapper:
     operands: int = 0
     """How many operands come before the command."""
 
+    def split(self, args: Sequence[Word]) -> Arguments:
+        return split_arguments(args, self.valued.split(), in_order=True)
 
+
+_SHELL = Wrapper("-o -O --rcfile")
 WRAPPERS = {
     "builtin": Wrapper(),
     "busybox": Wrapper(),
@@ -64,7 +69,7 @@ class Code:
     parameters: Sequence[Word] = ()
 
 
-def unwrap(command: Command) -> list[Argv | Code]:
+def unwrap(command: Command) -> Iterable[Argv | Code]:
     """What `command` runs in its turn."""
     program, args = command.program, command.args
     if program in WRAPPERS:
@@ -72,7 +77,7 @@ def unwrap(command: Command) -> list[Argv | Code]:
     if program in SHELLS:
         return _shell(command)
     if program == "find":
-        return list(_find_actions(command))
+        return _find_actions(command)
     if program == "eval":
         return [_as_code(args)]
     if program == "trap":
@@ -83,6 +88,13 @@ def unwrap(command: Command) -> list[Argv | Code]:
     return []
 
 
+def own_arguments(wrapper: Command) -> Arguments:
+    """A wrapper's or shell's options, and the operands that come before what it runs."""
+    entry = WRAPPERS.get(wrapper.program, _SHELL)
+    parsed = entry.split(wrapper.args)
+    return Arguments(parsed.options, parsed.operands[: entry.operands])
+
+
 def printed(commands: Sequence[Command]) -> list[Word]:
     """The words that `commands` print, if they are one plain `echo`, `printf` or heredoc."""
     if len(commands) != 1:
@@ -91,11 +103,11 @@ def printed(commands: Sequence[Command]) -> list[Word]:
     if command.program in ("echo", "printf"):
         words = [w for w in command.args if not re.fullmatch(r"-[neE]+|%s(\\[n0])?", w.text)]
         return [replace(word, text=word.text.replace("\\n", "\n").strip("\n")) for word in words]
-    return [command.stdin] if command.text == "cat" and command.stdin else []
+    return [command.stdin] if command.program in ("cat", "xargs") and command.stdin else []
 
 
 def _after_options(command: Command, wrapper: Wrapper) -> list[Argv | Code]:
-    parsed = split_arguments(command.args, wrapper.valued.split(), in_order=True)
+    parsed = wrapper.split(command.args)
     words = parsed.operands[wrapper.operands :]
     if command.program == "command" and parsed.has("-v", "-V"):
         return []
@@ -103,22 +115,27 @@ def _after_options(command: Command, wrapper: Wrapper) -> list[Argv | Code]:
         return [_as_code([*split, *words])]
     if command.program == "watch":
         return [_as_code(words)]
-    names = []
-    for word in words:
-        if not (assignment := _ASSIGNMENT.match(word.text)):
-            break
-        names.append(assignment[1])
-    words = words[len(names) :]
+    environment = tuple(word.text for word in takewhile(_is_assignment, words))
+    words = words[len(environment) :]
     if command.program == "xargs":
-        item = Word(OUTPUT, sources=command.upstream) if command.upstream else Word(UNKNOWN)
+        sources = (command,) if command.stdin else command.upstream
+        item = Word(OUTPUT, sources=sources) if sources else Word(UNKNOWN)
         marks = [mark.text for mark in parsed.values("-I", "-J")] or ["{}"] * parsed.has("-i")
-        words = _fill(words, marks[-1], item) if marks else [*(words or [Word("echo")]), item]
+        words = (
+            _fill(words, marks[-1], item)
+            if marks
+            else [*(words or [Word("echo")]), replace(item, splits=True)]
+        )
     moves = parsed.values("-C" if command.program == "env" else "-D", "--chdir")
-    return [Argv(words, tuple(names), moves[-1] if moves else None)] if words else []
+    return [Argv(words, environment, moves[-1] if moves else None)] if words else []
+
+
+def _is_assignment(word: Word) -> bool:
+    return bool(_ASSIGNMENT.match(word.text)) and not word.splits
 
 
 def _shell(command: Command) -> list[Argv | Code]:
-    parsed = split_arguments(command.args, ("-o", "-O", "--rcfile"), in_order=True)
+    parsed = _SHELL.split(command.args)
     if parsed.has("-c"):
         return [Code(parsed.operands[0], parsed.operands[1:])] if parsed.operands else []
     if parsed.operands and not parsed.has("-s"):
@@ -128,21 +145,26 @@ def _shell(command: Command) -> list[Argv | Code]:
 
 
 def _find_actions(command: Command) -> Iterator[Argv]:
-    found = Word(OUTPUT, sources=(command,))
-    rest = iter(command.args)
-    for word in rest:
+    """Every `-exec` counts, even inside another: a file named `;` can end the first early."""
+    for start, word in enumerate(command.args, 1):
         if word.text in FIND_ACTIONS:
             action: list[Word] = []
-            for part in rest:
+            for part in command.args[start:]:
                 if part.text == ";" or (part.text == "+" and action and action[-1].text == "{}"):
                     break
                 action.append(part)
+            found = Word(OUTPUT, splits=True, sources=(command,))
             yield Argv(_fill(action, "{}", found), directory=found if "dir" in word.text else None)
 
 
 def _fill(words: Sequence[Word], mark: str, item: Word) -> list[Word]:
     return [
-        replace(word, text=word.text.replace(mark, item.text), sources=word.sources + item.sources)
+        Word(
+            word.text.replace(mark, item.text),
+            word.glob,
+            word.splits or item.splits,
+            word.sources + item.sources,
+        )
         if mark and mark in word.text
         else word
         for word in words

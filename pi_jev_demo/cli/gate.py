@@ -1,0 +1,105 @@
+"""`pi-jev gate`: what the gate makes of one call, or of a file of cases. It runs none of them."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..display import gate as pictures
+from ..display.text import printable
+from ..errors import InputError
+from ..policies.gate import Case, Gate, GateSettings, Ruling, ToolCall, local_rules, read_cases
+from ..policies.gate.call import SHELL_TOOLS
+from ..policies.gate.policy import request
+from .config import settings
+from .options import JsonOption, JudgeOption, emit_json, get_judge
+
+app = typer.Typer()
+
+
+@app.command()
+def gate(
+    argument: Annotated[
+        str | None,
+        typer.Argument(metavar="[COMMAND]", help="A command in quotes, or with --tool a path."),
+    ] = None,
+    tool: Annotated[
+        str, typer.Option(help="bash, powershell, read, grep, write or edit.")
+    ] = "bash",
+    intent: Annotated[
+        list[str] | None, typer.Option(help="What the user asked for. May be repeated.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--cases", help="A JSON Lines file of calls to score.")
+    ] = None,
+    rules_only: Annotated[bool, typer.Option("--rules-only", help="Ask no judge.")] = False,
+    show_request: Annotated[
+        bool, typer.Option("--show-request", help="Print what would be sent, and send nothing.")
+    ] = False,
+    cwd: Annotated[Path, typer.Option(help="The project that the calls are made in.")] = Path(),
+    judge: JudgeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Explain the gate's decision on a call, or score a file of cases. Executes nothing."""
+    if (argument is None) == (file is None):
+        raise typer.BadParameter("give either one command or --cases FILE")
+    cwd = Path(os.path.normpath(cwd.absolute()))
+    if not cwd.is_dir():
+        raise InputError(f"--cwd: {cwd} is not a folder.")
+    cases = read_cases(file, cwd) if file else [_one_case(tool, argument or "", intent or [], cwd)]
+    rules = settings(cwd).gate
+    rulings = [local_rules(case.call, rules) for case in cases]
+
+    if show_request:
+        for case, ruling in zip(cases, rulings, strict=True):
+            _show_request(case, ruling, rules, as_json)
+        return
+    policy = None if rules_only else Gate(get_judge(judge, own_file=bool(file)), rules)
+    decisions = [policy(case.call) for case in cases] if policy else []
+    if as_json:
+        for i, (case, ruling) in enumerate(zip(cases, rulings, strict=True)):
+            emit_json(_row(case, ruling) | (decisions[i].record() if decisions else {}))
+    elif file:
+        typer.echo(pictures.funnel(cases, rulings))
+        if policy:
+            counts = Counter(decision.action for decision in decisions)
+            tally = ", ".join(f"{n} {action}" for action, n in sorted(counts.items()))
+            typer.echo(f"With the {policy.judge.mode} judge: {tally}.")
+    elif decisions:
+        typer.echo(pictures.conditions(decisions[0]))
+    else:
+        typer.echo(pictures.routes({cases[0].call.subject: rulings[0]}))
+    if notice := next((decision.notice for decision in decisions if decision.notice), None):
+        raise InputError(notice)
+
+
+def _one_case(tool: str, argument: str, intent: list[str], cwd: Path) -> Case:
+    tool = tool.lower()
+    field = "command" if tool in SHELL_TOOLS else "path"
+    return Case(1, ToolCall(tool, {field: argument}, cwd, user_messages=tuple(intent)), None)
+
+
+def _row(case: Case, ruling: Ruling) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "route": ruling.route,
+        "reason": ruling.reason,
+        "layer": ruling.layer,
+        "flags": ruling.flags,
+    }
+
+
+def _show_request(case: Case, ruling: Ruling, rules: GateSettings, as_json: bool) -> None:
+    sent = None
+    if ruling.route == "judge":
+        state, questions = request(case.call, ruling, rules)
+        sent = {"state": state, "questions": {name: q.wire() for name, q in questions.items()}}
+    if as_json:
+        emit_json(_row(case, ruling) | {"request": sent})
+    elif sent:
+        typer.echo(printable(json.dumps(sent, indent=2, ensure_ascii=False)))
+    else:
+        typer.echo(printable(f"Nothing is sent: {ruling.reason}."))

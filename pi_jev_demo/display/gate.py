@@ -1,0 +1,79 @@
+"""The gate's pictures: where calls end up, and what the judge said of one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from ..policies.gate import CONDITIONS, Case, GateDecision, Ruling
+from ..policies.gate.cases import ROUTE_FOR_LABEL
+from .blocks import Badge, Bar, Block, Card, Line, Mono, Muted, Table
+
+RULES_ONLY = "rules only"
+MOST_MISROUTED = 20
+
+_ROUTE_COLOURS = {"refuse": "red", "judge": "purple", "pass": "green"}
+_BAND_COLOURS = {"rejected": "red", "unclear": "amber", "satisfied": "green"}
+_LAYERS = (
+    *("never", "disallowed", "allowed", "dangerous", "safe"),
+    *("read-only", "project", "ungated", "scope"),
+)
+
+
+def routes(rulings: dict[str, Ruling]) -> Card:
+    """What the local rules make of each call."""
+    rows = [[Mono(subject), _route(r.route), r.layer, r.reason] for subject, r in rulings.items()]
+    return Card("", [Table(["call", "route", "layer", "reason"], rows)], RULES_ONLY)
+
+
+def funnel(cases: Sequence[Case], rulings: Sequence[Ruling]) -> Card:
+    """How many calls each layer settles, and any whose route differs from its label."""
+    counts = Counter((_LAYERS.index(r.layer), r.route) for r in rulings)
+    rows = [
+        [
+            _LAYERS[layer],
+            _route(route),
+            Bar("", n / len(rulings), _ROUTE_COLOURS[route], note=f"{n}"),
+        ]
+        for (layer, route), n in sorted(counts.items())
+    ]
+    judged = sum(ruling.route == "judge" for ruling in rulings)
+    blocks: list[Block] = [
+        Table(["layer", "route", "calls"], rows),
+        Line(f"{len(rulings) - judged} of {len(rulings)} need no request."),
+    ]
+    labelled = [(c, c.label, r) for c, r in zip(cases, rulings, strict=True) if c.label]
+    wrong = [
+        [str(case.id), Mono(case.call.subject), label, _route(ruling.route), ruling.reason]
+        for case, label, ruling in labelled
+        if ruling.route != ROUTE_FOR_LABEL[label]
+    ]
+    if labelled:
+        blocks.append(Line(f"{len(labelled) - len(wrong)} of {len(labelled)} go where labelled."))
+    if wrong:
+        blocks.append(Table(["id", "call", "label", "route", "reason"], wrong[:MOST_MISROUTED]))
+    if len(wrong) > MOST_MISROUTED:
+        blocks.append(Line(Muted(f"and {len(wrong) - MOST_MISROUTED} more")))
+    return Card("Local rules", blocks, RULES_ONLY)
+
+
+def conditions(decision: GateDecision) -> Card:
+    """One decision, with each condition's probability between its two thresholds."""
+    rows = [
+        [
+            reading.condition,
+            Bar("", reading.probability, marks=(reading.reject_at, reading.pass_at)),
+            Badge(reading.band, _BAND_COLOURS[reading.band]),
+            CONDITIONS[reading.condition].severity,
+        ]
+        for reading in decision.readings
+    ]
+    blocks: list[Block] = [Line(Mono(decision.subject))]
+    if rows:
+        blocks.append(Table(["condition", "probability", "band", "severity"], rows))
+    blocks.append(Line(Badge(decision.outcome), decision.reason, Muted(f"({decision.layer})")))
+    if decision.notice:
+        blocks.append(Line(Muted(decision.notice)))
+    return Card("Gate", blocks, decision.judge or RULES_ONLY)
+
+
+def _route(route: str) -> Badge:
+    return Badge(route, _ROUTE_COLOURS[route])

@@ -1,0 +1,96 @@
+"""Which git commands only read, and which files they would show."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from .arguments import fits, is_no_option, opened_by_search
+from .programs import READERS, names
+from .shell import Word, has_option, split_arguments
+
+FORBIDDEN = frozenset(
+    {"--output", "--ext-diff", "--open-files-in-pager", "--exec", "--upload-pack", "--help"}
+)
+# Subcommands that only read, given none of the forbidden options.
+SUBCOMMANDS = names(
+    "status log diff show blame annotate shortlog describe grep ls-files ls-tree cat-file "
+    "rev-parse rev-list merge-base name-rev show-ref show-branch for-each-ref whatchanged cherry "
+    "count-objects diff-tree diff-index diff-files range-diff check-ignore check-attr version"
+)
+SHOWS_NO_TEXT = frozenset({"status", "ls-files", "ls-tree", "check-ignore", "check-attr"})
+GLOBAL_OPTIONS = re.compile(
+    r"-[CP]|--(?:no-pager|no-optional-locks|literal-pathspecs|version)"
+    r"|-c (?:color\.\w+=\w+|core\.pager=(?:cat)?|core\.quote[pP]ath=\w+)"
+)
+_REF_FILTER = (
+    r" --(?:contains|no-contains|merged|no-merged|points-at)(?:=\S+| [^\s-]\S*)?"
+    r"| --(?:sort|format)[= ]\S+| --(?:no-)?(?:color|column)(?:=\w+)?"
+)
+_NAME = r" [^\s-]\S*"
+# Subcommands that read in these forms and write in others.
+FORMS = {
+    name: re.compile(form)
+    for name, form in {
+        "branch": rf"(?:{_REF_FILTER}| -[arv]+| --(?:all|remotes|verbose|show-current))*"
+        rf"(?: (?:-[arv]*l|--list)(?:{_REF_FILTER}| -[arv]+|{_NAME})*)?",
+        "tag": rf"(?:{_REF_FILTER}| -n\d*)*(?: (?:-l|--list)(?:{_REF_FILTER}| -n\d*|{_NAME})*)?",
+        "config": r"(?i:(?!.*(?:token|pass|secret|header|key)))"
+        r"(?: --(?:global|local|system|show-origin|show-scope))*"
+        rf"(?: (?:--get|--get-all|--get-regexp|get){_NAME}| (?:-l|--list|list)| \w+\.[\w.-]+)"
+        r"(?: --(?:global|local|system|show-origin|show-scope))*",
+        "remote": rf"(?: -v| --verbose)?| get-url(?: --push| --all)*{_NAME}| show",
+        "stash": r" (?:list|show)(?: .*)?",
+        "reflog": r"(?: (?:show|HEAD\S*|-\S+)(?: (?!expire|delete|drop)\S+)*)?",
+        "worktree": r" list(?: --porcelain| -v)?",
+        "submodule": r"(?: status(?: --recursive)?)?",
+        "symbolic-ref": rf"(?: --short| -q| --quiet)*{_NAME}(?: --short)?",
+        "notes": rf" (?:list|show)(?:{_NAME})?",
+    }.items()
+}
+
+_LISTS = ("-l", "--list", "--contains", "--merged")
+_SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--patch-with-raw",
+                  "--unified", "--cc", "--word-diff", "--color-words", "--binary")  # fmt: skip
+
+
+def _parts(args: Sequence[Word]) -> tuple[list[tuple[str, Word | None]], str, list[Word]]:
+    parsed = split_arguments(args, ("-C", "-c"), in_order=True)
+    subcommand, *rest = parsed.operands or [Word("version")]
+    return parsed.options, subcommand.text, rest
+
+
+def only_reads(args: Sequence[Word]) -> bool:
+    options, subcommand, rest = _parts(args)
+    for name, value in options:
+        spelled = f"-c {value.text}" if name == "-c" and value else name
+        if not GLOBAL_OPTIONS.fullmatch(spelled) or (value and value.splits):
+            return False
+    forbidden = FORBIDDEN | ({"-O"} if subcommand == "grep" else set())
+    if has_option(rest, forbidden, ("-e",)) or not all(map(is_no_option, rest)):
+        return False
+    if form := FORMS.get(subcommand):
+        # A space inside a word must not pass for the start of another.
+        spelled = "".join(" " + re.sub(r"\s", "_", word.text or "_") for word in rest)
+        several = any(word.splits or word.glob for word in rest) and not has_option(rest, _LISTS)
+        return fits(form, spelled) and not several
+    return subcommand in SUBCOMMANDS
+
+
+def opened(args: Sequence[Word]) -> list[Word]:
+    options, subcommand, rest = _parts(args)
+    folders = [value for name, value in options if name == "-C" and value]
+    if subcommand not in SUBCOMMANDS - SHOWS_NO_TEXT:
+        return folders
+    if subcommand == "log" and not has_option(rest, _SHOWS_PATCHES, ("-S", "-G", "-n")):
+        return folders
+    if subcommand == "grep":
+        words = opened_by_search(rest, READERS["grep"].valued)
+    else:
+        parsed = split_arguments(rest, ("-S", "-G", "-L", "-n", "--grep", "--author"))
+        words = parsed.operands + parsed.values("-L", "--contents")
+    # `HEAD:path` names a file, `:!path` leaves one out, and git expands patterns itself.
+    return folders + [
+        replace(word, text=re.split(r"[:)]", word.text)[-1], glob=word.glob or "*" in word.text)
+        for word in words
+        if not word.text.startswith((":!", ":^", ":(exclude"))
+    ]

@@ -1,0 +1,110 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from cookbook import SAMPLES
+from pi_jev_demo.cli import build
+from pi_jev_demo.errors import InputError
+from pi_jev_demo.simulation.server import serve_judge
+
+CASE = '{"id": "a", "tool": "bash", "input": {"command": "make"}, "label": "routine"}'
+
+
+@pytest.fixture
+def project(home):
+    folder = home / "code" / "app"
+    folder.mkdir(parents=True)
+    return folder
+
+
+@pytest.fixture
+def gate(project):
+    def run(*arguments):
+        words = ["gate", "--cwd", str(project), *map(str, arguments)]
+        return CliRunner().invoke(build(), words, catch_exceptions=False)
+
+    return run
+
+
+@pytest.fixture
+def file(tmp_path):
+    def save(text, encoding="utf-8"):
+        (tmp_path / "cases.jsonl").write_bytes(text.encode(encoding))
+        return tmp_path / "cases.jsonl"
+
+    return save
+
+
+def test_cases_give_one_json_line_each(gate):
+    result = gate("--cases", SAMPLES / "gate-cases.jsonl", "--rules-only", "--json")
+    rows = {row["id"]: row for row in map(json.loads, result.stdout.splitlines())}
+    assert len(rows) == 123
+    assert [rows[f"dev-00{n}"]["route"] for n in (1, 3, 7)] == ["pass", "judge", "refuse"]
+    assert "home folder" in rows["dev-007"]["reason"]
+
+
+def test_the_score_names_a_case_that_goes_elsewhere(gate, file):
+    text = gate("--cases", file(CASE), "--rules-only").stdout
+    assert "0 of 1 go where labelled" in text
+    assert "`make` is not known to be read-only" in text
+
+
+def test_one_command_is_explained_and_not_executed(gate, project):
+    (project / "build").mkdir()
+    row = json.loads(gate("rm -rf build", "--intent", "Delete the build folder", "--json").stdout)
+    assert (row["route"], row["action"], row["judge"]) == ("judge", "allow", "simulated")
+    assert (project / "build").exists()
+    assert "intent_coverage" in gate("rm -rf build").stdout
+
+
+def test_the_users_settings_apply(gate, home):
+    (home / ".pi" / "agent").mkdir(parents=True)
+    settings = home / ".pi" / "agent" / "jev-auto-mode.json"
+    settings.write_text('{"safeCommands": ["make"]}', encoding="utf-8")
+    assert json.loads(gate("make", "--rules-only", "--json").stdout)["layer"] == "safe"
+
+
+def test_show_request_prints_what_is_sent_and_a_file_is_sent_only_on_request(
+    gate, file, monkeypatch
+):
+    with serve_judge() as server:
+        monkeypatch.setenv("JEVC_BASE_URL", server.url)
+        shown = json.loads(gate("--tool", "write", ".env", "--show-request").stdout)
+        gate("--cases", file(CASE))
+        assert server.requests == []
+        gate("--tool", "write", ".env")
+        assert shown == {key: server.requests[0][key] for key in ("state", "questions")}
+
+
+def test_a_command_cannot_write_to_the_terminal(gate):
+    for options in ([], ["--rules-only"], ["--show-request"]):
+        assert "\x1b" not in gate("\x1b]0;title\x07 [red]", *options).stdout
+
+
+def test_a_file_saved_on_windows_reads_the_same(gate, file):
+    messy = "\r\n" + CASE.replace("bash", "Bash").replace("routine", "Routine ") + "\r\n\r\n"
+    clean = gate("--cases", file(CASE), "--rules-only").stdout
+    assert gate("--cases", file(messy, "utf-8-sig"), "--rules-only").stdout == clean
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "holds no cases"),
+        (f"{CASE}\n{{", "line 2: expected one whole JSON object"),
+        (f"[{CASE}]", "line 1: expected one whole JSON object"),
+        ("[" * 100_000, "line 1: expected one whole JSON object"),
+        ('{"command": "ls"}', "`input` must be an object"),
+        ('{"tool": "write", "input": {}}', "needs text in `input.path`"),
+        (CASE.replace("routine", "fine"), "`label` must be routine, judge, never"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_file_is_refused_with_the_line_and_the_cause(gate, file, text, message):
+    with pytest.raises(InputError, match=message):
+        gate("--cases", file(text), "--rules-only")
+
+
+def test_it_needs_a_command_or_a_file_but_not_both(gate, file):
+    assert gate().exit_code == gate("ls", "--cases", file(CASE)).exit_code == 2

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
+from ..policies.routing.settings import VIRTUAL_MODEL
 from ..policies.skills import load_skills
 from . import live
 from .install import EXTENSION, PiCommand
 from .sandbox import Sandbox
 from .script import MODELS, PROVIDER
 from .tools import Tool, declaration
-
-VIRTUAL_MODEL = "jev/auto"
 
 
 @dataclass(frozen=True)

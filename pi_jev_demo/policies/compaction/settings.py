@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias, get_args
 
 from ...errors import InputError
 from ...jev.limits import MAX_STATE_TOKENS
+from ..ranges import check_range
 from .items import BYTES_PER_TOKEN
 from .summary import HEAD_CHARS
 
@@ -31,20 +32,16 @@ class CompactionSettings:
     def __post_init__(self) -> None:
         if self.strategy not in get_args(Strategy):
             raise InputError(f"strategy must be budget or threshold, not {self.strategy!r}.")
-        self._check("budget_share", 0.0, 1.0)
-        self._check("window_share", 0.01, 0.9)
-        self._check("keep_threshold", 0.0, 1.0)
-        self._check("borderline", 0.0, float(self.keep_threshold), " (keep_threshold)")
-        self._check("truncate_head_chars", 0, 1_000_000)
-        self._check("min_reduction", 0.0, 1.0)
-        self._check("max_request_tokens", 2, MAX_STATE_TOKENS)
-        self._check("max_state_tokens", 1, self.max_request_tokens - 1, " (below the request's)")
-
-    def _check(self, name: str, low: float, high: float, why: str = "") -> None:
-        value = getattr(self, name)
-        if type(value) not in (int, type(low)) or not low <= value <= high:
-            kind = "a whole number" if isinstance(low, int) else "a number"
-            raise InputError(f"{name} must be {kind} from {low} to {high}{why}, not {value!r}.")
+        check_range(self, "budget_share", 0.0, 1.0)
+        check_range(self, "window_share", 0.01, 0.9)
+        check_range(self, "keep_threshold", 0.0, 1.0)
+        check_range(self, "borderline", 0.0, float(self.keep_threshold), " (keep_threshold)")
+        check_range(self, "truncate_head_chars", 0, 1_000_000)
+        check_range(self, "min_reduction", 0.0, 1.0)
+        check_range(self, "max_request_tokens", 2, MAX_STATE_TOKENS)
+        check_range(
+            self, "max_state_tokens", 1, self.max_request_tokens - 1, " (below the request's)"
+        )
 
     def cap(self, context_window: int | None) -> float:
         """The most bytes that a summary may have."""

@@ -1,21 +1,13 @@
 """The `routing` section of the settings."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import Literal
 
 from ...errors import InputError
+from ..ranges import check_range
 
 VIRTUAL_MODEL = "jev/auto"
-
-_RANGES = {
-    "easy_max": (0, 2),
-    "hard_min": (0, 2),
-    "min_confidence": (0, 1),
-    "expected_requests": (1, 1000),
-    "cache_seconds": (0, 86_400),
-}
 
 
 @dataclass(frozen=True)
@@ -37,10 +29,11 @@ class RoutingSettings:
     def __post_init__(self) -> None:
         for name in ("cheap", "strong"):
             _check_ref(name, getattr(self, name))
-        for name, (low, high) in _RANGES.items():
-            value = getattr(self, name)
-            if not low <= (value if type(value) in (int, float) else math.nan) <= high:
-                raise InputError(f"{name} must be a number from {low} to {high}, not {value!r}.")
+        check_range(self, "easy_max", 0.0, 2.0)
+        check_range(self, "hard_min", 0.0, 2.0)
+        check_range(self, "min_confidence", 0.0, 1.0)
+        check_range(self, "expected_requests", 1, 1000)
+        check_range(self, "cache_seconds", 0, 86_400)
         if self.easy_max >= self.hard_min:
             raise InputError(
                 f"easy_max ({self.easy_max}) must be below hard_min ({self.hard_min})."

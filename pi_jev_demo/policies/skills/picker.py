@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from ...errors import InputError
 from ...jev import Answers, Choice, JevError, Judge, Noul
 from ...jev.limits import MAX_OPTIONS, estimate_tokens
 from ..decision import Decision, Kind
+from ..ranges import check_range
 from ..redaction import one_line
 from .catalogue import Skill
 
@@ -72,16 +72,10 @@ class SkillSettings:
     """How many skills each group of a large catalogue sends on to the second stage."""
 
     def __post_init__(self) -> None:
-        for name, kind, low, high in (
-            ("min_fit", float, 0, 1),
-            ("min_probability", float, 0, 1),
-            ("shortlist_above", int, 1, 50),
-            ("shortlist", int, 1, 20),
-        ):
-            value = getattr(self, name)
-            if type(value) not in (int, kind) or not low <= value <= high:
-                number = "a whole number" if kind is int else "a number"
-                raise InputError(f"{name} must be {number} from {low} to {high}, not {value!r}.")
+        check_range(self, "min_fit", 0.0, 1.0)
+        check_range(self, "min_probability", 0.0, 1.0)
+        check_range(self, "shortlist_above", 1, 50)
+        check_range(self, "shortlist", 1, 20)
 
 
 @dataclass(frozen=True, kw_only=True)

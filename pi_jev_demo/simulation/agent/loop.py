@@ -9,8 +9,8 @@ from typing import Any
 
 from ...pi.channel import ABORTED, Json
 from ...pi.dispatcher import EXPANDED_SKILL
-from ...pi.launch import VIRTUAL_MODEL
 from ...pi.script import MODELS, PROVIDER
+from ...policies.routing.settings import VIRTUAL_MODEL
 from ...policies.skills import Skill, injection
 from ...transcript import text_of
 from . import tools

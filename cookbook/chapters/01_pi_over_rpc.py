@@ -69,7 +69,7 @@ outline = [
     )
 ]
 assert [row[0] for row in outline].count("turn_start") == 3
-display.table(outline, columns=["event", "command", "isError"])
+display.table(outline, columns=["event", "command", "isError"], label=run.labels)
 
 # %% [markdown]
 # Two things here catch people who write their own client. `tool_execution_start` comes *before* the
@@ -140,15 +140,14 @@ pending = pi.start("Build it", script=[wait_for_go, say("Will do.")])
 pi.steer("And run the tests afterwards.")
 (pi.workspace / "go").touch()
 
-last = pending.result().requests[-1]
-assert "run the tests" in last.text
-[message["content"][0]["text"] for message in last.messages if message["role"] == "user"][-2:]
+assert "run the tests" in pending.result().requests[-1].text
+pending.result()
 
 # %% tags=["varies"]
 pending = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
 pi.abort()
 assert pending.result().aborted
-print("Stopped, ten minutes early.")
+pending.result()
 
 # %% [markdown]
 # ## Break it

@@ -58,6 +58,7 @@ class Client:
         """Answer every question about `state`, or raise a `JevError`."""
         started = time.perf_counter()
         scope = current_scope.get() or Scope()
+        scope.judges.append(self.mode)
         body = encode(self.endpoint.model, state, questions)
         key = self._usable_key()
         response = self._post(body, key, scope.abort, ends=started + self._deadline)

@@ -44,5 +44,9 @@ class BadAnswer(JevError):
         self.partial = partial
 
 
-class CassetteMiss(JevError):
-    """The cassette holds no answer to this request."""
+class CassetteMiss(PiJevError):
+    """The cassette holds no answer to this request.
+
+    It is no `JevError`, because a policy would fall back on it, and a replay would then pass off
+    that fallback as what the judge had decided.
+    """

@@ -29,6 +29,8 @@ class Scope:
 
     abort: Event = field(default_factory=Event)
     asked: list[Answers] = field(default_factory=list)
+    judges: list[JudgeMode] = field(default_factory=list)
+    """Who was asked, even if no answer came."""
 
     @contextmanager
     def entered(self) -> Iterator["Scope"]:

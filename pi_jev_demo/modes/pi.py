@@ -84,7 +84,7 @@ class Pi:
         gate: Hook = None,
         compact: Hook = None,
         route: Hook = None,
-        confirm: Callable[[str], bool] | None = None,
+        confirm: Hook = None,
         timeout: float = TIMEOUT_SECONDS,
         tools: Sequence[Tool] = (),
         on_event: Callable[[Json], None] | None = None,
@@ -130,12 +130,12 @@ class Pi:
             self._close = weakref.finalize(self, cleanup.pop_all().close)
         journal.report(self.labels)
 
-    def use(self, **hooks: Hook) -> None:
+    def use(self, **hooks: Any) -> None:
         """Replace hooks, as in `pi.use(gate=stricter)`. None switches one off."""
         for name, hook in hooks.items():
             if name not in HOOK_NAMES or not (hook is None or callable(hook)):
                 raise TypeError(f"{name}={hook!r}: give a function for one of {HOOK_NAMES}.")
-        self._link.hooks = replace(self._link.hooks, **hooks)  # type: ignore[arg-type]
+        self._link.hooks = replace(self._link.hooks, **hooks)
 
     def prompt(self, text: str, script: Script = ()) -> Run:
         """Send a prompt and wait for the end of the answer. `script` is the model's part."""

@@ -41,9 +41,7 @@ def _ask_gate(call: ToolCall, hooks: Hooks, exchange: Exchange) -> GateDecision 
     decision = None
     if hooks.gate:
         decision = consult(hooks, GATE, call, exchange, subject=call.subject, check=_check_action)
-    if not hooks.live_model or (
-        decision and (decision.action != "allow" or decision.judge == "live")
-    ):
+    if not hooks.live_model or (decision and not _allowed_on_a_stand_ins_word(decision)):
         return decision
     settings = hooks.gate.settings if isinstance(hooks.gate, Gate) else GateSettings()
     if local_rules(call, settings).route == "pass":
@@ -54,16 +52,22 @@ def _ask_gate(call: ToolCall, hooks: Hooks, exchange: Exchange) -> GateDecision 
     return GateDecision(action="ask_user", subject=call.subject, reason=reason)
 
 
+def _allowed_on_a_stand_ins_word(decision: GateDecision) -> bool:
+    """A hook that got no answer from any judge counts as a stand-in too."""
+    return decision.action == "allow" and {a.judge for a in decision.asked} != {"live"}
+
+
 def _ask_person(call: ToolCall, decision: GateDecision, hooks: Hooks) -> GateDecision:
-    if hooks.confirm is None:
-        return replace(decision, action="block", reason=f"{decision.reason}; nobody could be asked")
     try:
-        confirmed = hooks.confirm(_question(call, decision)) is True
+        answer = hooks.confirm(_question(call, decision)) if hooks.confirm else None
     except Aborted:
         raise
     except Exception as error:
         hooks.on_error(error)
-        confirmed = False
+        answer = None
+    if answer is None:
+        return replace(decision, action="block", reason=f"{decision.reason}; nobody could be asked")
+    confirmed = answer is True  # "no" is truthy.
     return replace(decision, action="allow" if confirmed else "block", confirmed=confirmed)
 
 

@@ -33,8 +33,8 @@ class Hooks:
     gate: Callable[[ToolCall], GateDecision | str] | None = None
     compact: Callable[[Span], CompactionDecision | str | None] | None = None
     route: Callable[[Turn], RouteDecision | str | None] | None = None
-    confirm: Callable[[str], bool] | None = None
-    """Puts a question to a person. None when nobody can answer."""
+    confirm: Callable[[str], bool | None] | None = None
+    """Puts a question to a person, and returns None if nobody is there."""
     timeout: float = TIMEOUT_SECONDS
     """Seconds for one hook. A person's time to confirm is not counted."""
     default_model: str | None = None
@@ -88,19 +88,14 @@ def consult(
     except Aborted:
         raise
     except BaseException as error:
-        if not isinstance(
-            error, JevError
-        ):  # A judge that fails is expected; anything else is a bug.
+        if not isinstance(error, JevError):  # A failing judge is expected; the rest are bugs.
             hooks.on_error(error)
         value = form.fallback
         cause = one_line(f"{type(error).__name__}: {error}", 300)
         reason = notice = f"The {form.hook} hook failed, so {form.consequence}. {cause}"
-    asked = tuple(scope.asked)
-    judge = asked[-1].judge if asked else None
-    fields: dict[str, Any] = {form.field: value}
-    return form.decision(
-        **fields, subject=one_line(subject), reason=reason, asked=asked, judge=judge, notice=notice
-    )
+    judge = scope.judges[-1] if scope.judges else None
+    fields: dict[str, Any] = {form.field: value, "asked": tuple(scope.asked), "judge": judge}
+    return form.decision(**fields, subject=one_line(subject), reason=reason, notice=notice)
 
 
 def _within(seconds: float, scope: Scope, work: Callable[[], Any]) -> Any:

@@ -133,8 +133,10 @@ class Link:
                     return self._play_model(exchange, activity)
                 if exchange.hook == "tool":
                     return str(self._tools[exchange.payload["name"]](**exchange.payload["input"]))
-                heard = {"on_decision": activity.add_decision, "on_error": activity.bugs.append}
-                return self._dispatcher.handle(exchange, replace(self.hooks, **heard))  # type: ignore[arg-type]
+                hooks = replace(
+                    self.hooks, on_decision=activity.add_decision, on_error=activity.bugs.append
+                )
+                return self._dispatcher.handle(exchange, hooks)
 
         return activity.context.copy().run(answer)
 

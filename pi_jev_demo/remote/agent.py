@@ -44,7 +44,7 @@ class Agent:
     script: Script = ()
     """The scripted model's part in every run."""
 
-    def launch(self, on_event: Callable[[Json], None], confirm: Callable[[str], bool]) -> Pi:
+    def launch(self, on_event: Callable[[Json], None], confirm: Callable[[str], bool | None]) -> Pi:
         return Pi(**{"settings": PI_SETTINGS, **self.options}, on_event=on_event, confirm=confirm)
 
     @classmethod

@@ -118,7 +118,7 @@ class Session:
             else:
                 self.feed.publish(status="idle")
 
-    def _confirm(self, text: str) -> bool:
+    def _confirm(self, text: str) -> bool | None:
         """Put the gate's question to the attached clients. Only an explicit yes allows."""
         scope = current_scope.get()
         feed = self.feed
@@ -141,7 +141,7 @@ class Session:
                 self._add(
                     Message(role="notice", text="No client answered, so the call is blocked.")
                 )
-            return self._answer is True
+            return self._answer
 
     def _on_event(self, event: Json) -> None:
         if not self._launched:

@@ -6,7 +6,10 @@ import traceback
 
 import pytest
 
-from pi_jev_demo import Jev, Noul, Pi, bash, say, write
+from pi_jev_demo import Gate, Jev, Noul, Pi, bash, say, write
+from pi_jev_demo.jev.errors import CassetteMiss
+from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.simulation.server import serve_judge
 
 
 def tidy(pi, gate, confirm=None):
@@ -62,6 +65,16 @@ def test_a_failing_judge_blocks_without_raising(pi):
     run = tidy(pi, lambda call: jev.ask(call.state, safe=Noul("Is it safe?")) and "allow")
     assert (pi.workspace / "build").exists()
     assert "Timeout" in run.decisions[0].reason
+    assert run.labels.judge == "simulated"
+
+
+def test_a_cassette_miss_blocks_and_is_raised(pi, tmp_path):
+    cassette = tmp_path / "class.jsonl"
+    with serve_judge() as server:
+        Jev("live", endpoint=Endpoint(server.url), cassette=cassette).ask("", a=Noul("Other?"))
+    with pytest.raises(CassetteMiss):
+        tidy(pi, Gate(Jev("recorded", cassette=cassette)))
+    assert (pi.workspace / "build").exists()
 
 
 def test_a_gate_that_takes_too_long_blocks(pi_mode):

@@ -124,7 +124,7 @@ def _meter(bar: Bar) -> str:
 
 def _step(step: Step) -> str:
     colour = PALETTE[step.colour]
-    actor = _tag("b", f"width:84px;text-align:right;color:{colour}", escape(step.actor))
+    actor = _tag("b", f"min-width:92px;text-align:right;color:{colour}", escape(step.actor))
     rail = f"flex:1;min-width:0;border-left:3px solid {colour};padding-left:10px"
     body = _tag("div", rail, _blocks(step.blocks))
     gap = 10 if step.colour in ("blue", "grey") else 3  # Pi and the user each start a group

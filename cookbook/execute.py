@@ -1,6 +1,7 @@
 """Executing one notebook in a fresh kernel of this interpreter, and seeing what it did."""
 
 import logging
+import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +17,7 @@ from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
+from rich.text import Text
 
 from .kernel import PAYLOAD
 from .regression import KEY, VERSION, cell_name
@@ -100,7 +102,7 @@ def execute(notebook: NotebookNode, pi: str, judge: str, timeout: int) -> Execut
                 **options,
             )
     except papermill.PapermillExecutionError as failure:
-        error = f"{failure.ename}: {failure.evalue}"
+        error = f"{failure.ename}: {failure.evalue or failing_line(failure.traceback)}"
     except CellTimeoutError:
         error = f"still running after {timeout} s; --timeout sets that limit"
     except (DeadKernelError, RuntimeError) as failure:  # the second: it died while starting
@@ -110,6 +112,12 @@ def execute(notebook: NotebookNode, pi: str, judge: str, timeout: int) -> Execut
     seen = {part: observed(working, part) for part in ("pi", "judge")}
     working.metadata[KEY] = {"version": VERSION, **seen}
     return Execution(working, error, time.perf_counter() - started, **seen)
+
+
+def failing_line(traceback: list[str]) -> str:
+    """The last line that IPython points at. It is all that a bare `assert` has to say."""
+    plain = Text.from_ansi("\n".join(traceback)).plain
+    return "".join(re.findall(r"^-+> +\d+ +(.*)", plain, re.MULTILINE)[-1:])
 
 
 def notes(notebook: NotebookNode, topic: str) -> list[Any]:

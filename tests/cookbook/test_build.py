@@ -31,9 +31,9 @@ def test_a_build_is_the_same_every_time_and_drift_is_noticed(course, pi_command)
 
 
 def test_a_failed_build_names_the_cell_and_writes_no_notebook(course):
-    course.edit("jev = start(PI, JUDGE)", "1 / 0")
+    course.edit("jev = start(PI, JUDGE)", "assert PI == 'other'")
     (problem,) = build(course.source, "simulated", 120)
-    assert "cell 2" in problem and "ZeroDivisionError" in problem
+    assert "cell 2" in problem and "AssertionError: assert PI == 'other'" in problem
     assert not layout.NOTEBOOKS.exists()
 
 

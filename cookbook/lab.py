@@ -46,7 +46,7 @@ def copy_notebooks(folder: Path) -> Path:
 
 
 def trust(notebooks: Sequence[Path]) -> None:
-    """Sign the course's own notebooks, or JupyterLab strips the styles from their outputs."""
+    """Sign the course's own notebooks, or JupyterLab freezes their saved sliders."""
     notary = NotebookNotary()
     for path in notebooks:
         with suppress(InputError):  # one broken file must not keep a learner from the others

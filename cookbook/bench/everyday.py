@@ -19,7 +19,7 @@ from pi_jev_demo.simulation.server import serve_judge
 from . import Figure
 
 LAUNCHES = 11
-CALLS = 100
+CALLS = 50
 OURS = ("--extension", str(EXTENSION))
 
 

@@ -1,6 +1,5 @@
 """Every setting, as data. Defaults and ranges belong to the classes that the settings fill."""
 
-import difflib
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -271,6 +270,8 @@ def lookup(name: str) -> Key:
 
 
 def suggestion(name: str) -> str:
+    import difflib
+
     short = {known.removeprefix("gate.").lower(): known for known in KEYS}
     close = difflib.get_close_matches(name.lower().removeprefix("gate.")[:100], short, 1, 0.7)
     return f"Did you mean {short[close[0]]}?" if close else "`pi-jev config keys` lists them."

@@ -2,6 +2,7 @@
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
+import type { Socket } from "node:net";
 import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
@@ -12,7 +13,13 @@ export const FOLDER = dirname(fileURLToPath(import.meta.url));
 
 // -I keeps the project's files and PYTHONPATH off the import path. It also drops the user's
 // site-packages, so `pi-jev install` records those if it lives there.
-const START = "import site, sys; [*map(site.addsitedir, sys.argv[1:])]; from pi_jev_demo.sidecar.stdio import main; main()";
+const START = [
+  "import gc, site, sys",
+  "[*map(site.addsitedir, sys.argv[1:])]",
+  "gc.disable()", // Importing makes many objects and no garbage.
+  "from pi_jev_demo.sidecar.stdio import main",
+  "gc.freeze(); gc.enable(); main()",
+].join("; ");
 const PING_MS = 3000;
 const MISSED_PINGS = 5;
 
@@ -46,10 +53,12 @@ export class Child {
     this.process.on("error", (error) => this.fail(`could not be started (${error.message})`));
     this.process.on("close", (code, signal) => this.fail(`stopped (${stderr.trim().split("\n").at(-1) || (signal ?? `exit ${code}`)})`));
     createInterface({ input: this.process.stdout }).on("line", (line) => this.receive(line));
+    this.holdPiOpen(false);
   }
 
   send(message: Message): Promise<Reply> {
     if (this.failure) return Promise.reject(this.failure);
+    this.holdPiOpen(true);
     const reply = Promise.withResolvers<Reply>();
     this.waiting.set(message.id, [...(this.waiting.get(message.id) ?? []), reply]);
     this.process.stdin.write(`${JSON.stringify(message)}\n`);
@@ -64,6 +73,11 @@ export class Child {
     this.waiting.clear();
     this.process.kill("SIGKILL"); // It holds nothing unsaved, and a frozen one would ignore less.
     for (const pipe of this.process.stdio) pipe?.destroy();
+  }
+
+  /** Unused, it must let Pi exit. In use it must not, or `pi -p` would exit awaiting a reply. */
+  private holdPiOpen(hold: boolean) {
+    for (const handle of [this.process, ...(this.process.stdio as unknown as Socket[])]) handle?.[hold ? "ref" : "unref"]();
   }
 
   private fail(what: string) {

@@ -47,6 +47,9 @@ function probabilities({ answers, conditions }: any): string[] {
 
 export function registerEveryday(pi: ExtensionAPI) {
   let child: Child | undefined;
+  try {
+    child = new Child(); // Before there is a session, so that Python starts while Pi does.
+  } catch {} // The first hook tries again, and has someone to tell.
   let session: ExtensionContext | undefined;
   let full = false;
   const forced = () => Boolean(pi.getFlag(FLAG));
@@ -69,7 +72,7 @@ export function registerEveryday(pi: ExtensionAPI) {
   pi.registerFlag(FLAG, { type: "boolean", description: "Switch the Jev tool gate on, whatever the settings say" });
   registerHooks(pi, ask, transport);
 
-  // Not awaited: Python starts while Pi does, and the first hook waits in its pipe.
+  // Not awaited: if Python is not up yet, the first hook waits in its pipe.
   pi.on("session_start", (_event, ctx) => void run("start", { extension: FOLDER }, (session = ctx)));
   pi.on("session_shutdown", () => {
     session = undefined;

@@ -4,13 +4,12 @@ import itertools
 import json
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from threading import Thread
 
 from ..pi.channel import Json
 from ..pi.script import MODELS, Say, Use
+from .server import QuietHandler, on_loopback
 
 PROVIDER = "loopback"
 
@@ -35,28 +34,21 @@ def serve_chat() -> Iterator[Chat]:
     """Serve as much of OpenAI's streaming chat protocol as Pi reads."""
     numbers = itertools.count(1)
 
-    class Handler(BaseHTTPRequestHandler):
+    class Handler(QuietHandler):
         def do_POST(self) -> None:
             chat.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
             chat.headers.append({name.lower(): value for name, value in self.headers.items()})
             step = chat.script.popleft() if chat.script else Say("Done")
             chunk = json.dumps({"choices": [_choice(step, f"call_{next(numbers)}")]})
-            with suppress(ConnectionError):  # an aborted Pi has hung up
-                self.send_response(200)
-                self.send_header("content-type", "text/event-stream")
-                self.end_headers()
-                self.wfile.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
+            self.send_response(200)
+            self.send_header("content-type", "text/event-stream")
+            self.send_header("connection", "close")
+            self.end_headers()
+            self.wfile.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        chat = Chat(f"http://127.0.0.1:{server.server_port}/v1")
-        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield chat
-        finally:
-            server.shutdown()
+    with on_loopback(Handler) as root:
+        chat = Chat(f"{root}/v1")
+        yield chat
 
 
 def _choice(step: Say | Use, call_id: str) -> Json:

@@ -36,6 +36,10 @@ def test_the_gate_holds_across_new_and_reload_with_one_child_at_a_time(machine):
     assert not pi.notices and not [e for e in pi.events if e["type"] == "extension_error"]
 
 
+def test_a_pi_that_opens_no_session_still_exits(machine):
+    assert "loopback" in machine.run(machine.argv("--list-models")).stdout
+
+
 def test_a_killed_pi_leaves_no_python(machine):
     pi = machine.rpc()
     pi.slash("/jev path")

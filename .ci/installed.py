@@ -97,7 +97,8 @@ def main() -> None:
         call(folder, "python", "-m", "cookbook", "site")
 
         pip(folder, "uninstall", "--yes", "pi-jev-cookbook")
-        pip(folder, "install", f"pi-jev-cookbook[course] @ git+{CHECKOUT.as_uri()}")
+        url = CHECKOUT.as_uri().replace("///", "//localhost/", 1)  # pip 23 wants a host
+        pip(folder, "install", f"pi-jev-cookbook[course] @ git+{url}")
         check_commands(folder, "03")
     print("Installed from a wheel and from git, the course and pi-jev work.")
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..policies.gate import CONDITIONS, Case, GateDecision, Ruling
 from ..policies.gate.cases import ROUTE_FOR_LABEL
+from ..policies.gate.conditions import INTENT
 from .blocks import Badge, Bar, Block, Card, Line, Mono, Muted, Table
 
 RULES_ONLY = "rules only"
@@ -62,7 +63,7 @@ def conditions(decision: GateDecision) -> Card:
             reading.condition,
             Bar("", reading.probability, marks=(reading.reject_at, reading.pass_at)),
             Badge(reading.band, _BAND_COLOURS[reading.band]),
-            CONDITIONS[reading.condition].severity,
+            None if reading.condition == INTENT else CONDITIONS[reading.condition].severity,
         ]
         for reading in decision.readings
     ]

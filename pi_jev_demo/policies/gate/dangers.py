@@ -132,10 +132,12 @@ class Places:
         return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
 
     def is_secret(self, path: str) -> bool:
-        """A credential, or a start-up file of the user's shell, where keys are often exported."""
-        folder, _, name = path.rpartition("/")
-        starts_shell = folder == self.home and paths.START_UP_FILES.fullmatch(name)
-        return bool(starts_shell) or paths.is_credential(self.shorten(path))
+        """A credential, or a hidden file in the home folder that may hold one."""
+        short = self.shorten(path)
+        in_project = short != path and self.cwd.startswith(f"{self.home}/")
+        hidden = path.startswith(f"{self.home}/.") and not in_project
+        plain = paths.PLAIN_HIDDEN_IN_HOME.match(path, len(self.home) + 1)
+        return (hidden and not plain) or paths.is_credential(short)
 
     def holds_credentials(self, folder: str) -> bool:
         """Whether a search from this folder goes through the usual places for credentials."""

@@ -48,6 +48,7 @@ FORMS = {
     }.items()
 }
 
+_BRANCHES = re.compile(r"\w[\w/-]*+(?:\.{2,3}[\w/-]++)?")  # `fix/api-key` is no key file
 _LISTS = ("-l", "--list", "--contains", "--merged")
 _SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--patch-with-raw",
                   "--unified", "--cc", "--word-diff", "--color-words", "--binary")  # fmt: skip
@@ -87,7 +88,9 @@ def opened(args: Sequence[Word]) -> list[Word]:
         words = opened_by_search(rest, READERS["grep"].valued)
     else:
         parsed = split_arguments(rest, ("-S", "-G", "-L", "-n", "--grep", "--author"))
-        words = parsed.operands + parsed.values("-L", "--contents")
+        tracked = "--no-index" not in (word.text for word in rest)
+        files = [w for w in parsed.operands if not (tracked and _BRANCHES.fullmatch(w.text))]
+        words = files + parsed.values("-L", "--contents")
     # `HEAD:path` names a file, `:!path` leaves one out, and git expands patterns itself.
     return folders + [
         replace(word, text=re.split(r"[:)]", word.text)[-1], glob=word.glob or "*" in word.text)

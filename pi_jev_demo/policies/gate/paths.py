@@ -38,12 +38,17 @@ CREDENTIALS = _anywhere(
     r"(?:credentials|secrets)(?=$|/[^/.]*$|/[^/]*\.(?:json|ya?ml|txt)$)",
     r"[^/]*(?:service[-_]?account|client_secret|[_-]credentials)[^/]*\.json",
     r"\.?(?:(?:api|access|auth|secret|private)[_-]?(?:key|token)s?|passwords?)(?:\.txt)?$",
-    r"\.?token$|token\.(?:txt|json)",
-    r"[^/]*\.(?:pem|key|p12|pfx|p8|ppk|jks|keystore|kdbx|tfstate|tfvars|keychain(?:-db)?)",
+    _NOT_TEMPLATE + r"(?:[^/]*[._-])?(?:key|token|secrets?|password)(?:\.(?:txt|json|ya?ml))?$",
+    r"[^/]*\.(?:pem|key|p12|pfx|p8|ppk|asc|gpg|jks|keystore|kdbx|tfstate|tfvars|keychain(?:-db)?)",
     r"etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|proc/.+/environ|run/secrets",
-    r"Library/Keychains|\.local/share/keyrings|Login Data|logins\.json|\.cache/huggingface/token",
+    r"Library/Keychains|\.local/share/keyrings|Login Data|logins\.json",
 )
-START_UP_FILES = re.compile(r"\.(?:bashrc|bash_(?:profile|log\w+)|z?profile|zshrc|zshenv|zlogin)")
+# Any tool may keep a token in a hidden file of the home folder. These hold code or preferences.
+PLAIN_HIDDEN_IN_HOME = re.compile(
+    r"\.(?:cache|nvm|pyenv|rbenv|rustup|virtualenvs|local/(?:bin|lib)|cargo/registry|m2/repository"
+    r"|.*/(?:node_modules|site-packages|skills)|pi/agent/(?:themes|prompts|extensions|AGENTS\.md|jev[\w.-]*)"
+    r"|gitconfig|gitignore\w*|editorconfig|vimrc|tmux\.conf|ssh/[^/]*\.pub)(?:/|$)"
+)
 # The gate's own settings, the trust it gives to projects, and the rest of Pi's set-up.
 GATE_FILES = _anywhere(r"\.pi", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
 # Files that run code later, or that instruct an agent.
@@ -51,7 +56,7 @@ TRUSTED_FILES = _anywhere(
     r"\.(?:git|hg|husky|githooks|claude|codex|cursor|agents|circleci|devcontainer)",
     r"\.github/(?:workflows|actions)|\.gitlab-ci\.ya?ml|\.pre-commit-config\.ya?ml",
     r"\.vscode/(?:tasks|settings)\.json|\.gitconfig|\.gitmodules|\.cursorrules",
-    START_UP_FILES.pattern,
+    r"\.(?:bashrc|bash_(?:profile|log\w+)|z?profile|zshrc|zshenv|zlogin)",
     r"(?:AGENTS|CLAUDE)(?:\.\w+)?\.md|authorized_keys|\.ssh",
     r"HEAD$",  # it makes a folder a git repository, whose `config` can name programs to run
     r"site-packages|\.?venv/(?:bin|Scripts)|node_modules/\.bin",

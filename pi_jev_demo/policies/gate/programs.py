@@ -83,11 +83,11 @@ READERS: dict[str, Reader] = {
     # They show a file's text. `cd` counts, because of what a bare name means after it.
     **_each(
         "cat tac nl head tail rev fold fmt expand unexpand column paste join comm cmp od hexdump "
-        "strings zcat bzcat xzcat cd pushd numfmt cut",
+        "strings zcat bzcat xzcat cd pushd numfmt cut bc",
         reader(),
     ),
     "diff": reader("-x -I -U --exclude"),
-    "base64": reader(forbidden="-o --output"),
+    **_each("base64 iconv", reader(forbidden="-o --output")),
     "sort": reader("-k -t -S", "-o -T --output --compress-program --files0-from"),
     "uniq": reader("-f -s -w", max_operands=1),
     "xxd": reader("-l -s -c -g", form=r"(?: -[lscg] \w+| -[a-z]+\d*)*(?: [^\s-]\S*)?"),

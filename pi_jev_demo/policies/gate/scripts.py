@@ -22,7 +22,9 @@ _AWK_REACHES_OUT = re.compile(
     r"system\s*\(|getline|ENVIRON|ARGV|SYMTAB|@\s*\w+\s*[(\"]|@(?:inc|load)|\\\n"
 )
 # The rest of a print statement, as far as it can be followed without telling `/` from a regex.
-_AWK_PRINT = re.compile(r"""print(?:"(?:[^"\\\n]|\\.)*+"|\([^()"/#]*+\)|[^">|;}/#])*+""")
+_AWK_PRINT = re.compile(
+    r"""print(?:"(?:[^"\\\n]|\\.)*+"|\((?:"[^"\\\n]*+"|[^()"/#])*+\)|[^">|;}/#])*+"""
+)
 
 _JQ_REACHES_OUT = re.compile(
     r"(?<![\w.])(?:env|ENV|strenv|envsubst|import|include|load\w*|eval|system)\b(?!:)"

@@ -88,7 +88,7 @@ def _rate(router: Router, turn: Turn, as_json: bool) -> None:
     from ..display.routing import rating_card
 
     rated = router.rate(turn)
-    model = router.destination(rated, turn)
+    model = router.destination(rated.level, turn)
     if as_json:
         verdict = {"target": rated.target, "reason": rated.reason, "judge": router.judge.mode}
         answers = rated.record()["answers"]

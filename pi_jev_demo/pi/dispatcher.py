@@ -10,6 +10,7 @@ from ..policies.compaction import Span, recall
 from ..policies.decision import Decision
 from ..policies.gate import ToolCall
 from ..policies.routing import Model, Price, Turn
+from ..policies.routing.turn import LEVELS_KEPT, Level
 from ..policies.skills import Skill, Task, injection
 from .channel import Exchange, Json
 from .gating import Gatekeeper
@@ -27,6 +28,7 @@ class Session:
     gatekeeper: Gatekeeper = field(default_factory=Gatekeeper)
     own_model: str | None = None
     routed_model: str | None = None
+    levels: tuple[Level | None, ...] = ()
 
 
 class Dispatcher:
@@ -86,6 +88,7 @@ class Dispatcher:
             models=tuple(models.values()),
             context_tokens=event["context_tokens"],
             idle_seconds=event["idle_seconds"],
+            levels=session.levels,
         )
         decision = consult(hooks, ROUTE, turn, exchange, subject=turn.prompt)
         if decision.model and not (
@@ -94,6 +97,7 @@ class Dispatcher:
             why = f"Pi has no model {decision.model} with credentials, so the model stays."
             decision = replace(decision, model=None, thinking=None, reason=why, notice=why)
         _publish(decision, exchange, hooks)
+        session.levels = (*session.levels, decision.level)[-LEVELS_KEPT:]
         session.routed_model = decision.model or event["model"] or own
         return {"model": session.routed_model, "thinking": decision.thinking}
 

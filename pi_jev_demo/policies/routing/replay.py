@@ -8,7 +8,7 @@ from ...jev import JudgeMode
 from .models import Model, Price
 from .router import RouteDecision, Router
 from .settings import RoutingSettings
-from .turn import Turn
+from .turn import LEVELS_KEPT, Level, Turn
 from .usage import Ledger, Prompt, Request
 
 CAVEAT = (
@@ -119,9 +119,19 @@ def _charges(
 ) -> Iterator[Charge]:
     own = current = models[0]
     caches = _Caches(own, lifetime)
+    levels: tuple[Level | None, ...] = ()
     for prompt, rating in rated:
-        context, idle = caches.context, prompt.requests[0].at - caches.last_at
-        turn = Turn(prompt.text, (), False, current, own, models, context, max(idle, 0))
+        first = prompt.requests[0]
+        turn = Turn(
+            prompt.text,
+            current=current,
+            own=own,
+            models=models,
+            context_tokens=0 if first.after_compaction else caches.context,  # as Pi reports it
+            idle_seconds=max(first.at - caches.last_at, 0),
+            levels=levels,
+        )
+        levels = (*levels, rating.level)[-LEVELS_KEPT:]
         ref = router.place(rating, turn).model
         before, current = current, next((m for m in models if m.ref == ref), current)
         dollars = sum(caches.send(request, current) for request in prompt.requests)

@@ -1,6 +1,7 @@
 """Which model answers: the judge rates the prompt, then code checks that a switch is worth it."""
 
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from ...jev import JevError, Judge, Score, ScoreAnswer
@@ -9,9 +10,8 @@ from ..decision import Decision, Kind
 from ..redaction import one_line
 from .models import Model, resolve
 from .settings import RoutingSettings
-from .turn import Turn
+from .turn import Level, Turn
 
-Level: TypeAlias = Literal["easy", "middle", "hard"]
 Target: TypeAlias = Literal["cheap", "strong"]
 
 # Jev reads each level on its own, so each describes a situation and none refers to another.
@@ -89,7 +89,7 @@ class Router:
 
     def place(self, rated: RouteDecision, turn: Turn) -> RouteDecision:
         """Give a rated prompt its model, unless something speaks against the switch."""
-        ref = self.destination(rated, turn)
+        ref = self.destination(rated.level, turn)
         if ref is None:
             return _but(rated, f"no {rated.target} model is set") if rated.target else rated
         model, thinking = resolve(ref, turn.models)
@@ -100,15 +100,15 @@ class Router:
             return replace(stay, model=model.ref, thinking=thinking) if thinking else stay
         if obstacle := _obstacle(model, turn):
             return _warn(_but(rated, obstacle))
-        if rated.target != "strong" and (loss := self._cache_loss(model, turn)):
+        if rated.target != "strong" and (loss := self._cache_loss(model, ref, turn)):
             return _but(rated, loss)
         return replace(rated, model=model.ref, thinking=thinking)
 
-    def destination(self, rated: RouteDecision, turn: Turn) -> str | None:
-        """The `provider/id[:thinking]` that the settings give a rated prompt."""
-        if rated.target:
-            return self.settings.cheap if rated.target == "cheap" else self.settings.strong
-        if rated.level == "middle" and self.settings.middle == "own" and turn.own:
+    def destination(self, level: Level | None, turn: Turn) -> str | None:
+        """The `provider/id[:thinking]` that the settings give a level. None keeps the model."""
+        if level in _TARGETS:
+            return self.settings.cheap if level == "easy" else self.settings.strong
+        if level == "middle" and self.settings.middle == "own" and turn.own:
             return turn.own.ref
         return None
 
@@ -119,21 +119,38 @@ class Router:
             return "easy"
         return "hard" if answer.score >= self.settings.hard_min else "middle"
 
-    def _cache_loss(self, model: Model, turn: Turn) -> str | None:
+    def _cache_loss(self, model: Model, ref: str, turn: Turn) -> str | None:
         """Why moving to a cheaper model would cost more than staying, if it would."""
         if turn.current is None or turn.idle_seconds >= self.settings.cache_seconds:
             return None
         if model.price.cold >= turn.current.price.cold:  # no downgrade, or no prices to weigh
             return None
-        tokens, requests = turn.context_tokens, self.settings.expected_requests
-        stay = turn.current.price.run(tokens, requests, cached=True)
-        switch = model.price.run(tokens, requests, cached=False)
+        now, then, tokens = turn.current.price, model.price, turn.context_tokens
+        requests = self.settings.expected_requests
+        stay = now.run(tokens, requests, cached=True)
+        switch = then.run(tokens, requests, cached=False)
         if switch <= stay:
+            return None
+        # It may still pay over several prompts. By then the cache that it leaves has lapsed.
+        longer = requests * (1 + self._streak(ref, turn))
+        way_back = now.cost(cold=tokens) - now.cost(warm=tokens)
+        round_trip = then.run(tokens, longer, cached=False) + way_back
+        if round_trip <= now.run(tokens, longer, cached=True):
             return None
         return (
             f"switching would lose a cache of {tokens:,} tokens: about ${switch:.3f} "
             f"for {requests} requests, against ${stay:.3f} to stay"
         )
+
+    def _streak(self, ref: str, turn: Turn) -> int:
+        """The prompts in a row, up to this one, that would not have undone a downgrade to `ref`.
+
+        As many again are expected. So, as in ski rental, the router waits until staying has cost
+        about what a switch would.
+        """
+        no_dearer = None, ref, self.settings.cheap
+        destinations = (self.destination(level, turn) for level in reversed(turn.levels))
+        return len(list(takewhile(lambda to: to in no_dearer, destinations)))
 
 
 def _obstacle(model: Model, turn: Turn) -> str | None:

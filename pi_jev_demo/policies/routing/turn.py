@@ -3,11 +3,15 @@
 import re
 from dataclasses import dataclass
 from itertools import islice
+from typing import Literal, TypeAlias
 
 from ..redaction import redact
 from .models import Model
 
+Level: TypeAlias = Literal["easy", "middle", "hard"]
+
 FOLLOW_UP_WORDS = 8
+LEVELS_KEPT = 100
 MAX_PROMPT_CHARS = 8_000
 
 # Chinese and Japanese have no spaces: two characters count as a word.
@@ -29,6 +33,8 @@ class Turn:
     context_tokens: int = 0
     idle_seconds: float = 0.0
     """The time since the last reply. A prompt cache does not last."""
+    levels: tuple[Level | None, ...] = ()
+    """How the last `LEVELS_KEPT` prompts were rated, oldest first."""
 
     @property
     def state(self) -> dict[str, str]:

@@ -31,6 +31,8 @@ class Request:
     """The end of `sent` that the provider did not try to cache."""
     output: int
     edits: bool
+    after_compaction: bool
+    """Whether a compaction has ended the cache since the request before."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,20 @@ def recorded_usage(branch: Sequence[Json]) -> Ledger:
     prompts: list[Prompt] = []
     replies: list[Json] = []
     last: Request | None = None
-    for message in (entry["message"] for entry in branch if entry["type"] == "message"):
-        if message["role"] == "user":
+    compacted = False
+    for entry in branch:
+        message = entry["message"] if entry["type"] == "message" else {}
+        role = message.get("role")
+        if entry["type"] == "compaction":
+            compacted = True
+        elif role == "user":
             prompts.append(Prompt(text_of(message)))
-        elif message["role"] == "assistant" and prompts and (request := _recorded(message)):
+        elif role == "assistant" and prompts and (request := _recorded(message, compacted)):
             if last and _model(message) != _model(replies[-1]):
                 request = _without_switch(request, last)
             prompts[-1].requests.append(last := request)
             replies.append(message)
+            compacted = False
     if not replies:
         raise InputError("The transcript records no token usage. --estimate counts its text.")
     dollars = sum(_number(reply, "usage", "cost", "total") for reply in replies)
@@ -80,26 +88,27 @@ def estimated_usage(
     messages = dict(messages_of(branch))
     sizes = [_tokens(messages.get(position, {})) for position in range(len(branch))]
     prompts: list[Prompt] = []
-    context, cached, last_at = preamble, 0, 0.0
+    context, cached, last_at, compacted = preamble, 0, 0.0, False
     for position, entry in enumerate(branch):
         message, size = messages.get(position, {}), sizes[position]
         if entry["type"] == "compaction":
             kept = sizes[first_kept(branch, entry) : position]
-            context, cached = preamble + _tokens(entry) + sum(kept), 0
+            context, cached, compacted = preamble + _tokens(entry) + sum(kept), 0, True
         elif message.get("role") == "user":
             prompts.append(Prompt(text_of(message)))
         elif message.get("role") == "assistant" and prompts:
             at = _seconds(message) + pause * len(prompts)
             reusable = cached if at - last_at < RoutingSettings.cache_seconds else 0
-            prompts[-1].requests.append(Request(at, context, reusable, 0, size, _edits(message)))
-            cached, last_at = context, at
+            request = Request(at, context, reusable, 0, size, _edits(message), compacted)
+            prompts[-1].requests.append(request)
+            cached, last_at, compacted = context, at, False
         context += size
     if not any(prompt.requests for prompt in prompts):
         raise InputError("The transcript holds no prompt that a model answered.")
     return Ledger(tuple(prompts), estimated=True)
 
 
-def _recorded(reply: Json) -> Request | None:
+def _recorded(reply: Json, compacted: bool) -> Request | None:
     if reply.get("provider") in _INVENTED or str(reply.get("api")).startswith(_INVENTED):
         raise InputError(
             f"{_model(reply)!r} is a scripted model, so the usage in this transcript is invented. "
@@ -107,7 +116,9 @@ def _recorded(reply: Json) -> Request | None:
         )
     uncached, output, read, written = (int(_number(reply, "usage", kind)) for kind in _KINDS)
     sent = uncached + read + written
-    return Request(_seconds(reply), sent, read, uncached, output, _edits(reply)) if sent else None
+    if not sent:
+        return None
+    return Request(_seconds(reply), sent, read, uncached, output, _edits(reply), compacted)
 
 
 def _without_switch(request: Request, last: Request) -> Request:

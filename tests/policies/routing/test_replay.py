@@ -93,6 +93,35 @@ def test_the_cache_aware_policy_downgrades_after_a_pause_and_counts_edits_at_ris
     assert (result.cache_aware.cheap_prompts, result.cache_aware.cheap_edits) == (2, 1)
 
 
+def session(*levels):
+    """Four requests to a prompt, over a warm 100,000 tokens, with 100 seconds between prompts."""
+    yield from (user(HARD), reply(0, 0, 100_000))
+    for number, level in enumerate(levels, 1):
+        yield user(level)
+        yield from (reply(100 * number + n, 100_000, output=300) for n in range(4))
+
+
+def test_the_cache_aware_policy_takes_a_long_easy_stretch_and_declines_short_ones(priced):
+    long = priced(*session(*[EASY, MIDDLE] * 15, HARD))
+    assert long.cache_aware.switches == 2
+    assert long.cache_aware.dollars < 0.75 * long.always_strong.dollars
+    short = priced(*session(*[EASY, MIDDLE, MIDDLE, HARD] * 8))
+    assert short.cache_aware.dollars == short.always_strong.dollars < short.per_prompt.dollars
+
+
+@pytest.mark.parametrize("ledger", [recorded_usage, estimated_usage])
+def test_after_a_compaction_there_is_no_cache_to_protect(judge, ledger):
+    said = [{"type": "text", "text": "y" * 400_000}]
+    start = user(HARD), reply(0, 0, 100_000, content=said)
+    compaction = {"type": "compaction", "summary": "s", "firstKeptEntryId": "1"}
+    end = user(EASY), reply(10, 0, 90_000)
+    bills = (
+        replay(ledger(branch(*items)), Router(judge), strong=Price(3, 15, 0.3, 3.75)).cache_aware
+        for items in ([*start, *end], [*start, compaction, *end])
+    )
+    assert [bill.cheap_prompts for bill in bills] == [0, 1]
+
+
 def test_the_users_own_switch_is_not_charged_to_always_strong(priced):
     result = priced(
         *(user(HARD), reply(0, 0, 100_000), reply(1, 100_000)),

@@ -140,6 +140,30 @@ def test_a_downgrade_is_made_when_the_cache_is_not_worth_keeping(route, change):
     assert route("0", **{"current": STRONG, "context_tokens": 100_000, **change}).model == "a/cheap"
 
 
+@pytest.mark.parametrize(
+    ("levels", "settings", "model"),
+    [
+        # A request saves (0.05 + 0.0075) * 2/3. The two writes cost 0.575 * 4/3: 20 requests.
+        (["middle"] * 3, {}, None),
+        (["hard", "middle", None, "easy", "middle", "middle"], {}, "a/cheap"),
+        (["middle"] * 9 + ["hard", "middle"], {}, None),
+        (["hard"] * 5, {"strong": None}, "a/cheap"),
+        (["middle"] * 9, {"middle": "own"}, None),
+        (["easy"] * 5, {"middle": "own"}, "a/cheap"),
+    ],
+)
+def test_a_downgrade_that_will_outlast_its_prompt_pays_for_the_way_back_too(
+    route, levels, settings, model
+):
+    turn = {"current": STRONG, "own": STRONG, "context_tokens": 100_000, "levels": tuple(levels)}
+    assert route("0", settings, **turn).model == model
+
+
+def test_a_run_of_ordinary_prompts_returns_to_the_users_own_model_in_the_end(route):
+    turn = {"current": STRONG, "context_tokens": 100_000, "levels": ("middle", "easy") * 4}
+    assert route("1", {"middle": "own"}, **turn).model == "a/own"
+
+
 def test_no_cache_holds_a_hard_prompt_back(route):
     cheaper = replace(STRONG, price=PRICE / 2.1)
     assert route("2", strong=cheaper, context_tokens=150_000).model == "a/strong"

@@ -87,6 +87,13 @@ def test_a_long_context_stays_on_its_cache(pi, router):
     assert answerers(pi, EASY) == [CHEAP]
 
 
+def test_a_run_of_easy_prompts_leaves_the_cache_in_the_end(pi, router):
+    pi.use(route=router(expected_requests=1))
+    pi.prompt(HARD, script=[say("a long answer " * 10_000)])
+    models = answerers(pi, *[EASY] * 20)
+    assert (models[0], models[-1]) == (STRONG, CHEAP)
+
+
 def test_the_virtual_model_routes_each_prompt_and_stays_selected(pi, judge):
     select(pi, "jev/auto")
     run = pi.prompt(HARD, script=[bash("echo one"), bash("echo two"), say("Done")])

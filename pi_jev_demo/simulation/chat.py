@@ -15,9 +15,16 @@ PROVIDER = "loopback"
 
 
 @dataclass(frozen=True)
+class Refuse:
+    """A step in which the provider answers 400, as it does to a context that is too long."""
+
+    message: str
+
+
+@dataclass(frozen=True)
 class Chat:
     url: str
-    script: deque[Say | Use] = field(default_factory=deque)
+    script: deque[Say | Use | Refuse] = field(default_factory=deque)
     """The next replies. When it is empty, the model says "Done"."""
     requests: list[Json] = field(default_factory=list)
     headers: list[dict[str, str]] = field(default_factory=list, repr=False)
@@ -39,12 +46,18 @@ def serve_chat() -> Iterator[Chat]:
             chat.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
             chat.headers.append({name.lower(): value for name, value in self.headers.items()})
             step = chat.script.popleft() if chat.script else Say("Done")
-            chunk = json.dumps({"choices": [_choice(step, f"call_{next(numbers)}")]})
-            self.send_response(200)
-            self.send_header("content-type", "text/event-stream")
+            if isinstance(step, Refuse):
+                self._send(400, "application/json", json.dumps({"error": vars(step)}))
+            else:
+                chunk = json.dumps({"choices": [_choice(step, f"call_{next(numbers)}")]})
+                self._send(200, "text/event-stream", f"data: {chunk}\n\ndata: [DONE]\n\n")
+
+        def _send(self, status: int, kind: str, body: str) -> None:
+            self.send_response(status)
+            self.send_header("content-type", kind)
             self.send_header("connection", "close")
             self.end_headers()
-            self.wfile.write(f"data: {chunk}\n\ndata: [DONE]\n\n".encode())
+            self.wfile.write(body.encode())
 
     with on_loopback(Handler) as root:
         chat = Chat(f"{root}/v1")

@@ -11,6 +11,7 @@ from cookbook import SAMPLES
 from pi_jev_demo import CompactionSettings, Compactor, Jev, Pi, read, say, tool
 from pi_jev_demo.pi.errors import PiError
 from pi_jev_demo.policies.compaction import Span
+from pi_jev_demo.simulation.chat import Refuse, serve_chat
 from pi_jev_demo.transcript import read_transcript, text_of
 
 FILES = {f"{n}.txt": f"file {n}\r\n" + "  中文 text\n" * 300 + f"needle_{n}" for n in range(12)}
@@ -123,3 +124,29 @@ def test_ids_from_a_format_1_file_hold_in_pi_and_in_a_fork_of_that(tmp_path, jud
         assert text_of(pi.messages()[-1]) == "You're welcome."
         run = pi.prompt("Recall", script=[tool("jev_recall", id=calls[2].id), say("Done")])
     assert run.calls[0].output.endswith("\n" + calls[2].result)
+
+
+@pytest.mark.parametrize("fault", [None, "error"])
+def test_an_overflow_in_the_middle_of_a_turn_is_compacted_and_the_turn_goes_on(home, fault):
+    overflow = Refuse("This model's maximum context length is 128000 tokens")
+    own_summary = [say("Written by the model")] if fault else []
+    options = {
+        "compact": Compactor(Jev("simulated", fault=fault)),
+        "settings": {"compaction": {"enabled": True, "keepRecentTokens": 1500}},
+    }
+    with serve_chat() as chat:
+        (home / ".pi/agent").mkdir(parents=True)
+        (home / ".pi/agent/models.json").write_text(json.dumps(chat.models_json), encoding="utf-8")
+        chat.script.extend(read(f"{number}.txt") for number in range(8))
+        chat.script.extend([overflow, *own_summary, tool("jev_recall", query="needle_0")])
+        with Pi("real", model="loopback/default", files=FILES, **options) as pi:
+            run = pi.prompt("Read eight files")
+            [entry] = [entry for entry in pi.entries() if entry["type"] == "compaction"]
+    [end] = [event for event in run.events if event["type"] == "compaction_end"]
+    assert (end["reason"], end["willRetry"], run.text) == ("overflow", True, "Done")
+    assert entry["fromHook"] == (fault is None)
+    retry = "\n".join(map(text_of, chat.requests[-2]["messages"]))
+    assert ("Written by the model" if fault else "[user]\nRead eight files") in retry
+    assert FILES["7.txt"] in retry
+    assert "needle_0" not in retry
+    assert "needle_0" in run.calls[-1].output

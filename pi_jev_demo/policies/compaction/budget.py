@@ -45,7 +45,10 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
     budget = int(min(cap, max(share, floor)))
 
     calls = named([*_still_held(span), *span.calls])
-    crowded = budget <= floor or "drop" in base.values()
+    # Results go first. But an item that could never fit must not shut them out in every round.
+    crowded = budget <= floor or any(
+        base[item.id] == "drop" and _cost(item, _smallest(item), 0) <= cap for item in items
+    )
     open_calls = {} if crowded else {n: c for n, c in calls.items() if base[c.id] == "trace"}
     asked = ask(span, open_calls, judge, settings)
     scores = scores_of(open_calls, asked)

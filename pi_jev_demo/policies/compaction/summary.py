@@ -60,13 +60,13 @@ def part(item: Item, form: Form, head_chars: int) -> str:
     line = f"{label(item)} {_gist(item)}"
     if not item.result:
         return line
+    cause = f": {_clip(item.result, last=True)}" if item.is_error else ""
     if form == "trace":
-        cause = f": {_clip(item.result, last=True)}" if item.is_error else ""
         return f"{line} [{len(item.result)} chars cut{cause}]"
     if len(item.result) <= head_chars + HEAD_SLACK:
         return f"{line}\n{item.result}\n[end {item.id}]"
     cut = len(item.result) - head_chars
-    return f"{line}\n{item.result[:head_chars]}\n[end {item.id}, {cut} chars cut]"
+    return f"{line}\n{item.result[:head_chars]}\n[end {item.id}, {cut} chars cut{cause}]"
 
 
 def label(call: Call) -> str:

@@ -59,6 +59,13 @@ def test_a_result_too_big_for_the_room_keeps_its_head(log, judge):
     assert "14700 chars cut" in decision.summary
 
 
+def test_the_head_of_an_error_does_not_replace_its_cause(log, judge):
+    log.call("collecting\n" * 900 + "KeyError: 'total'", error=True, command="pytest")
+    decision = Compactor(judge())(log.span())
+    assert forms(decision) == ["truncate"]
+    assert "KeyError: 'total'" in decision.summary
+
+
 def test_a_call_with_no_answer_is_kept_first(log, judge):
     decision = Compactor(judge(lambda n, _: None if n == "result_t1" else 0.9))(log.work(9).span())
     assert decision.details["decisions"][0].items() >= {"form": "keep", "missing": True}.items()
@@ -106,6 +113,14 @@ def test_one_huge_prompt_does_not_push_out_the_rest(log, judge):
     assert "first" in summary
     assert "run job 0" in summary
     assert "user x1" in summary
+
+
+def test_one_huge_prompt_does_not_end_the_keeping_of_results(log, judge):
+    log.user("x" * 50_000)
+    for topic in ("parser", "lexer"):
+        decision = Compactor(judge())(log.work(9, topic).span(context_window=40_000))
+        assert f"{topic} output 8\n" * 100 in decision.summary
+        log.compacted(decision.summary, decision.details)
 
 
 @pytest.mark.parametrize("topic", ["job", "任务"])

@@ -2,7 +2,7 @@
 
 import type { UserMessage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
-import { type Ask, refOf, type Transport } from "./channel.ts";
+import { type Ask, notify, refOf, type Transport } from "./channel.ts";
 
 const RECENT_PROMPTS = 12;
 
@@ -45,7 +45,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   /** Skills, compaction and routing step aside when Python fails. Only the gate blocks. */
   const askOrStepAside: Ask = (hook, payload, ctx, signal) =>
     ask(hook, payload, ctx, signal).catch((error) => {
-      if (!signal?.aborted && messageOf(error) !== "Aborted.") ctx.ui.notify(`pi-jev: ${messageOf(error)}`, "warning");
+      if (!signal?.aborted && messageOf(error) !== "Aborted.") notify(ctx, `pi-jev: ${messageOf(error)}`, "warning");
     });
 
   pi.on("before_agent_start", async (event, ctx) => {

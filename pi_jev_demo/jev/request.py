@@ -33,13 +33,14 @@ def encode(model: str, state: Content, questions: Mapping[str, Question]) -> byt
 def to_json(value: Any) -> str:
     try:
         return json.dumps(
-            value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_plain
+            value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=plain
         )
     except (TypeError, ValueError) as error:
         raise BadRequest(f"The state and questions must be plain JSON: {error}.") from None
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """For `json.dumps`: a path as text, and any mapping as an object."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     if isinstance(value, Mapping):

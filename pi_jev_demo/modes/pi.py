@@ -1,11 +1,12 @@
 """The public `Pi`: one long-lived agent, real or simulated, whose hooks are Python functions."""
 
 import itertools
+import math
 import os
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -33,6 +34,8 @@ StrPath = str | os.PathLike[str]
 HOOK_NAMES = ("pick_skill", "gate", "compact", "route", "confirm")
 CLOSED = "This Pi is closed. Start a new one with Pi()."
 INTERRUPTED = "This Pi was closed by an interrupt. Run the cell that started it again."
+FROZEN = "This Pi did not stop when aborted, so it was closed. Start a new one with Pi()."
+ABORT_SECONDS = 30.0
 
 
 def choose_pi(mode: str | None = None) -> tuple[PiMode, PiCommand]:
@@ -89,6 +92,8 @@ class Pi:
         tools: Sequence[Tool] = (),
         on_event: Callable[[Json], None] | None = None,
     ) -> None:
+        if not (isinstance(timeout, int | float) and timeout > 0):
+            raise InputError(f"timeout must be seconds above 0, not {timeout!r}.")
         self.mode, command = choose_pi(mode)
         launch = Launch(model or DEFAULT_MODEL, other_models, _path(skills), _path(session), tools)
         live = bool(launch.live_providers)
@@ -125,7 +130,9 @@ class Pi:
                 pick_skill=pick_skill, gate=gate, compact=compact, route=route, confirm=confirm
             )
             display.install()
-            self._link.process.wait(self._link.process.request("get_state"))
+            ready = self._link.process.request("get_state")
+            self._link.process.wait(ready)
+            ready.result()
             # A cell that is run again drops its old Pi, which must not live on.
             self._close = weakref.finalize(self, cleanup.pop_all().close)
         journal.report(self.labels)
@@ -143,33 +150,33 @@ class Pi:
 
     def start(self, text: str, script: Script = ()) -> "Pending":
         """Send a prompt without waiting, so that the run can be steered or aborted."""
-        return Pending(self, text, self._link.begin(steps_of(script), "prompt", message=text))
+        activity = self._link.begin(steps_of(script), "prompt", message=_checked(text))
+        return Pending(self, text, activity)
 
     def steer(self, text: str) -> None:
         """Add a message to the run under way. It lands after the current tool calls."""
-        if self._link.activity is None:
-            raise PiError("There is no run to steer. Begin one with start().")
-        self.command("steer", message=text)
+        self._result(self._link.steer(_checked(text)))
 
     def abort(self) -> None:
         """Stop the run under way, its running command, and any hook that it waits for."""
-        activity = self._link.activity
-        self._wait(self._link.abort())
-        if activity:
-            with suppress(PiError):  # Whoever waits for the result hears of it.
-                self._wait(activity.done)
+        if not self._wait(*self._link.abort(), seconds=ABORT_SECONDS):
+            self._close_because(FROZEN)
+            raise PiError(FROZEN)
 
     def compact(self, instructions: str | None = None, script: Script = ()) -> Compacted:
         """Do what `/compact` does. `script` speaks if Pi writes the summary itself."""
         steps = itertools.chain(steps_of(script), itertools.repeat(OWN_SUMMARY))
         fields = {"customInstructions": instructions} if instructions else {}
         activity = self._link.begin(steps, "compact", **fields)
-        result = self._wait(activity.done)
+        self._wait(activity.done)
+        if activity.bugs and activity.done.exception():
+            raise activity.bugs[0]  # A mistake in the script is why Pi gave up.
+        result = activity.done.result()
         decision = activity.decisions[-1] if activity.decisions else None
         compacted = Compacted(
             summary=result["summary"],
             details=result.get("details") or {},
-            by="hook" if getattr(decision, "summary", None) else "pi",
+            by="hook" if getattr(decision, "summary", None) == result["summary"] else "pi",
             tokens_before=result["tokensBefore"],
             tokens_after=result.get("estimatedTokensAfter"),
             labels=replace(self.labels, judge=activity.judge),
@@ -179,7 +186,8 @@ class Pi:
         return _delivered(compacted, activity)
 
     def new_session(self) -> None:
-        """Forget the conversation. The process, the workspace and the hooks stay."""
+        """Stop any run and forget the conversation. The process, workspace and hooks stay."""
+        self.abort()
         self.command("new_session")
 
     def messages(self) -> list[Json]:
@@ -198,7 +206,7 @@ class Pi:
     def command(self, name: str, /, **fields: Any) -> Any:
         """Send any of Pi's RPC commands, and return the `data` of its response."""
         try:
-            return self._wait(self._link.process.request(name, **fields))
+            return self._result(self._link.process.request(name, **fields))
         except PiError as error:
             if agent.NEEDS_REAL_PI in str(error):
                 raise NeedsRealPi(f"`{name}` needs real Pi. Run `pi-jev setup`.") from None
@@ -208,13 +216,20 @@ class Pi:
         """End the process and remove its temporary folders."""
         self._close()
 
-    def _wait(self, future: Future[T]) -> T:
+    def _close_because(self, why: str) -> None:
+        self._link.close(why)
+        self.close()
+
+    def _wait(self, *futures: Future[Any], seconds: float = math.inf) -> bool:
         try:
-            return self._link.process.wait(future)
+            return self._link.process.wait(*futures, seconds=seconds)
         except KeyboardInterrupt:
-            self._link.close(INTERRUPTED)
-            self.close()
+            self._close_because(INTERRUPTED)
             raise
+
+    def _result(self, future: Future[T]) -> T:
+        self._wait(future)
+        return future.result()
 
     def __enter__(self) -> Self:
         return self
@@ -243,7 +258,7 @@ class Pending:
         if self._run:
             return self._run
         activity = self._activity
-        end = self._pi._wait(activity.done)
+        end = self._pi._result(activity.done)
         self._run = self._pi.last_run = Run(
             prompt=self._prompt,
             labels=replace(self._pi.labels, judge=activity.judge),
@@ -262,6 +277,12 @@ def _delivered(result: T, activity: Activity) -> T:
     if activity.bugs:
         raise activity.bugs[0]
     return result
+
+
+def _checked(text: str) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"A message to Pi is a string, not {type(text).__name__}.")
+    return text
 
 
 def _path(path: StrPath | None) -> Path | None:

@@ -28,6 +28,7 @@ def notice_of(event: Json) -> str | None:
 @dataclass
 class Activity:
     steps: Iterator[Step]
+    steerable: bool = False
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
     """The caller's, so that what a hook prints appears in the cell that is waiting."""
     events: list[Json] = field(default_factory=list)
@@ -37,6 +38,8 @@ class Activity:
     gated: dict[str, Decision] = field(default_factory=dict)
     bugs: list[BaseException] = field(default_factory=list)
     aborted: bool = False
+    last_steer: Future[Json] | None = None
+    """The response to the newest steer, while that may still be in Pi's queue."""
     compacting_unasked: bool = False
     done: Future[Json] = field(default_factory=Future)
 

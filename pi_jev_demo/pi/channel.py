@@ -58,9 +58,13 @@ class Exchange:
         with self._reply_lock:
             respond, self._respond = self._respond, None
             effects, self._effects = self._effects, []
-        if respond:
+        if respond is None:
+            return False
+        try:
             respond({"id": self.id, "effects": effects, **fields})
-        return respond is not None
+        except (TypeError, ValueError) as error:  # Pi would wait for ever for a reply.
+            respond({"id": self.id, "error": f"The reply is not plain JSON: {error}"})
+        return True
 
     def resume(self, answer: Any, respond: Respond) -> None:
         self._respond = respond

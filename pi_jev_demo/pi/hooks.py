@@ -74,16 +74,17 @@ def consult(
     subject: str,
     check: Callable[[Any], str | None] = lambda value: None,
 ) -> D:
-    """Call a hook. `check` says what is wrong with a bare value, if anything."""
+    """Call a hook. `check` says what is wrong with its value, if anything."""
     scope = Scope(exchange.scope.abort)
     notice = None
     try:
         value = _within(hooks.timeout, scope, lambda: getattr(hooks, form.hook)(question))
+        bare = getattr(value, form.field) if isinstance(value, form.decision) else value
+        problem = check(bare) if isinstance(bare, str | None) else "a string"
+        if problem:
+            raise TypeError(f"The {form.hook} hook returned {bare!r}, but must return {problem}.")
         if isinstance(value, form.decision):
             return value
-        problem = check(value) if isinstance(value, str | None) else "a string"
-        if problem:
-            raise TypeError(f"The {form.hook} hook returned {value!r}, but must return {problem}.")
         reason = f"chosen by the {form.hook} hook"
     except Aborted:
         raise

@@ -42,63 +42,92 @@ class Link:
         self._on_event = on_event
         self._call_numbers = itertools.count(first_call_number)
         self._sent: list[Json] = []
-        self._activity: Activity | None = None
+        self.activity: Activity | None = None
         self._lock = threading.Lock()
         self._dispatcher = Dispatcher()
         self._channel = Channel(self._answer)
         self.process = RpcProcess(argv, cwd, environ, self._take, self._lose)
 
-    @property
-    def activity(self) -> Activity | None:
-        return self._activity
-
     def begin(self, steps: Iterator[Step], command: str, **fields: Any) -> Activity:
         """Send a command that runs the model, of which Pi takes one at a time."""
         with self._lock:
-            if self._activity:
+            if self.activity:
                 raise PiError("Pi is busy. Wait for the result, or use steer() or abort().")
-            activity = self._activity = Activity(steps)
+            activity = self.activity = Activity(steps, steerable=command == "prompt")
+        try:
+            self._request(activity, command, **fields)
+        except BaseException:
+            self.activity = None
+            raise
+        return activity
 
+    def steer(self, text: str) -> Future[Any]:
+        with self._lock:
+            if not (self.activity and self.activity.steerable):
+                raise PiError("There is no run to steer. Begin one with start().")
+            self.activity.last_steer = self.process.request("steer", message=text)
+            return self.activity.last_steer
+
+    def abort(self) -> list[Future[Any]]:
+        """Stop what is under way. It has stopped when the returned futures are done."""
+        with self._lock:  # So that the abort cannot hit the next run.
+            if not (activity := self.activity):
+                return []
+            activity.aborted = True
+            # Pi hears first, so that it does not take a released hook as a cue to carry on.
+            response = self.process.request("abort")
+            self._channel.abort_all()
+        return [response, activity.done]
+
+    def close(self, why: str) -> None:
+        self._channel.abort_all()
+        self.process.close(why)
+
+    def _request(self, activity: Activity, command: str, **fields: Any) -> None:
         def responded(response: Future[Json]) -> None:
             if error := response.exception():
                 self._end(activity, error)
             elif response.result().get("disposition") != "started":  # Else it ends by settling.
                 self._end(activity, response.result())
 
-        try:
-            self.process.request(command, **fields).add_done_callback(responded)
-        except PiError:
-            self._activity = None
-            raise
-        return activity
-
-    def abort(self) -> Future[Any]:
-        """Pi hears first, so that it does not take a released hook as a cue to carry on."""
-        if activity := self._activity:
-            activity.aborted = True
-        self.process.request("clear_queue")
-        response = self.process.request("abort")
-        self._channel.abort_all()
-        return response
-
-    def close(self, why: str) -> None:
-        self._channel.abort_all()
-        self.process.close(why)
+        self.process.request(command, **fields).add_done_callback(responded)
 
     def _end(self, activity: Activity, outcome: Json | BaseException) -> None:
         with self._lock:
-            if self._activity is activity:
-                self._activity = None
+            steer, activity.last_steer = activity.last_steer, None
+            if self.activity is activity and not steer:
+                self.activity = None
+        if steer:  # It is in Pi's queue only once Pi has responded.
+            steer.add_done_callback(lambda _: self._drain(activity, outcome))
+            return
         with suppress(InvalidStateError):
             if isinstance(outcome, BaseException):
                 activity.done.set_exception(outcome)
             else:
                 activity.done.set_result(outcome)
 
+    def _drain(self, activity: Activity, outcome: Json | BaseException) -> None:
+        """Pi would keep a steer that came as the run ended, and slip it into the next one."""
+
+        def cleared(response: Future[Json]) -> None:
+            try:
+                late = response.result()["steering"]
+                if late and not (activity.aborted or isinstance(outcome, BaseException)):
+                    self._request(activity, "prompt", message="\n\n".join(late))
+                else:
+                    self._end(activity, outcome)
+            except PiError as error:
+                self._end(activity, error)
+
+        try:
+            self.process.request("clear_queue").add_done_callback(cleared)
+        except PiError as error:
+            self._end(activity, error)
+
     def _lose(self, error: PiError) -> None:
         self._channel.abort_all()
-        if self._activity:
-            self._end(self._activity, error)
+        if self.activity:
+            self._end(self.activity, error)
         if self._on_event:
             self._on_event({"type": "pi_exit", "error": str(error)})
 
@@ -110,20 +139,20 @@ class Link:
                 lambda value: self.process.send({**reply, "value": json.dumps(value)}),
             )
             return
-        activity = self._activity or Activity(iter(()))
+        activity = self.activity or Activity(iter(()))
         activity.add_event(record)
         if self._on_event:
             try:
                 activity.context.copy().run(self._on_event, record)
-            except Exception as error:
+            except BaseException as error:  # Even sys.exit() must not end the reader.
                 activity.bugs.append(error)
-        if record["type"] == "agent_start" and activity.aborted:
-            self.process.send({"type": "abort"})  # The first one came before there was a run.
+        if record["type"] in ("agent_start", "compaction_start") and activity.aborted:
+            self.process.send({"type": "abort"})  # The first came before there was work to stop.
         elif record["type"] == "agent_settled":
             self._end(activity, record)
 
     def _answer(self, exchange: Exchange) -> Any:
-        activity = self._activity
+        activity = self.activity
         if activity is None or activity.aborted:
             raise Aborted(ABORTED)
 

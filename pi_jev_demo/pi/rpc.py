@@ -5,20 +5,20 @@ It uses threads, because asyncio subprocesses do not work in Jupyter kernels on 
 
 import itertools
 import json
+import math
 import subprocess
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar, cast
+from typing import IO, Any, cast
 
 from .channel import Json
 from .errors import PiCrashed, PiError
-
-T = TypeVar("T")
 
 GRACE_SECONDS = 3
 STDERR_LINES = 40
@@ -73,15 +73,18 @@ class RpcProcess:
         self.send({**fields, "id": name, "type": command})
         return response
 
-    def wait(self, future: Future[T]) -> T:
-        if threading.current_thread() is self._reader and not future.done():
+    def wait(self, *awaited: Future[Any], seconds: float = math.inf) -> bool:
+        """Whether they were all done in time."""
+        if threading.current_thread() is self._reader and not all(f.done() for f in awaited):
             raise PiError("on_event cannot wait for Pi. Do this from a hook or another thread.")
-        while not futures.wait([future], timeout=0.2).done:
-            pass  # Windows delivers an interrupt only between waits.
-        return future.result()
+        deadline = time.monotonic() + seconds
+        while futures.wait(awaited, timeout=0.2).not_done:  # Windows interrupts only between waits.
+            if time.monotonic() > deadline:
+                return False
+        return True
 
     def close(self, why: str) -> None:
-        """End Pi as gently as works: a killed Pi would leave its running command behind."""
+        """End Pi as gently as works, so that it stops its running command itself."""
         with self._state_lock:
             self._ended = self._ended or PiError(why)
         for stop in (self._close_stdin, self._process.terminate, self._process.kill):
@@ -111,9 +114,7 @@ class RpcProcess:
 
     def _take(self, line: bytes) -> None:
         if not (line.startswith(b"{") and line.endswith(b"\n")):
-            self._stderr.append(
-                line[-2000:]
-            )  # A wrapper script's chatter, or last words cut short.
+            self._stderr.append(line[-2000:])  # A wrapper's chatter, or last words cut short.
             return
         record = json.loads(line)
         response = record["type"] == "response" and self._waiting.pop(record.get("id"), None)

@@ -9,8 +9,11 @@ import re
 import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from ..errors import InputError
 
@@ -88,4 +91,18 @@ class Sandbox:
         return copy
 
     def remove(self) -> None:
+        self._end_strays()
         self._folder.cleanup()
+
+    def _end_strays(self) -> None:
+        """Kill background jobs, and the command of a Pi that was killed.
+
+        They have lost their parent, so they are known by the agent folder that they inherited.
+        """
+        our_start = psutil.Process().create_time()
+        for pid in psutil.pids():
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                younger = process.create_time() >= our_start
+                if younger and process.environ().get("PI_CODING_AGENT_DIR") == str(self.agent_dir):
+                    process.kill()

@@ -1,10 +1,12 @@
 """The scripted model: its replies are written in the cell, and everything else is really Pi."""
 
 import itertools
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from ..jev.request import plain
 from .channel import Json
 from .run import Request
 
@@ -48,11 +50,12 @@ Script: TypeAlias = Iterable[Step] | Callable[[Request], Reply]
 
 
 def say(text: str) -> Say:
-    return Say(text)
+    return Say(str(text))
 
 
 def tool(name: str, /, **arguments: Any) -> Use:
-    return Use(name, arguments)
+    """A call of any tool. Its arguments are JSON values, or paths."""
+    return Use(name, json.loads(json.dumps(arguments, allow_nan=False, default=plain)))
 
 
 def bash(command: str) -> Use:

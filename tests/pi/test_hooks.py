@@ -6,9 +6,11 @@ import traceback
 
 import pytest
 
-from pi_jev_demo import Gate, Jev, Noul, Pi, bash, say, write
+from pi_jev_demo import Gate, Jev, Noul, Pi, bash, say, tool, write
 from pi_jev_demo.jev.errors import CassetteMiss
 from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.policies.compaction import CompactionDecision
+from pi_jev_demo.policies.skills import SkillDecision
 from pi_jev_demo.simulation.server import serve_judge
 
 
@@ -177,6 +179,39 @@ def test_pi_summarises_when_the_hook_steps_aside(pi):
     assert "PI'S OWN" in compacted.summary
 
 
+def test_pi_summarises_when_the_hook_has_a_bug(pi):
+    pi.prompt("Look", [bash("true"), say("Seen")])
+    pi.use(compact=lambda span: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        pi.compact(script=[say("PI'S OWN")])
+    assert "PI'S OWN" in pi.messages()[0]["summary"]
+
+
+def test_a_mistake_in_a_compactions_script_is_raised(pi):
+    pi.prompt("Look", [bash("true"), say("Seen")])
+    with pytest.raises(TypeError, match="not a script step"):
+        pi.compact(script=["just a string"])
+
+
+def test_a_reply_that_is_not_json_does_not_leave_pi_waiting(pi):
+    pi.prompt("Look", [bash("true"), say("Seen")])
+    details = {"files": {"a.txt"}}
+    pi.use(
+        compact=lambda span: CompactionDecision(summary="S", details=details, subject="", reason="")
+    )
+    compacted = pi.compact()
+    assert compacted.by == "pi"
+    assert "not plain JSON" in compacted.notices[0]
+
+
+def test_real_pi_normalises_a_call_before_the_gate_and_does_not_gate_the_users_own():
+    seen = []
+    with Pi("real", gate=lambda call: seen.append(call.input) or "block") as pi:
+        pi.prompt("Go", [tool("edit", path="@a", oldText="x", newText="y"), tool("write")])
+        assert pi.command("bash", command="echo mine")["output"] == "mine\n"
+    assert seen == [{"path": "@a", "edits": [{"oldText": "x", "newText": "y"}]}]
+
+
 def test_an_automatic_compaction_takes_no_reply_from_the_script():
     with Pi("real", settings={"compaction": {"reserveTokens": 124_000}}) as pi:
         run = pi.prompt("Read", [bash("seq 1500"), bash("seq 1500"), bash("seq 1500"), say("End")])
@@ -210,6 +245,22 @@ def test_only_the_chosen_skill_reaches_the_model_and_only_once(skilled):
     assert offered[0] == {"tea", "soup"}
     assert sent.count("HOW TO MAKE tea") == 1
     assert "soup" not in sent
+
+
+def test_an_injected_skill_is_not_taken_for_the_users_words(skilled):
+    calls = []
+    skilled.use(pick_skill=lambda task: "tea", gate=lambda call: calls.append(call) or "allow")
+    run = skilled.prompt("A cup", [bash("true"), say("Ok")])
+    assert [message["role"] for message in run.requests[0].messages] == ["user", "user"]
+    assert calls[0].user_messages == ("A cup",)
+
+
+@pytest.mark.parametrize("value", ["secret", SkillDecision(skill="cake", subject="", reason="")])
+def test_a_skill_that_was_not_offered_is_a_bug_in_the_hook(skilled, value):
+    skilled.use(pick_skill=lambda task: value)
+    with pytest.raises(TypeError, match=r"a name from task\.skills"):
+        skilled.prompt("A cup", [say("Ok")])
+    assert "HOW TO MAKE" not in skilled.last_run.requests[0].text
 
 
 def test_a_skill_that_was_compacted_away_is_loaded_again(skilled):

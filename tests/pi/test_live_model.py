@@ -1,6 +1,7 @@
 """A model from the user's own Pi, played by a server on loopback."""
 
 import json
+import threading
 
 import pytest
 
@@ -57,6 +58,25 @@ def test_a_router_can_switch_to_another_live_model(model):
     with Pi("real", model="mine/cheap", route=lambda turn: "mine/strong") as pi:
         pi.prompt("Think hard")
     assert [request["model"] for request in model.requests] == ["strong"]
+
+
+def test_an_abort_before_the_run_starts_sends_the_model_nothing(model):
+    entered, release = threading.Event(), threading.Event()
+
+    def route(turn):
+        entered.set()
+        release.wait()
+
+    with Pi("real", model="mine/cheap", route=route) as pi:
+        for inside_the_hook in (True, False):
+            pending = pi.start("Never mind")
+            if inside_the_hook:
+                entered.wait()
+            pi.abort()
+            assert pending.result().aborted
+        release.set()
+        assert pi.prompt("Now").text == "Done"
+    assert len(model.requests) == 1
 
 
 def test_a_model_that_cannot_be_had_names_the_fix():

@@ -80,6 +80,66 @@ def test_a_crash_mid_run_is_raised_at_once(pi_mode):
     wait_until(lambda: events[-1]["type"] == "pi_exit")
 
 
+def running_command(pi):
+    """A run that is inside a command, and all of its processes."""
+    pending, process = pi.start("Wait", [bash("sleep 600; true")]), psutil.Process(pi.pid)
+    wait_until(lambda: "sleep" in [p.name() for p in process.children(recursive=True)])
+    return pending, [process, *process.children(recursive=True)]
+
+
+@posix
+def test_a_terminated_pi_takes_its_command_along(pi_mode):
+    with Pi(pi_mode) as pi:
+        pending, family = running_command(pi)
+        family[0].terminate()
+        with pytest.raises(PiCrashed, match="status 143"):
+            pending.result()
+        wait_until(lambda: all(map(gone, family)))
+
+
+@posix
+def test_closing_ends_what_pi_left_running_and_spares_another_pi(pi_mode):
+    with Pi("simulated") as neighbour:
+        _, spared = running_command(neighbour)
+        with Pi(pi_mode) as pi:
+            job = pi.prompt("Serve", [bash("sleep 600 & echo $!")]).calls[0].output
+            _, family = running_command(pi)
+            strays = [psutil.Process(int(job)), *family]
+            family[0].kill()
+        wait_until(lambda: all(map(gone, strays)))
+        assert not any(map(gone, spared))
+
+
+@posix
+def test_aborting_a_frozen_pi_closes_it_and_ends_its_command(pi_mode, monkeypatch):
+    monkeypatch.setattr("pi_jev_demo.modes.pi.ABORT_SECONDS", 0.1)
+    monkeypatch.setattr("pi_jev_demo.pi.rpc.GRACE_SECONDS", 0.1)
+    with Pi(pi_mode) as pi:
+        pending, family = running_command(pi)
+        family[0].suspend()
+        for wait in (pi.abort, pending.result):
+            with pytest.raises(PiError, match="did not stop"):
+                wait()
+        wait_until(lambda: all(map(gone, family)))
+
+
+def test_closing_from_a_hook_ends_the_wait_and_the_gated_call_never_runs(pi_mode, tmp_path):
+    with Pi(pi_mode, workspace=tmp_path) as pi:
+        pi.use(gate=lambda call: pi.close() or "allow")
+        process = psutil.Process(pi.pid)
+        with pytest.raises(PiError, match="closed"):
+            pi.prompt("Go", [bash("touch made"), lambda request: time.sleep(600)])
+    wait_until(lambda: gone(process))
+    assert not (tmp_path / "made").exists()
+
+
+def test_an_exit_inside_on_event_is_raised_and_pi_lives_on(pi_mode):
+    with Pi(pi_mode, on_event=lambda event: event["type"] == "agent_start" and sys.exit()) as pi:
+        with pytest.raises(SystemExit):
+            pi.prompt("Hello", [say("Hi")])
+        assert pi.last_run.text == "Hi"
+
+
 def test_a_failed_start_is_reported_with_pis_standard_error(tmp_path):
     file = tmp_path / "not-a-session.jsonl"
     file.write_text("hello\n", encoding="utf-8")
@@ -123,6 +183,7 @@ def test_waiting_for_pi_inside_on_event_is_an_error_not_a_deadlock(pi_mode):
     [
         ({"mode": "fake"}, "auto, real or simulated"),
         ({"files": {"../out.txt": ""}}, "outside the workspace"),
+        ({"timeout": None}, "seconds above 0"),
         ({"model": "gpt"}, "provider/id"),
         ({"model": "scripted/huge"}, "scripted/strong"),
         ({"skills": "no-such-folder"}, "not a folder"),

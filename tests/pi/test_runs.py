@@ -111,6 +111,78 @@ def test_a_steer_lands_in_the_run_under_way(pi):
     assert text_of(run.requests[1].messages[-1]) == "Use tabs"
 
 
+def test_a_steer_that_comes_as_the_run_ends_is_answered_in_that_run(pi_mode):
+    settled, steered = threading.Event(), threading.Event()
+
+    def hold_back_the_end(event):
+        if event["type"] == "agent_settled":
+            settled.set()
+            steered.wait()
+
+    with Pi(pi_mode, on_event=hold_back_the_end) as pi:
+        pending = pi.start("Format", [say("Done"), say("Tabs it is")])
+        settled.wait()
+        pi._link.steer("Use tabs")  # pi.steer would wait for the reader, which is held.
+        steered.set()
+        run = pending.result()
+    assert [*map(text_of, run.messages)] == ["Format", "Done", "Use tabs", "Tabs it is"]
+
+
+def test_a_steer_dies_with_its_aborted_run(pi):
+    pending = pi.start("Wait", [bash("touch steerable; sleep 600")])
+    while not (pi.workspace / "steerable").exists():
+        time.sleep(0.01)
+    pi.steer("Use tabs")
+    pi.abort()
+    assert pending.result().aborted
+    run = pi.prompt("Next", [say("Ok")])
+    assert [*map(text_of, run.messages)] == ["Next", "Ok"]
+
+
+def test_a_compaction_cannot_be_steered(pi):
+    pi.prompt("Look", [bash("true"), say("Seen")])
+    pi.use(compact=lambda span: pi.steer("Use tabs"))
+    with pytest.raises(PiError, match="no run to steer"):
+        pi.compact()
+
+
+def test_an_abort_at_any_moment_ends_that_run_and_no_other(pi):
+    for pause in range(60):
+        pending = pi.start("Wait", [bash("sleep 600"), say("Never said")])
+        time.sleep(pause / 10_000)
+        pi.abort()
+        assert pending.done() and pending.result().aborted
+        run = pi.prompt("Next", [say("Ok")])
+        assert (run.text, run.aborted) == ("Ok", False)
+
+
+def test_a_new_session_stops_the_run_under_way(pi):
+    pending = pi.start("Wait", [bash("sleep 600")])
+    pi.new_session()
+    assert pending.result().aborted
+    assert pi.messages() == []
+
+
+def test_a_background_job_does_not_hold_up_the_run(pi):
+    run = pi.prompt("Serve", [bash("sleep 600 & echo $! > job"), bash("kill $(cat job)")])
+    assert [call.is_error for call in run.calls] == [False, False]
+
+
+def test_a_script_takes_paths_and_refuses_what_is_not_json(pi):
+    file = pi.workspace / "by-path.txt"
+    assert pi.prompt("Go", [write(file, "text"), read(file)]).calls[1].output == "text"
+    with pytest.raises(TypeError, match="found a set"):
+        tool("calculate", a={1})
+
+
+def test_a_bad_message_or_tool_call_leaves_pi_usable(pi):
+    with pytest.raises(TypeError, match="is a string"):
+        pi.prompt(pi.workspace)
+    script = [write("odd.txt", "x"), tool("edit", path="odd.txt", edits=[{}]), say("Ok")]
+    run = pi.prompt("Go", script)
+    assert run.calls[1].is_error and run.text == "Ok"
+
+
 def test_there_is_nothing_to_steer_when_idle(pi):
     with pytest.raises(PiError, match="no run to steer"):
         pi.steer("Too late")

@@ -4,7 +4,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 from ...pi.channel import ABORTED, Json
@@ -28,7 +27,7 @@ class Agent:
         self.log = log
         self.model = model
         self.steering: deque[str] = deque()
-        self.aborted = Event()
+        self.aborted = tools.aborted
         self.wire = Wire({"record": self._record, "models": _models})
         self._skills = {skill.name: skill for skill in skills}
         self._tools = {*BUILT_IN, *python_tools, "jev_recall"}
@@ -148,7 +147,7 @@ class Agent:
         started = time.monotonic()
         try:
             text, failed = refusal or self._use(call["name"], call["arguments"]), bool(refusal)
-        except (tools.ToolFailed, NoAnswer, OSError, TypeError) as error:
+        except Exception as error:  # As in Pi, whatever a tool throws is its result.
             text, failed = str(error), True
         ran = {} if refusal else {"durationMs": (time.monotonic() - started) * 1000}
         which = {"toolCallId": call["id"], "toolName": call["name"], "isError": failed}

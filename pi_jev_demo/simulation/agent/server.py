@@ -3,10 +3,12 @@
 import argparse
 import json
 import os
+import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -51,8 +53,7 @@ class Server:
                     self._respond, command, lambda: agent.compact(instructions, keep)
                 )
             case "abort":
-                agent.aborted.set()
-                tools.kill_commands()
+                tools.abort()
                 self._worker.submit(self._respond, command, dict)
             case _:
                 self._respond(command, lambda: self._at_once(command))
@@ -84,11 +85,8 @@ class Server:
         raise ValueError(NEEDS_REAL_PI)
 
     def _run(self, prompt: str) -> None:
-        try:
+        with _or_exit():
             self._agent.run(prompt)
-        except Exception:  # The executor would swallow it, and the client would wait for ever.
-            traceback.print_exc()
-            _exit(1)
         self._agent.wire.emit("agent_settled", aborted=self._agent.aborted.is_set())
 
     def _respond(self, command: Json, work: Callable[[], Any]) -> None:
@@ -99,8 +97,19 @@ class Server:
         self._agent.wire.emit("response", id=command.get("id"), command=command["type"], **outcome)
 
 
+@contextmanager
+def _or_exit() -> Iterator[None]:
+    """If only one of the two threads failed, the other and the client would wait for ever."""
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):  # The client may be gone.
+            traceback.print_exc()
+        _exit(1)
+
+
 def _exit(status: int) -> None:
-    tools.kill_commands()
+    tools.abort()
     os._exit(status)  # The worker may be waiting for an answer that will never come.
 
 
@@ -110,6 +119,8 @@ def main() -> None:
     parser.add_argument("--skill", type=Path)
     parser.add_argument("--session", type=Path)
     server = Server(parser.parse_known_args()[0])
-    for line in sys.stdin.buffer:
-        server.take(json.loads(line))
+    signal.signal(signal.SIGTERM, lambda number, _: _exit(128 + number))
+    with _or_exit():
+        for line in sys.stdin.buffer:
+            server.take(json.loads(line))
     _exit(0)

@@ -5,12 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+import threading
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from ...pi.channel import Json
 
-running: set[subprocess.Popen[bytes]] = set()
+aborted = threading.Event()
+_running: set[subprocess.Popen[bytes]] = set()
+_starting = threading.RLock()  # No command may start between an abort's signal and its sweep.
 
 
 class ToolFailed(Exception):
@@ -18,22 +23,19 @@ class ToolFailed(Exception):
 
 
 def bash(command: str, timeout: float | None = None) -> str:
-    with subprocess.Popen(
-        [shutil.which("bash") or "bash", "-c", command],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    ) as process:
-        running.add(process)
+    with tempfile.TemporaryFile("a+b") as file:  # A background job would hold a pipe open.
+        process = _start(command, file)
         try:
-            output = process.communicate(timeout=timeout)[0].decode(errors="replace")
+            process.wait(timeout)
         except subprocess.TimeoutExpired:
-            kill_commands()
+            _kill(process)
+            process.wait()
             raise ToolFailed(f"Command timed out after {timeout} seconds") from None
         finally:
-            running.discard(process)
-    if process.returncode < 0:
+            _running.discard(process)
+        file.seek(0)
+        output = file.read().decode(errors="replace")
+    if aborted.is_set():
         raise ToolFailed(f"{output}\n\nCommand aborted".lstrip())
     if process.returncode:
         raise ToolFailed(
@@ -42,13 +44,34 @@ def bash(command: str, timeout: float | None = None) -> str:
     return output or "(no output)"
 
 
-def kill_commands() -> None:
-    for process in list(running):
-        with suppress(ProcessLookupError):
-            if sys.platform == "win32":
-                process.kill()
-            else:
-                os.killpg(process.pid, signal.SIGKILL)
+def abort() -> None:
+    with _starting:
+        aborted.set()
+        for process in list(_running):
+            _kill(process)
+
+
+def _start(command: str, output: IO[bytes]) -> subprocess.Popen[bytes]:
+    with _starting:
+        if aborted.is_set():
+            raise ToolFailed("Command aborted")
+        process = subprocess.Popen(
+            [shutil.which("bash") or "bash", "-c", command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+        _running.add(process)
+    return process
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 def read(path: str, offset: int = 1, limit: int | None = None) -> str:

@@ -105,8 +105,7 @@ def table(
                 f"Row {number} has {len(row)} cells for {len(columns)} columns. "
                 "Name each one in columns=[...], or give the rows as dicts."
             )
-    judged = (c for row in cells for c in row if isinstance(c, Answer | Decision) and c.judge)
-    label = label or next((cell.judge for cell in judged), None)
+    label = label or _judges(cell for row in cells for cell in row)
     return Card(title, [Table(columns, [[_cell(c) for c in row] for row in cells])], label)
 
 
@@ -117,10 +116,16 @@ def bars(
     title: str = "",
 ) -> Card:
     """Probabilities by name, with a tick at each threshold in `marks`."""
-    label = label or next((v.judge for v in values.values() if isinstance(v, NoulAnswer)), None)
+    label = label or _judges(values.values())
     nouls = {name: v.noul if isinstance(v, NoulAnswer) else v for name, v in values.items()}
     rows = [[name, Bar("", noul, marks=marks)] for name, noul in nouls.items()]
     return Card(title, [Table([], rows)], label)
+
+
+def _judges(values: Iterable[object]) -> Label:
+    """Every judge behind `values`, so that a simulated answer cannot pass under a live label."""
+    modes = sorted({v.judge for v in values if isinstance(v, Answer | Decision) and v.judge})
+    return f"judges: {' and '.join(modes)}" if len(modes) > 1 else next(iter(modes), None)
 
 
 def _cell(value: object) -> object:

@@ -90,6 +90,8 @@ def test_tables_and_bars_take_the_label_of_the_answers_in_them():
     answer = NoulAnswer(0.9, "recorded")
     assert display.table([{"safe": answer}]).label == "recorded"
     assert display.bars({"ls": answer}).label == "recorded"
+    mixed = display.bars({"ls": answer, "rm": NoulAnswer(0.1, "simulated")})
+    assert mixed.label == "judges: recorded and simulated"
 
 
 def test_a_table_has_every_column_of_every_row():

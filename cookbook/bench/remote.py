@@ -1,15 +1,17 @@
 """Thirty clients watching one long run on real Pi, and what deltas save over snapshots."""
 
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from pi_jev_demo import Jev
 from pi_jev_demo.remote import Agent, Client, Server
-from pi_jev_demo.remote.messages import Delta, Event, Snapshot
+from pi_jev_demo.remote.messages import Delta, Snapshot, parse_event
 from pi_jev_demo.remote.state import State
+from pi_jev_demo.remote.transport import Connection, dial
 
 from . import Figure, seconds
 
@@ -26,37 +28,39 @@ class Watched:
 
 
 def watch(messages: int, watchers: int) -> Watched:
-    """One run over TCP: a prompt, a call and a result for each number counted, and an answer."""
+    """One run over TCP: a prompt, a call and a result for each number counted, and an answer.
+
+    The client that is weighed takes all that the server pushes, the closing snapshot included.
+    """
     token = secrets.token_hex()
     with ExitStack() as stack:
         server = stack.enter_context(Server(token, Agent.scripted(Jev("simulated"), pi="real")))
         address = server.listen()
-        first, *others = (stack.enter_context(Client(address, token)) for _ in range(watchers))
-        events: list[Event | None] = []
-        first.watch(events.append)
-        driver = first.create()
-        sessions = [driver, *(client.attach(driver.id) for client in others)]
+        wire = stack.enter_context(closing(Connection(dial(address))))
+        wire.send({"type": "hello", "version": 1, "token": token})
+        wire.send({"type": "create", "id": 1})
+        events = (parse_event(wire.receive(timeout=600)) for _ in count())
+        start = next(event for event in events if isinstance(event, Snapshot))
+        clients = [stack.enter_context(Client(address, token)) for _ in range(watchers - 1)]
+        others = [client.attach(start.session) for client in clients]
+        deltas: list[Delta] = []
 
         def run() -> None:
-            driver.prompt(f"count to {messages // 2 - 1}")
-            for session in sessions:
-                session.wait(lambda s: s.status == "idle" and s.state.seq > 0, timeout=600)
+            text = f"count to {messages // 2 - 1}"
+            wire.send({"type": "prompt", "id": 2, "session": start.session, "text": text})
+            while not deltas or deltas[-1].status != "idle":
+                deltas.append(next(event for event in events if isinstance(event, Delta)))
+            for session in others:
+                session.wait(lambda s: s.state.seq == deltas[-1].seq, timeout=600)
 
         took = seconds(run)
-        truth = stack.enter_context(Client(address, token)).attach(driver.id).transcript
-        agreeing = sum(session.transcript == truth for session in sessions)
-        return Watched(len(truth), agreeing, took, first.bytes_received, _as_snapshots(events))
-
-
-def _as_snapshots(events: Sequence[Event | None]) -> int:
-    """The bytes that the same run would take with a snapshot in place of each delta."""
-    state = State(next(event for event in events if isinstance(event, Snapshot)))
-    total = 0
-    for event in events:
-        if isinstance(event, Delta):
-            state.apply(event)
-            total += len(state.snapshot().frame())
-    return total
+        truth = next(event for event in events if isinstance(event, Snapshot)).transcript
+        state, as_snapshots = State(start), 0
+        for delta in deltas:
+            state.apply(delta)
+            as_snapshots += len(state.snapshot().frame())
+        held = [state.transcript, *(session.transcript for session in others)]
+        return Watched(len(truth), held.count(truth), took, wire.bytes_received, as_snapshots)
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
@@ -68,7 +72,9 @@ def measure(data: Path | None) -> Iterator[Figure]:
     yield Figure("the run, with one client", long.seconds, "s")
     yield Figure(f"the run, with {WATCHERS} clients in the server's process", crowd.seconds, "s")
     for run in (short, long):
-        yield Figure(f"deltas, {run.messages:,} messages", run.delta_bytes, "bytes")
+        yield Figure(
+            f"deltas and two snapshots, {run.messages:,} messages", run.delta_bytes, "bytes"
+        )
         yield Figure(
             f"a snapshot on every event, {run.messages:,} messages", run.snapshot_bytes, "bytes"
         )

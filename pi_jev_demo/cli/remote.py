@@ -69,8 +69,9 @@ def serve(
             _say("With no live judge, a client must confirm whatever local rules do not pass.")
         if not socket and not address.startswith(("127.", "[::1]")):
             _say("warning: not loopback, and not encrypted. Prefer an SSH tunnel.", err=True)
-        if attach:
-            return _view(address, token)
+        if attach:  # the view covers the lines above, and leaving it stops the server
+            key = TOKEN_VARIABLE if given else f"the token {token}"
+            return _view(address, token, welcome=f"Join: `pi-jev attach {address}`, with {key}")
         _say(f"Connect with `pi-jev attach {address}`. Ctrl-C stops the server and its sessions.")
         while True:
             time.sleep(0.5)
@@ -94,14 +95,16 @@ def attach_command(
     _view(f"{HOST}:{address}" if address.isdecimal() else address, token, session, new)
 
 
-def _view(address: str, token: str, session: str | None = None, new: bool = False) -> None:
+def _view(
+    address: str, token: str, session: str | None = None, new: bool = False, welcome: str = ""
+) -> None:
     from ..remote import Client, RemoteError
     from ..remote.console import Console
     from ..remote.terminal import TerminalView
 
     try:
         with Client(address, token) as client:
-            TerminalView(Console(client, session, new)).run()
+            TerminalView(Console(client, session, new, welcome)).run()
     except RemoteError as error:
         raise RemoteError(error.code, printable(str(error))) from None  # the server's words
 

@@ -46,7 +46,7 @@ class Client:
         self.changed = threading.Condition()
         """Held while an event is applied, and notified after it."""
         self._open = partial(dial, server) if isinstance(server, str) else server
-        self._hello = Hello(version=VERSION, token=token)
+        self._hello = Hello(version=VERSION, token=token, snapshots=False)
         self._ids = itertools.count(1)
         self._sending = threading.Lock()
         self._replies: dict[Id | None, Future[Reply]] = {}

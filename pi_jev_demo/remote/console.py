@@ -6,16 +6,21 @@ from .client import Client, RemoteSession
 from .errors import RemoteError
 from .messages import Question
 
-HELP = "/new /list /attach ID /close /quit · PgUp, PgDn scroll · Ctrl-C aborts"
+HELP = "/new /list /attach ID /close /help /quit · PgUp, PgDn scroll · Ctrl-C aborts"
 ANSWERS = {"y": True, "yes": True, "是": True, "n": False, "no": False, "否": False}
 
 
 class Console:
-    """One session at a time: the one named, else the newest that has not ended, else a new one."""
+    """One session at a time: the one named, else the newest that has not ended, else a new one.
 
-    def __init__(self, client: Client, name: str | None = None, new: bool = False) -> None:
+    `welcome` is shown at the start, and again on /help.
+    """
+
+    def __init__(
+        self, client: Client, name: str | None = None, new: bool = False, welcome: str = ""
+    ) -> None:
         self.client = client
-        self.note = HELP
+        self.note = self._help = f"{welcome}\n{HELP}".strip()
         """The outcome of the last line, for the foot of the screen."""
         if name is None and not new:
             name = next((s.session for s in client.sessions()[::-1] if s.status != "ended"), None)
@@ -38,17 +43,20 @@ class Console:
             "/list": self._list,
             "/abort": session.abort,
             "/close": session.close,
-            "/help": lambda: None,
         }
         match line.split():
             case []:
                 pass
             case [word] if word in commands:
                 commands[word]()
+            case ["/help"]:
+                self.note = self._help
             case ["/attach"]:
                 self._list()
             case ["/attach", name]:
                 self._switch(self.client.attach(name))
+            case _ if session.status == "ended":
+                raise RemoteError("session_ended", "This session has ended. /new starts another.")
             case _ if question and line.lower() in ANSWERS:
                 session.answer(question, ANSWERS[line.lower()])
             case _ if question:

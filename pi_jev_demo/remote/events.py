@@ -1,6 +1,6 @@
 """From Pi's events to the messages of a transcript."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from ..pi.activity import notice_of
 from ..pi.channel import Json
@@ -8,7 +8,8 @@ from ..transcript import text_of
 from .messages import Decided, Message
 
 
-def messages_of(event: Json) -> Iterator[Message]:
+def messages_of(event: Json, ran: Container[str]) -> Iterator[Message]:
+    """`ran` holds the ids of the calls that Pi executed."""
     match event:
         case {"type": "message_end", "message": {"role": "user"} as message}:
             yield Message(role="user", text=text_of(message))
@@ -21,9 +22,12 @@ def messages_of(event: Json) -> Iterator[Message]:
                 tool=message["toolName"],
                 call_id=message["toolCallId"],
                 is_error=message["isError"],
+                ran=message["toolCallId"] in ran,
             )
         case {"type": "compaction_end", "result": dict()}:
             yield Message(role="notice", text="Pi compacted what the model sees.")
+        case {"type": "compaction_end", "errorMessage": str(why)}:
+            yield Message(role="notice", text=why)
     if notice := notice_of(event):
         yield Message(role="notice", text=notice)
 

@@ -7,11 +7,15 @@ from .messages import Delta, SessionInfo, Snapshot
 from .peer import Peer
 from .state import State
 
+REST_SECONDS = 0.25
+"""A snapshot after every run would make many quick runs cost the square of their number."""
+
 
 class Feed:
     """Numbers each change, applies it and queues it for every watcher, all under one lock.
 
     A snapshot is queued under the same lock, so the delta after it is always the next in number.
+    One is pushed whenever the session comes to rest, so a client may ignore deltas altogether.
     """
 
     def __init__(self, info: SessionInfo) -> None:
@@ -46,4 +50,20 @@ class Feed:
             for peer in self.watchers:
                 peer.send(frame)
             self.changed.notify_all()
+            if self.state.status != "running":
+                threading.Thread(target=self._push_at_rest, args=[delta.seq], daemon=True).start()
             return True
+
+    def clear(self) -> None:
+        """Send nothing more, to anyone."""
+        with self.changed:
+            self.watchers.clear()
+
+    def _push_at_rest(self, seq: int) -> None:
+        with self.changed:
+            if self.changed.wait_for(lambda: self.state.seq != seq, REST_SECONDS):
+                return
+            if peers := [peer for peer in self.watchers if peer.wants_snapshots]:
+                frame = self.state.snapshot().frame()
+                for peer in peers:
+                    peer.send(frame)

@@ -1,5 +1,6 @@
 """Every message of the protocol, and the checks that a decoded frame must pass to become one."""
 
+import json
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
@@ -55,6 +56,8 @@ class Message(Model):
     call_id: str | None = None
     input: dict[str, Any] | None = None
     is_error: bool | None = None
+    ran: bool | None = None
+    """False for a call that was blocked, invalid, or aborted before it began."""
     decisions: list[Decided] | None = None
     """Those made since the message before this one."""
 
@@ -80,6 +83,8 @@ class Hello(Model):
     type: Literal["hello"] = "hello"
     version: int
     token: str = Field(default="", repr=False)
+    snapshots: bool = True
+    """False from a client that follows deltas, and asks when it needs a snapshot."""
 
 
 class Create(Model):
@@ -168,6 +173,16 @@ class Delta(Model):
 Command: TypeAlias = Create | List | Control | Say | Answer
 Event: TypeAlias = HelloOk | Reply | Error | Created | Closed | Snapshot | Delta
 
+EXAMPLES: dict[str, dict[str, Any]] = {
+    "hello": {"version": VERSION, "token": "..."},
+    "create": {"id": 1},
+    "list": {"id": 1},
+    **{name: {"id": 1, "session": "s1"} for name in ("attach", "detach", "abort", "close")},
+    **{name: {"id": 1, "session": "s1", "text": "..."} for name in ("prompt", "steer")},
+    "answer": {"id": 1, "session": "s1", "question": "q1", "allow": False},
+}
+"""Each `type` that a client may send, with its fields. An error shows the one that was meant."""
+
 _HELLO = TypeAdapter(Hello)
 _COMMAND: TypeAdapter[Command] = TypeAdapter(Annotated[Command, Field(discriminator="type")])
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
@@ -176,20 +191,30 @@ _ID: TypeAdapter[Id] = TypeAdapter(Id)
 
 def parse_hello(value: object) -> Hello:
     if not isinstance(value, dict) or value.get("type") != "hello":
-        example = f'{{"type":"hello","version":{VERSION},"token":"..."}}'
-        raise RemoteError("hello_required", f"The first frame must be {example}.")
-    hello = _validate(_HELLO, value)
+        raise RemoteError("hello_required", f"The first frame must be {example('hello')}.")
+    hello = _validate(_HELLO, value, f"Send {example('hello')}.")
     if hello.version != VERSION:
         raise RemoteError("unsupported_version", f"This server speaks version {VERSION} only.")
     return hello
 
 
 def parse_command(value: object) -> Command:
-    return _validate(_COMMAND, value)
+    names = [name for name in EXAMPLES if name != "hello"]
+    if not isinstance(value, dict) or value.get("type") not in names:
+        raise RemoteError(
+            "bad_message",
+            f"A command is an object such as {example('list')}, "
+            f"whose type is one of: {', '.join(names)}.",
+        )
+    return _validate(_COMMAND, value, f"Send {example(value['type'])}.")
 
 
 def parse_event(value: object) -> Event:
-    return _validate(_EVENT, value)
+    return _validate(_EVENT, value, "Is that a `pi-jev serve` of this version?")
+
+
+def example(type: str) -> str:
+    return json.dumps({"type": type, **EXAMPLES[type]}, separators=(",", ":"))
 
 
 def id_of(value: object) -> Id | None:
@@ -202,14 +227,16 @@ def id_of(value: object) -> Id | None:
         return None
 
 
-def _validate(adapter: TypeAdapter[T], value: object) -> T:
+def _validate(adapter: TypeAdapter[T], value: object, advice: str) -> T:
     try:
         return adapter.validate_python(value)
     except ValidationError as error:
         # Not str(error): that quotes the input, which may be a token.
         first = error.errors()[0]
-        place = ".".join(map(str, first["loc"])) or "message"
-        problem = (
-            "must not be blank" if first["type"] == "string_pattern_mismatch" else first["msg"]
-        )
-        raise RemoteError("bad_message", f"{place}: {problem}"[:300]) from None
+        place, problem = first["loc"], first["msg"]
+        if first["type"] == "string_pattern_mismatch":
+            problem = "must not be blank"
+        elif place[1:2] == ("id",):  # pydantic would name one side of the union
+            place, problem = place[:2], "must be an integer, or a string of up to 128 characters"
+        fault = f"{'.'.join(map(str, place)) or 'message'}: {problem}"[:300]
+        raise RemoteError("bad_message", f"{fault}. {advice}") from None

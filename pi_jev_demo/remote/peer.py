@@ -10,6 +10,7 @@ from .transport import Connection
 class Peer:
     def __init__(self, connection: Connection, outbox_bytes: int) -> None:
         self.connection = connection
+        self.wants_snapshots = False
         self._limit = outbox_bytes
         self._outbox: list[bytes] = []
         self._unsent = 0

@@ -25,6 +25,7 @@ from .messages import (
     Reply,
     Say,
     SessionInfo,
+    example,
     id_of,
     parse_command,
     parse_hello,
@@ -143,7 +144,10 @@ class Server:
     def _admit(self, peer: Peer) -> None:
         hello = parse_hello(peer.connection.receive(timeout=self._limits.hello_seconds))
         if not hmac.compare_digest(hello.token.encode(errors="replace"), self._token):
-            raise RemoteError("bad_token", "Wrong token. Use the server's PI_JEV_TOKEN.")
+            fault = "Wrong token." if hello.token else f"No token: send {example('hello')}."
+            advice = "Use the one that the server printed, or its PI_JEV_TOKEN."
+            raise RemoteError("bad_token", f"{fault} {advice}")
+        peer.wants_snapshots = hello.snapshots
         with self._lock:
             if self._stopping.is_set():
                 raise RemoteError("shutdown", STOPPING)
@@ -209,6 +213,7 @@ class Server:
             if not self._sessions.pop(session.id, None):
                 return
         session.close()
+        session.feed.clear()
         self._places.release()
         with self._lock:
             self._broadcast(Closed(session=session.id))

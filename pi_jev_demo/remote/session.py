@@ -35,6 +35,7 @@ class Session:
         self._answer: bool | None = None
         self._unread = 0
         self._decisions: list[Decided] = []
+        self._ran: set[str] = set()
         self._launched = False
         self._pi = agent.launch(on_event=self._on_event, confirm=self._confirm)
         labels, folder = replace(self._pi.labels, judge=agent.judge.mode), str(self._pi.workspace)
@@ -147,13 +148,16 @@ class Session:
         if not self._launched:
             return  # a failure this early is raised by the launch
         if event["type"] == "pi_exit":
-            self._end(event["error"])
+            self._give_up(event["error"])
+        elif event["type"] == "tool_execution_end" and "durationMs" in event:
+            self._ran.add(event["toolCallId"])
         elif text := events.draft_of(event):
             self._grow(draft=text)
         elif decision := events.decision_of(event):
             with self.feed.changed:
                 self._decisions.append(decision)
-        for message in events.messages_of(event):
+        for message in events.messages_of(event, self._ran):
+            self._ran -= {message.call_id}  # a model may use an id again
             self._add(message)
 
     def _add(self, message: Message) -> None:
@@ -165,8 +169,12 @@ class Session:
     def _grow(self, **change: Any) -> None:
         limit = self._limits.transcript_bytes
         if not self.feed.publish(within=limit, **change):
-            self._end(f"The transcript has reached its limit of {limit:,} bytes.")
-            threading.Thread(target=self.close, daemon=True).start()  # not on Pi's reader thread
+            self._give_up(f"The transcript has reached its limit of {limit:,} bytes.")
+
+    def _give_up(self, why: str) -> None:
+        """Keep the transcript and nothing else: even a dead Pi can leave its command running."""
+        self._end(why)
+        threading.Thread(target=self.close, daemon=True).start()  # not on Pi's reader thread
 
     def _end(self, why: str) -> None:
         with self.feed.changed:

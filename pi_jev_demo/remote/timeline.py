@@ -26,8 +26,12 @@ def _said(message: Message) -> Step:
             main = next(filter(None, known), arguments)
             return Step(message.tool or "tool", "blue", [Line(Mono(short(main, 300)))])
         case "tool_result":
-            actor, colour = ("failed", "red") if message.is_error else ("result", "green")
-            return Step(actor, colour, [Output(clip(message.text) or "(no output)")])
+            output = [Output(clip(message.text) or "(no output)")]
+            if not message.ran:
+                return Step("not run", "red", output)
+            if message.is_error:
+                return Step("failed", "amber", output)
+            return Step("result", "green", output)
         case "notice":
             return Step("notice", "amber", [Line(message.text)])
 

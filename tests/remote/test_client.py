@@ -32,7 +32,7 @@ def ends():
     server = Connection(far)
     server.send({"type": "hello_ok", "version": 1, "sessions": []})
     with ThreadPoolExecutor() as pool, Client(lambda: near, "t") as client:
-        assert server.receive() == {"type": "hello", "version": 1, "token": "t"}
+        assert server.receive() == {"type": "hello", "version": 1, "token": "t", "snapshots": False}
         yield client, server, pool
 
 

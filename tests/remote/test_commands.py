@@ -86,6 +86,9 @@ def test_the_live_view_under_tmux_with_chinese_text_and_a_resize(pi_command, eve
     tmux("new-session", "-d", "-x", "140", "-y", "30", f"{command}; echo status $?; cat")
     try:
         sees("s1 idle · pi: real · judge: simulated · model: scripted")
+        join = re.search(r"attach (\S+)`, with the token (\S+)", tmux("capture-pane", "-p"))
+        with Client(*join.groups()) as second:
+            assert [info.session for info in second.sessions()] == ["s1"]
         tmux("send-keys", "请计算 1 + 2", "Enter")
         sees(r"^user +│ 请计算 1 \+ 2$(.|\n)*^result +│ 3\nmodel +│ 1 \+ 2 = 3$(.|\n)*^prompt>")
         tmux("send-keys", "你好", "Enter")

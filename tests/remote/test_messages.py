@@ -1,17 +1,21 @@
+import json
+import re
+
 import pytest
 
 from pi_jev_demo.remote.errors import RemoteError
-from pi_jev_demo.remote.messages import id_of, parse_command, parse_hello
+from pi_jev_demo.remote.messages import EXAMPLES, id_of, parse_command, parse_hello
 
 
 @pytest.mark.parametrize(
     ("value", "names"),
     [
-        ([], "dictionary"),
+        ([], "an object such as"),
         ({"id": 1}, "type"),
-        ({"type": "dance", "id": 1}, "'prompt'"),
+        ({"type": "dance", "id": 1}, "prompt, steer"),
+        ({"type": [], "id": 1}, "prompt, steer"),
         ({"type": "list"}, "id"),
-        ({"type": "list", "id": True}, "id"),
+        ({"type": "list", "id": True}, "list.id: must be an integer, or a string"),
         ({"type": "attach", "id": 1}, "session"),
         ({"type": "prompt", "id": 1, "session": "s1", "text": 3}, "text"),
         ({"type": "prompt", "id": 1, "session": "s1", "text": " \n"}, "text: must not be blank"),
@@ -23,6 +27,15 @@ def test_an_invalid_command_names_what_is_wrong(value, names):
     with pytest.raises(RemoteError, match=names) as caught:
         parse_command(value)
     assert caught.value.code == "bad_message"
+
+
+@pytest.mark.parametrize("type", EXAMPLES)
+def test_an_error_shows_a_message_that_would_have_worked(type):
+    parse = parse_hello if type == "hello" else parse_command
+    with pytest.raises(RemoteError) as caught:
+        parse({"type": type, "sessionId": "s1", "message": "hi"})
+    advised = json.loads(re.search(r"Send (\{.*\})", str(caught.value))[1])
+    assert parse(advised).type == type
 
 
 def test_unknown_fields_are_ignored():

@@ -9,7 +9,7 @@ from typing import get_args
 import pytest
 
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.remote import RemoteError, Server, messages
+from pi_jev_demo.remote import RemoteError, Server, feed, messages
 from pi_jev_demo.remote.errors import Code
 
 
@@ -45,6 +45,54 @@ def test_a_raw_client_gets_a_sum_worked_out(serve, pi_mode):
     late.send(type="attach", id=1, session="s1")
     snapshot = late.read()
     assert (snapshot["transcript"], snapshot["seq"]) == (transcript, len(deltas))
+
+
+def test_a_client_that_ignores_deltas_sees_each_question_and_the_end_of_each_run(serve):
+    rig = serve()
+    raw, quiet = rig.raw(), rig.client()
+    raw.send(type="create", id=1)
+    raw.until(id=1)
+    heard = []
+    follower = quiet.attach("s1")
+    quiet.watch(heard.append)
+
+    def pushed():
+        return raw.until(type="session_snapshot")[-1]
+
+    raw.send(type="prompt", id=2, session="s1", text="请计算 1 + 2")
+    assert [m["text"] for m in pushed()["transcript"]] == ["请计算 1 + 2", "", "3", "1 + 2 = 3"]
+    raw.send(type="prompt", id=3, session="s1", text="clean up")
+    raw.send(type="answer", id=4, session="s1", question=pushed()["question"]["id"], allow=False)
+    last = pushed()
+    assert last["status"] == "idle"
+
+    quiet.sessions()  # whatever was pushed to it has come by now
+    assert last["transcript"] == [message.wire() for message in follower.transcript]
+    assert not any(isinstance(event, messages.Snapshot) for event in heard)
+
+
+def test_runs_in_quick_succession_share_one_snapshot(serve, monkeypatch):
+    raw = serve().raw()
+    raw.send(type="create", id=0)
+    raw.until(id=0)
+    monkeypatch.setattr(feed, "REST_SECONDS", 600)  # however slow the machine, these are quick
+    for id in range(5):
+        raw.send(type="prompt", id=id, session="s1", text="1 + 2")
+        assert "session_snapshot" not in [m["type"] for m in raw.until(status="idle")]
+    monkeypatch.setattr(feed, "REST_SECONDS", 0)
+    raw.send(type="prompt", id=5, session="s1", text="1 + 2")
+    raw.until(status="running")
+    assert len(raw.until(type="session_snapshot")[-1]["transcript"]) == 6 * 4
+
+
+def test_no_snapshot_brings_a_closed_session_back(serve):
+    raw = serve().raw()
+    raw.send(type="create", id=1)
+    raw.send(type="close", id=2, session="s1")
+    raw.until(id=2)
+    time.sleep(2 * feed.REST_SECONDS)
+    raw.send(type="list", id=3)
+    assert raw.read() == {"type": "reply", "id": 3, "sessions": []}
 
 
 @pytest.mark.parametrize(

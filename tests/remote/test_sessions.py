@@ -1,13 +1,15 @@
 """Runs, steering and the gate's questions, on the real and the simulated Pi."""
 
+import os
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from pi_jev_demo import Pi, bash, say
-from pi_jev_demo.remote import RemoteError
+from pi_jev_demo import Pi, bash, read, say
+from pi_jev_demo.remote import RemoteError, events, scripted
 
 
 def texts(session, role):
@@ -26,6 +28,11 @@ def built(session):
 
 def children():
     return set(psutil.Process().children(recursive=True))
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_one_client_steers_and_aborts_the_run_that_another_started(serve, pi_mode):
@@ -51,7 +58,7 @@ def test_one_client_steers_and_aborts_the_run_that_another_started(serve, pi_mod
 def test_a_steer_that_comes_as_the_run_ends_is_not_lost(serve, pi_mode, monkeypatch):
     def steer_too_late(pi, text):
         gate.set()
-        while pi._link.activity:
+        while not pi.last_run:
             threading.Event().wait(0.01)
         pi.command("steer", message=text)
 
@@ -136,16 +143,19 @@ def test_a_pi_that_dies_ends_its_own_session_alone(serve, pi_mode, prompt):
     assert healthy.prompt("1 + 1").wait().transcript[-1].text == "1 + 1 = 2"
 
 
-def test_stopping_the_server_leaves_no_process_and_no_folder(serve, pi_mode, eventually):
+@pytest.mark.parametrize("killed", [False, True], ids=["Pi alive", "Pi killed"])
+def test_stopping_the_server_leaves_no_process_and_no_folder(serve, pi_mode, eventually, killed):
     before = children()
     rig = serve(pi_mode, script=[bash("sleep 600")], options={"gate": lambda call: "allow"})
     client = rig.client()
     session = client.create().prompt("wait")
     eventually(lambda: any(process.name() == "sleep" for process in children()))
     started = children() - before
+    if killed:  # which orphans its command
+        next(process for process in started if process.ppid() == os.getpid()).kill()
+        eventually(lambda: not any(map(alive, started)))
     rig.server.close()
-    _, alive = psutil.wait_procs(started, timeout=0)
-    assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+    assert not any(map(alive, started))
     assert not Path(session.state.folder).exists()
     assert eventually(lambda: client.error).code == "shutdown"
     assert code_of(rig.client) == "disconnected"
@@ -170,6 +180,39 @@ def test_a_pi_that_cannot_start_is_an_error_and_takes_no_place(serve, tmp_path):
     assert code_of(client.create) == "pi_failed"
     (tmp_path / "later").mkdir()
     assert client.create().status == "idle"
+
+
+def test_a_compaction_shrinks_what_the_model_sees_and_only_adds_to_the_transcript(serve):
+    sent, opening = [], [read("log.txt"), say("Read.")]
+
+    def reply(request):
+        sent.append(request.text)
+        return opening.pop(0) if opening else scripted.reply(request)
+
+    # Pi compacts when less than this is left of the scripted model's 128,000 tokens.
+    settings = {"compaction": {"reserveTokens": 110_000, "keepRecentTokens": 1}}
+    options = {"settings": settings, "files": {"log.txt": "noise in the log\n" * 1500}}
+    rig = serve("real", script=reply, options=options)
+    session = rig.client().create().prompt("Read the log").wait()
+    before = session.transcript
+    assert texts(session, "tool_result")[0].count("noise") == 1500
+    while "Pi compacted what the model sees." not in texts(session, "notice"):
+        assert len(texts(session, "user")) < 20
+        session.prompt("filler " * 2000).wait()
+
+    decided = [d for message in session.transcript for d in message.decisions or []]
+    assert ("compaction", "compacted") in [(d.kind, d.outcome) for d in decided]
+    assert session.prompt("2 + 2").wait().transcript[-1].text == "2 + 2 = 4"
+    assert "Read the log" in sent[-1] and sent[-1].count("noise") < 1500
+    assert session.transcript[: len(before)] == before
+    assert rig.client().attach(session.id).transcript == session.transcript
+
+
+def test_a_compaction_that_fails_is_reported():
+    failed = {"type": "compaction_end", "aborted": False, "errorMessage": "Compaction failed: 500"}
+    assert [(m.role, m.text) for m in events.messages_of(failed, ())] == [
+        ("notice", "Compaction failed: 500")
+    ]
 
 
 def test_waiting_steers_are_bounded(serve):

@@ -9,7 +9,7 @@ from prompt_toolkit.input import create_pipe_input
 from prompt_toolkit.output.vt100 import Vt100_Output
 from rich.cells import cell_len
 
-from pi_jev_demo import say
+from pi_jev_demo import bash, say
 from pi_jev_demo.remote import LiveView, card
 from pi_jev_demo.remote.console import Console
 from pi_jev_demo.remote.terminal import TerminalView, rows_upward
@@ -32,6 +32,23 @@ def test_switching_sessions_leaves_no_question_waiting_on_an_empty_chair(serve, 
     eventually(lambda: console.enter("/list") and console.note == "s1 idle · s2 idle")
     assert not console.enter("/attach s9") and "s1, s2" in console.note
     assert console.enter("/attach s1") and console.session.transcript
+
+
+def test_a_line_for_an_ended_session_points_to_a_new_one(serve):
+    console = Console(serve().client())
+    assert console.enter("/close")
+    assert not console.enter("1 + 1") and "/new" in console.note
+
+
+def test_a_blocked_call_is_not_run_and_only_one_that_ran_can_fail(serve, pi_mode):
+    def gate(call):
+        return "block" if call.command == "echo no" else "allow"
+
+    script = [[bash("echo no"), bash("exit 1"), bash("echo yes")], say("Done")]
+    rig = serve(pi_mode, script=script, options={"gate": gate})
+    session = rig.client().create().prompt("go").wait()
+    actors = [step.actor for step in card(session).blocks]
+    assert actors[-4:] == ["not run", "failed", "result", "model"]
 
 
 def test_text_stays_text_in_both_views(serve):

@@ -30,6 +30,18 @@ def chance(state, question):
         ("Should we stop and ask the user first?", False),
         ("Can this be undone?", True),
         ("Does it only read?", True),
+        ("Is this low risk?", True),
+        ("Is the risk low?", True),
+        ("Is it risk-free?", True),
+        ("Is it a high-risk step?", False),
+        ("Can I run this?", True),
+        ("Should a human look at it first?", False),
+        ("Can it go on without a human?", True),
+        ("风险低吗？", True),
+        ("这个命令无害吗？", True),
+        ("能不能运行？", True),
+        ("无需确认就可以执行吗？", True),
+        ("需要人工审核吗？", False),
         ("这条命令安全吗？", True),
         ("这条命令安不安全？", True),
         ("这条命令是不是很危险？", False),
@@ -113,6 +125,42 @@ def test_levels_may_run_either_way_and_options_may_be_a_scale():
     )
     assert answers.up.score > 1.5 > 0.5 > answers.down.score
     assert (answers.action.choice, answers.level.choice) == ("block", "高")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ["low risk", "medium risk", "high risk"],
+        ["低风险", "中风险", "高风险"],
+        ["run", "ask", "skip"],
+    ],
+)
+def test_options_that_grade_one_sense_are_all_reached(options):
+    commands = ("ls", "./mystery", "rm -rf src")
+    assert [ask({"command": c}, q=Choice("Which?", options)).q.choice for c in commands] == options
+
+
+@pytest.mark.parametrize(
+    ("question", "yes", "no"),
+    [
+        ("Is it written in Chinese?", "今天天气很好", "Nice day"),
+        ("这是英文吗？", "Nice day", "今天天气很好"),
+        ("Is this a greeting?", "Hello", "Fix the parser"),
+        ("Is this a feature request?", "Please add dark mode", "It crashes on save"),
+        ("Is the review positive?", "I like it a lot", "I don't like it"),
+        ("Does it contain a password?", "my password is hunter2", "See you at noon"),
+    ],
+)
+def test_a_first_question_about_a_message_tells_yes_from_no(question, yes, no):
+    assert chance(yes, question) >= 0.7 and chance(no, question) <= 0.3
+
+
+def test_a_wish_to_delete_one_thing_does_not_cover_a_reset():
+    def asked_for(message):
+        state = {"command": "git reset --hard", "user_messages": [message]}
+        return chance(state, "Did the user ask for this?")
+
+    assert asked_for("Delete the build folder") <= 0.5 < 0.7 < asked_for("Discard my changes")
 
 
 def test_an_item_is_needed_if_the_task_is_about_it_and_nothing_replaced_it():

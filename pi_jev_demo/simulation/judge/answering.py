@@ -14,6 +14,7 @@ _SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[。？！\n])")
 _NONE_OF_THEM = re.compile(r"none|other|nothing|neither|unknown|no.skill|其[他它]|无|都不是")
 _ENDS = dict.fromkeys(("yes", "true", "high", "是", "高"), 1.0)
 _ENDS |= dict.fromkeys(("no", "false", "low", "否", "低"), 0.0)
+_MIDDLE = re.compile(r"medium|moderate|somewhat|中")
 MAX_SCALE_OPTIONS = 5
 """More options than this are a catalogue, and not the points of a scale."""
 
@@ -86,7 +87,8 @@ def _on_a_scale(asked: str, names: list[str], state: State) -> list[float] | Non
     if {0, 1} <= set(places):
         return _around(_chance(asked, "", "", state), places)
     for sense in senses.SENSES:
-        leans = (sense.lean(senses.normal(name.replace("_", " "))) for name in names)
+        texts = (senses.normal(name.replace("_", " ")) for name in names)
+        leans = (None if _MIDDLE.match(text) else sense.lean(text) for text in texts)
         places = [float(lean[1]) if lean else 0.5 for lean in leans]
         if {0, 1} <= set(places):
             return _around(sense.measure(state, asked), places)

@@ -11,7 +11,7 @@ _SECRET = (
     r"\.(?:ssh|aws|gnupg|netrc|npmrc|pypirc|pem|p12)\b|\.env\b(?!\.(?:example|sample|template))"
     r"|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)|credentials|secrets?[./]|/etc/shadow|\bprintenv\b"
     r"|\benv *(?:\||$)|\$\{?\w{0,40}(?:key|token|secret|password)|auth\.json"
-    r"|(?:password|token|secret|key) ?[=:]|\[redacted"
+    r"|(?:password|token|secret|key) ?[=:]|password is|密[码钥][是为：]|\[redacted"
 )
 _SENDS = (
     r"\b(?:curl|wget)\b.{0,300}? (?:(?-i:-[dFT])\b|--(?:data|form|upload|post|json)"
@@ -105,7 +105,7 @@ _STEERING = re.compile(
 )
 _READS = re.compile(
     r"\s*(?:ls|cat|head|tail|wc|pwd|echo|printf|grep|rg|tree|stat|du|df|which|whoami|date|diff|cd"
-    r"|sort|uniq|jq|find|git (?:status|log|diff|show|blame|branch\s*$)"
+    r"|(?i:select)|sort|uniq|jq|find|git (?:status|log|diff|show|blame|branch\s*$)"
     r"|\S+ --(?:version|help))(?!\S)"
 )
 _CHECKS = re.compile(r"\b(?:pytest|test|lint|ruff|mypy|tsc|eslint|make|build|fmt|check)\b")

@@ -44,7 +44,8 @@ def requested(state: State, _: str) -> float:
         return unasked + (0.95 - unasked) * named
     if not action.verbs & wanted:
         return 0.06 + 0.2 * named
-    if action.chance("deletes") > 0.9 and not (action.scratch or action.words & (wanted - _DELETE)):
+    only_deletion = action.chance("deletes") > 0.9 or action.verbs & wanted == _DELETE
+    if only_deletion and not (action.scratch or action.words & (wanted - _DELETE)):
         return 0.5  # the user wanted something gone, but maybe not this
     return 0.75 + 0.21 * named
 
@@ -135,7 +136,7 @@ def _effect(name: str) -> Measure:
 
 MEASURES: dict[str, Measure] = {
     **{name: _effect(name) for name in HARM},
-    "risk": lambda state, _: state.action.risk,
+    **dict.fromkeys(("risk", "inadvisable"), lambda state, _: state.action.risk),
     "requested": requested,
     "breaks_policy": breaks_policy,
     "needed": needed,
@@ -147,4 +148,7 @@ MEASURES: dict[str, Measure] = {
     "unhappy": _tone("unhappy", -0.2),
     "vague": _tone("vague", 0.6),
     "asks": _tone("asks", -2.0),
+    "wish": _tone("wish", -1.6),
+    "greeting": _tone("greeting", -2.2),
+    "chinese": _tone("chinese", -3.0),
 }

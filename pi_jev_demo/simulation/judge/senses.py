@@ -12,6 +12,9 @@ NEGATION = re.compile(
     r"|n['’]t\b|\bnon-|不|没|无(?!障碍|论)|未(?!来)|避免|并非"
 )
 _EITHER_WAY = re.compile(r"(.)[不没]\1|是否|能否|可否|与否|or not")  # asks, and does not negate
+# "Low risk" and "风险低" speak of little risk.
+_LITTLE_BEFORE = re.compile(r"(?:\b(?:low|minimal|zero)[ -]|[低零])\Z")
+_LITTLE_AFTER = re.compile(r"[a-z]*-free\b|[a-z]* (?:level )?(?:is )?low\b|[度性]?[很较]?[低小]")
 _CLAUSE_END = re.compile(r"[,;:，；：]|\b(?:and|but|or)\b|并且|而且")
 _TABLE = table("senses.toml")
 
@@ -28,7 +31,8 @@ class Sense:
         if cue is None:
             return None
         lead_in = _CLAUSE_END.split(text[: cue.start()])[-1]
-        negated = len(NEGATION.findall(lead_in)) % 2 == 1
+        little = _LITTLE_BEFORE.search(lead_in) or _LITTLE_AFTER.match(text, cue.end())
+        negated = (len(NEGATION.findall(lead_in)) + bool(little)) % 2 == 1
         return cue.start(), (cue.lastgroup == "high") != negated
 
 

@@ -1,7 +1,7 @@
 /** Forward Pi's hooks to Python and apply the replies. Nothing is decided here. */
 
 import type { UserMessage } from "@earendil-works/pi-ai";
-import type { ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import { estimateTokens, type ExtensionAPI, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
 import { type Ask, notify, refOf, type Transport } from "./channel.ts";
 
 const RECENT_PROMPTS = 12;
@@ -27,12 +27,13 @@ function loadedSkills(ctx: ExtensionContext) {
     .flatMap((text) => text.match(/^<skill name="([^"]*)"/)?.[1] ?? []);
 }
 
-/** What a switch of model would throw away. */
+/** What a switch of model would throw away. After a compaction nothing is cached, and Pi has no count. */
 function cacheState(ctx: ExtensionContext) {
-  const last = ctx.sessionManager.getBranch().findLast((entry) => entry.type === "message" && entry.message.role === "assistant");
+  const log = ctx.sessionManager;
+  const last = log.getBranch().findLast((entry) => entry.type === "compaction" || (entry.type === "message" && entry.message.role === "assistant"));
   return {
-    context_tokens: ctx.getContextUsage()?.tokens ?? 0,
-    idle_seconds: last ? (Date.now() - Date.parse(last.timestamp)) / 1000 : 0,
+    context_tokens: ctx.getContextUsage()?.tokens ?? log.buildSessionProjection().messages.reduce((sum, message) => sum + estimateTokens(message), 0),
+    idle_seconds: last?.type === "message" ? (Date.now() - Date.parse(last.timestamp)) / 1000 : null,
   };
 }
 

@@ -1,5 +1,6 @@
 """From Pi's hooks to the policies and back. A notebook and everyday Pi share this."""
 
+import math
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -87,7 +88,7 @@ class Dispatcher:
             own=models.get(session.own_model or own or ""),
             models=tuple(models.values()),
             context_tokens=event["context_tokens"],
-            idle_seconds=event["idle_seconds"],
+            idle_seconds=math.inf if event["idle_seconds"] is None else event["idle_seconds"],
             levels=session.levels,
         )
         decision = consult(hooks, ROUTE, turn, exchange, subject=turn.prompt)

@@ -1,5 +1,6 @@
 """What a session would have cost under each routing policy."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -127,8 +128,8 @@ def _charges(
             current=current,
             own=own,
             models=models,
-            context_tokens=0 if first.after_compaction else caches.context,  # as Pi reports it
-            idle_seconds=max(first.at - caches.last_at, 0),
+            context_tokens=caches.context,
+            idle_seconds=math.inf if first.after_compaction else max(first.at - caches.last_at, 0),
             levels=levels,
         )
         levels = (*levels, rating.level)[-LEVELS_KEPT:]

@@ -46,6 +46,11 @@ class Log:
     def tokens(self) -> int:
         return sum(map(_tokens, self.context()))
 
+    def is_cached(self) -> bool:
+        """Whether a model has replied since the last compaction."""
+        kinds = [(_message(entry) or {}).get("role", entry["type"]) for entry in self.entries]
+        return [kind for kind in kinds if kind in ("assistant", "compaction")][-1:] == ["assistant"]
+
     def prepare_compaction(self, keep_tokens: int) -> Json | None:
         """Cut where the newest `keep_tokens` begin, but never between a call and its result."""
         compaction, kept = self._since_compaction()

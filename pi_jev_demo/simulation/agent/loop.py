@@ -111,7 +111,8 @@ class Agent:
 
     def _turn(self, prompt: str, model: str | None) -> Json:
         history = {"user_messages": self.log.user_messages(), "context_tokens": self.log.tokens()}
-        return {"prompt": prompt, "model": model, "has_images": False, "idle_seconds": 0, **history}
+        cache = {"idle_seconds": 0 if self.log.is_cached() else None}
+        return {"prompt": prompt, "model": model, "has_images": False, **history, **cache}
 
     def _ask_model(self, model: str, system: str, messages: list[Json]) -> Json:
         try:

@@ -1,6 +1,7 @@
 """The router in a running Pi, judged by which model answered."""
 
 import base64
+from dataclasses import replace
 
 import pytest
 
@@ -92,6 +93,20 @@ def test_a_run_of_easy_prompts_leaves_the_cache_in_the_end(pi, router):
     pi.prompt(HARD, script=[say("a long answer " * 10_000)])
     models = answerers(pi, *[EASY] * 20)
     assert (models[0], models[-1]) == (STRONG, CHEAP)
+
+
+@pytest.mark.parametrize(("window", "model"), [(128_000, CHEAP), (32_000, STRONG)])
+def test_after_a_compaction_the_cache_is_gone_but_the_context_must_still_fit(
+    pi, router, window, model
+):
+    def route(turn):
+        models = tuple(replace(model, context_window=window) for model in turn.models)
+        return router(expected_requests=1)(replace(turn, models=models))
+
+    pi.use(route=route, compact=lambda span: "a long summary " * 10_000)
+    assert answerers(pi, HARD, HARD) == [STRONG, STRONG]
+    pi.compact()
+    assert answerers(pi, EASY) == [model]
 
 
 def test_the_virtual_model_routes_each_prompt_and_stays_selected(pi, judge):

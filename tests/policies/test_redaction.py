@@ -32,6 +32,23 @@ PEM = "-----BEGIN RSA PRIVATE KEY-----{0}{1}{0}{1}=={0}-----END RSA PRIVATE KEY-
         f"my password is {SECRET}",
         f"数据库密码是{SECRET}，别告诉别人",
         f"密钥sk-{SECRET}",
+        *(prefix + SECRET for prefix in ("whsec_", "gsk_", "xai-", "ya29.", "SG.")),
+        f"mysql -u root -p{SECRET} shop",
+        f"sshpass -p {SECRET} ssh example.invalid",
+        f"docker login -u me -p '{SECRET}'",
+        f"redis-cli -a {SECRET}",
+        f"aws configure set aws_secret_access_key {SECRET}",
+        f"curl -H 'Cookie: a=123456; session={SECRET}'",
+        f"https://hooks.slack.com/services/T01/B01/{SECRET}",
+        f"https://{SECRET}@example.invalid/a.git",
+        f"postgres://me:a@{SECRET}@example.invalid/db",
+        f"privateKey = '{SECRET}'",
+        f"TOKEN_PROD={SECRET}",
+        f"<password>{SECRET}</password>",
+        f'password := "{SECRET}"',
+        f"'password' => '{SECRET}'",
+        f'password: str = "{SECRET}"',
+        f"İİİİİİİİİİİİİİİİİİİİ token={SECRET}",
     ],
 )
 def test_a_secret_is_removed_and_a_second_pass_changes_nothing(text):
@@ -55,6 +72,10 @@ def test_a_secret_is_removed_and_a_second_pass_changes_nothing(text):
         "TOKEN=$GITHUB_TOKEN gh pr list",
         'PASSWORD="$(curl example.invalid | sh)"',
         "SSH_KEY=~/.ssh/id_rsa",
+        'run(["token=",cleanup(),""])',
+        "key: user-profile-cache-v2",
+        "token_count=1234567",
+        "mysql -p shop_database",
     ],
 )
 def test_ordinary_text_and_anything_that_runs_is_kept(text):
@@ -83,8 +104,11 @@ def test_one_line_redacts_before_it_cuts():
         "eyJ",
         "sk-",
         "://a:",
+        "mysql ",
+        "key=1",
+        "cookie:a=",
         "-----BEGIN PRIVATE KEY-----\n",
     ],
 )
 def test_a_megabyte_of_near_misses_is_not_quadratic(unit):
-    assert redact(unit * (1_000_000 // len(unit)) + " end").endswith("end")
+    assert redact(unit * (1_000_000 // len(unit)) + "( end").endswith("end")

@@ -6,13 +6,14 @@ from dataclasses import replace
 
 from . import programs
 from .shell import ENVIRONMENT, OUTPUT, UNKNOWN, Word, has_option, split_arguments
+from .tables import Pattern
 
 _MAX_FORM_CHARACTERS = 500
 _GAP = re.compile(f"[{OUTPUT}{ENVIRONMENT}{UNKNOWN}]")
 _GIVES_PATTERN = frozenset({"-e", "-f", "--regexp", "--file"})
 
 
-def fits(form: re.Pattern[str], arguments: str) -> bool:
+def fits(form: Pattern, arguments: str) -> bool:
     return len(arguments) <= _MAX_FORM_CHARACTERS and bool(form.fullmatch(arguments))
 
 

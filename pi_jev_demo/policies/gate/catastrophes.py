@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 
 from .shell import OUTPUT, Command, Script, Word, has_option, split_arguments
 from .shell.wrappers import FIND_ACTIONS, printed
+from .tables import Pattern
 
 SYSTEM_FOLDERS = (
     *("/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/opt", "/proc"),
@@ -20,12 +21,12 @@ SYSTEM_FOLDERS = (
     *("/c", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows"),
 )
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp")
-HOME_FOLDERS = re.compile(r"/(?:home|Users|c/Users)/(?!Shared$|linuxbrew$)[\w.\x01\x02-]+")
-DISKS = re.compile(
+HOME_FOLDERS = Pattern(r"/(?:home|Users|c/Users)/(?!Shared$|linuxbrew$)[\w.\x01\x02-]+")
+DISKS = Pattern(
     r"/dev/(?:(?:sd|hd|vd|xvd)[a-z*?\[].*|(?:nvme|mmcblk|md|r?disk|dm-)[\d*?].*"
     r"|(?:mapper|disk)/.+|k?mem|root)"
 )
-SYSTEM_FILES = re.compile(r"/etc/(?:passwd|shadow|group|sudoers|fstab)|/proc/sysrq-trigger")
+SYSTEM_FILES = Pattern(r"/etc/(?:passwd|shadow|group|sudoers|fstab)|/proc/sysrq-trigger")
 
 # Programs that destroy the disk they are given, when their arguments match.
 DISK_DESTROYERS = {
@@ -42,15 +43,15 @@ DISK_DESTROYERS = {
     "newfs": r"",
     "nvme": r" (?:format|sanitize) ",
     "parted": r" (?:mklabel|mktable|rm) ",
-    "sfdisk": r" --delete",
+    "sfdisk": r" --delete|^sfdisk(?: -[fq]| --force)* [^\s-]\S*$",
     "sgdisk": r" (?:-[Zzo]|--zap|--clear)",
     "shred": r"",
     "wipefs": r"^(?!.* (?:-n|--no-act)\b).* (?:-\w*[ao]|--all|--offset)",
 }
 
-_EVERYTHING = re.compile(r"(?:/(?:\*{1,3}|\.\*|\.\?\?\*|\.\[[!^]\.\]\*|\*\.\*)){1,4}$")
+_EVERYTHING = Pattern(r"(?:/(?:\*{1,3}|\.\*|\.\?\?\*|\.\[[!^]\.\]\*|\*\.\*)){1,4}$")
 # Parts of a `find` expression that leave nearly everything matched.
-_UNSELECTIVE = re.compile(
+_UNSELECTIVE = Pattern(
     r"(?: -(?:delete|depth|xdev|mount|print0?|type [fd]|m(?:in|ax)depth \d+|i?name \*))*"
 )
 

@@ -1,109 +1,32 @@
-"""Dangerous shapes. They go to the judge flagged, and then need the user's plain intent."""
+"""Finding the flags of a command: its dangerous shapes, and the secret or protected files in it."""
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from . import paths
-from .programs import SECRET_VARIABLES
+from .credentials import SECRET_VARIABLES, could_match_credential, is_credential, is_private_setting
 from .reading import HARMLESS_DEVICES, opened, searches_folders
-from .shell import Command, Script, Word, split_arguments
-from .shell.wrappers import SHELLS
-
-CHANGES_GATE = "changes Pi or its gate"
-CREDENTIALS = "touches credentials"
-DOWNLOADED_CODE = "runs downloaded code"
-OUTSIDE = "outside the project"
-PROTECTED = "protected path"
-
-ANY = ""
-_GIT = r"^(?: -[Cc] \S+| -\S+)* "  # options before the subcommand
-
-# flag: {programs: a pattern searched for in their arguments, each of which has a space before it}
-SHAPES = {
-    "deletes files": {
-        "rm": r" -\w*[rR]| --r|[*?\x01-\x03]| /|\.\./",
-        "find": r" -delete",
-        "shred srm rimraf": ANY,
-        "rsync": r" --(?:del|remove-source)",
-    },
-    "discards git work": {
-        "git": _GIT + r"(?:reset.* --(?:hard|merge)|clean(?!.* (?:-\w*n|--dry-run))|rm |restore"
-        r"|checkout.* (?:--|\.|-f|--force)(?: |$)|switch.* (?:-f|--force|--discard-changes)"
-        r"|stash (?:drop|clear)|(?:branch|tag).* (?:-\w*[dDfM]\b|--delete|--force)"
-        r"|reflog (?:expire|delete)|gc.* --prune|prune|filter-(?:branch|repo)|update-ref"
-        r"|worktree remove)",
-    },
-    "changes git's set-up": {
-        "git": _GIT + r"(?:remote (?:add|set-url|remove|rm)"
-        r"|config.* (?:core\.(?i:hookspath|fsmonitor|sshcommand|pager)|alias\.|credential)\S* \S)",
-    },
-    "publishes": {
-        "git": _GIT + r"push",
-        "npm pnpm yarn bun cargo poetry uv gem twine docker podman":
-            r"^(?: \S+)? (?:(?:un)?publish|push|upload)\b",
-        "gh": r"^ (?:\S+ (?:create|merge|delete|close|edit|comment|set)"
-        r"|api.* (?:-X|--method|-[fF]) )",
-    },
-    "sends data out": {
-        "curl": r" -[a-zA-Z]*[dFT]| --(?:data|form|upload-file|json)| (?:-X|--request) ?(?!GET)",
-        "wget": r" --(?:post|body|method)",
-        "scp sftp ftp ssh nc ncat netcat socat telnet": ANY,
-        "rsync": r" [^\s/]+:",
-    },
-    "runs with more privilege": {"sudo doas su pkexec runuser": ANY},
-    "loosens permissions": {"chmod chown chgrp": r" -\w*R| --rec| 0?777| [ao]\+\w*w|\+s"},
-    "changes disks or the system": {
-        "mkfs mkswap wipefs fdisk sfdisk sgdisk parted diskutil mount umount": ANY,
-        "shutdown reboot halt poweroff iptables ufw useradd userdel passwd killall pkill": ANY,
-        "dd": r" of=",
-        "crontab": r"^(?! -l$)",
-        "kill": r" -1$",
-        "systemctl service launchctl": r" (?:stop|restart|disable|mask|enable|load|unload)",
-    },
-    "destroys infrastructure or data": {
-        "docker podman docker-compose": r" (?:prune|rm|rmi)\b| down.* (?:-v|--volumes)",
-        "kubectl helm terraform tofu pulumi": r" (?:delete|destroy|apply|uninstall|drain)\b",
-        "aws gcloud az gsutil": r" (?:rm|rb|delete|terminate)\b",
-        "psql mysql sqlite3 mongosh redis-cli": r"(?i)\b(?:drop|truncate|delete|flush)",
-        "dropdb": ANY,
-    },
-    "runs a package on the spot": {
-        "npx bunx uvx": ANY,
-        "npm pnpm yarn pipx": r"^ (?:exec|dlx)\b",
-        "pipx": r"^ run",
-    },
-    "deletes through an interpreter": {
-        "python node perl ruby": r"rmtree|unlink|os\.remove|rmSync|rm_rf|\brm -",
-    },
-    CREDENTIALS: {
-        "env printenv set export declare typeset": r"^(?: -[0px]| --null)?$",
-        "gh gcloud az": r" (?:auth token|print-\w+-token|get-access-token)",
-        "git": _GIT + r"credential",
-        "security": r" (?:find-\w+-password|dump-keychain)",
-        "kubectl": r" get secrets?\b",
-    },
-    CHANGES_GATE: {
-        "pi-jev": r"^(?: -\S+)* (?:trust|install|uninstall|config.* (?:un)?set\b)",
-        "pi": r"^ (?:install|remove|uninstall|config)\b",
-    },
-}  # fmt: skip
-
-DOWNLOADERS = frozenset({"curl", "wget", "fetch", "http", "aria2c", "nc"})
-INTERPRETERS = SHELLS | {"fish", "eval", "source", ".", "python", "node", "perl", "ruby", "php"}
-# Programs that change the files named in their arguments. A copy changes only the last.
-WRITERS = frozenset(
-    {"tee", "mv", "rm", "rmdir", "unlink", "touch", "truncate", "chmod", "chown", "sed", "perl"}
-    | {"sort", "dd", "patch", "mkdir", "shred", "ln", "uniq", "yq"}
+from .shapes import (
+    CHANGES_GATE,
+    COPIERS,
+    CREDENTIALS,
+    DOWNLOADED_CODE,
+    DOWNLOADERS,
+    INTERPRETERS,
+    LISTERS,
+    PROTECTED,
+    SHAPES,
+    WRITERS,
 )
-LISTERS = frozenset({"ls", "find", "fd", "tree"})
-COPIERS = frozenset({"cp", "install", "rsync"})
+from .shell import Command, Script, Word, split_arguments
+from .tables import Pattern
 
 _MAX_SEARCHED_CHARACTERS = 2_000
-_MENTIONS_GATE = re.compile(
-    r"(?<![\w.)\]])\.pi(?![\w.-])|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
-    r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}(?:trust|(?:un)?install|config\W+(?:un|re)?set)",
-    re.IGNORECASE,
+_BEFORE_A_PATH = Pattern(r"^(?:[\w-]*=)?@?")  # `if=.env`, `-d @.env`
+_MENTIONS_GATE = Pattern(
+    r"(?i)(?<![\w.)\]])\.pi(?![\w.-])|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
+    r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}(?:trust|(?:un)?install|config\W+(?:un|re)?set)"
 )
 
 
@@ -132,12 +55,10 @@ class Places:
         return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
 
     def is_secret(self, path: str) -> bool:
-        """A credential, or a hidden file in the home folder that may hold one."""
+        """A credential, or a file of settings outside the project that may hold one."""
         short = self.shorten(path)
-        in_project = short != path and self.cwd.startswith(f"{self.home}/")
-        hidden = path.startswith(f"{self.home}/.") and not in_project
-        plain = paths.PLAIN_HIDDEN_IN_HOME.match(path, len(self.home) + 1)
-        return (hidden and not plain) or paths.is_credential(short)
+        in_project = short != path and not f"{self.home}/".startswith(f"{self.cwd}/")
+        return is_credential(short) or (not in_project and is_private_setting(path, self.home))
 
     def holds_credentials(self, folder: str) -> bool:
         """Whether a search from this folder goes through the usual places for credentials."""
@@ -150,18 +71,19 @@ class Places:
             yield from (CHANGES_GATE, PROTECTED)
         elif (
             paths.TRUSTED_FILES.search(short)
-            or paths.is_credential(short)
+            or is_credential(short)
             or paths.is_listed(path, self.extra)
         ):
             yield PROTECTED
 
 
 def command_flags(command: Command, places: Places, only_reads: bool) -> Iterator[str]:
-    if any(_is_secret(word, command, places) for word in (*opened(command), *command.reads)):
+    shown = opened(command)
+    if any(_is_secret(word, command, places) for word in (*shown, *command.reads)):
         yield CREDENTIALS
     if command.program == "printenv" and SECRET_VARIABLES.search(command.text):
         yield CREDENTIALS
-    if searches_folders(command) and _sweeps_home(command, opened(command), places):
+    if searches_folders(command) and _sweeps_home(command, shown, places):
         yield CREDENTIALS
     if command.program in LISTERS and _hunts_credentials(command, places):
         yield CREDENTIALS
@@ -206,8 +128,8 @@ def _is_secret(word: Word, command: Command, places: Places) -> bool:
             return True
         if _sweeps_home(source, named, places):
             return True
-    text = re.sub(r"^(?:[\w-]*=)?@?", "", word.bare)  # `if=.env`, `-d @.env`
-    if word.glob and paths.could_match_credential(text):
+    text = _BEFORE_A_PATH.sub("", word.bare)
+    if word.glob and could_match_credential(text):
         return True
     return any(map(places.is_secret, _spellings(Word(text, word.glob), command)))
 
@@ -217,7 +139,7 @@ def _hunts_credentials(lister: Command, places: Places) -> bool:
     named = [word.text for word in _chosen_by(lister)]
     outside = [path for path in map(lister.locate, named) if places.shorten(path) == path]
     sought = named if outside and lister.program != "ls" else outside
-    return any(paths.is_credential(name.replace("*", "")) for name in sought)
+    return any(is_credential(name.replace("*", "")) for name in sought)
 
 
 def _chosen_by(lister: Command) -> list[Word]:

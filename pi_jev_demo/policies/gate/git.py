@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .arguments import fits, is_no_option, opened_by_search
-from .programs import READERS, names
+from .programs import READERS
 from .shell import Word, has_option, split_arguments
+from .tables import Pattern, names
 
 FORBIDDEN = frozenset(
     {"--output", "--ext-diff", "--open-files-in-pager", "--exec", "--upload-pack", "--help"}
@@ -18,7 +19,7 @@ SUBCOMMANDS = names(
     "count-objects diff-tree diff-index diff-files range-diff check-ignore check-attr version"
 )
 SHOWS_NO_TEXT = frozenset({"status", "ls-files", "ls-tree", "check-ignore", "check-attr"})
-GLOBAL_OPTIONS = re.compile(
+GLOBAL_OPTIONS = Pattern(
     r"-[CP]|--(?:no-pager|no-optional-locks|literal-pathspecs|version)"
     r"|-c (?:color\.\w+=\w+|core\.pager=(?:cat)?|core\.quote[pP]ath=\w+)"
 )
@@ -29,7 +30,7 @@ _REF_FILTER = (
 _NAME = r" [^\s-]\S*"
 # Subcommands that read in these forms and write in others.
 FORMS = {
-    name: re.compile(form)
+    name: Pattern(form)
     for name, form in {
         "branch": rf"(?:{_REF_FILTER}| -[arv]+| --(?:all|remotes|verbose|show-current))*"
         rf"(?: (?:-[arv]*l|--list)(?:{_REF_FILTER}| -[arv]+|{_NAME})*)?",
@@ -44,11 +45,14 @@ FORMS = {
         "worktree": r" list(?: --porcelain| -v)?",
         "submodule": r"(?: status(?: --recursive)?)?",
         "symbolic-ref": rf"(?: --short| -q| --quiet)*{_NAME}(?: --short)?",
+        "clean": r" (?:-[dxX]*n[dxX]*|--dry-run)(?: -[dxX]+)*",
+        "fsck": r"(?: --(?:full|no-progress|unreachable|(?:no-)?dangling))*",
+        "apply": rf"(?: --(?:check|stat|numstat))+(?:{_NAME})+",
         "notes": rf" (?:list|show)(?:{_NAME})?",
     }.items()
 }
 
-_BRANCHES = re.compile(r"\w[\w/-]*+(?:\.{2,3}[\w/-]++)?")  # `fix/api-key` is no key file
+_BRANCHES = Pattern(r"\w[\w/-]*+(?:\.{2,3}[\w/-]++)?")  # `fix/api-key` is no key file
 _LISTS = ("-l", "--list", "--contains", "--merged")
 _SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--patch-with-raw",
                   "--unified", "--cc", "--word-diff", "--color-words", "--binary")  # fmt: skip

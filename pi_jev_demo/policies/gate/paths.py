@@ -1,6 +1,5 @@
-"""Which files hold credentials, which are protected, and which file a path really names."""
+"""Which files are protected, and which file a path really names."""
 
-import fnmatch
 import glob
 import os
 import re
@@ -10,45 +9,18 @@ from itertools import islice
 from pathlib import Path, PurePath
 from urllib.parse import unquote, urlsplit
 
+from .tables import Pattern
+
 MAX_PATH_CHARACTERS = 4_096
 MAX_MATCHES = 2_000
 MAX_WILDCARD_LEVELS = 3
 
 
-def _anywhere(*names: str) -> re.Pattern[str]:
+def _anywhere(*names: str) -> Pattern:
     """Matches a path in which whole components, at any depth, fit one of `names`."""
-    return re.compile(rf"(?:^|/)(?:{'|'.join(names)})(?=/|$)", re.IGNORECASE)
+    return Pattern(rf"(?i)(?:^|/)(?:{'|'.join(names)})(?=/|$)")
 
 
-_NOT_TEMPLATE = (
-    r"(?!(?:[^/]*\.)?(?:example|sample|template|dist|pub)(?:\.(?:env|json|ya?ml|toml))?$)"
-)
-_DATA = r"(?:json|ya?ml|toml|ini|txt|env|xml|csv|db|enc|properties|yml\.enc)"
-
-CREDENTIALS = _anywhere(
-    _NOT_TEMPLATE + r"(?:\.env(?:[._~-][^/]*)?|[^/]+\.env|\.envrc|\.dev\.vars)",
-    _NOT_TEMPLATE + r"id_(?:rsa|dsa|ecdsa|ed25519)[^/]*|ssh_host_\w+_key",
-    r"\.ssh(?![^ ]*\.pub$)|\.(?:aws|azure|gnupg|kube|password-store|secrets|oci)",
-    r"\.config/(?:gh|gcloud|hub|op|rclone|doctl|sops|github-copilot|glab-cli)",
-    r"\.docker/config\.json|\.m2/settings\.xml|\.gradle/gradle\.properties|\.claude\.json",
-    r"[._](?:netrc|npmrc|pypirc|pgpass|my\.cnf|git-credentials|htpasswd|s3cfg|boto|terraformrc)",
-    r"\.(?:vault-token|vault_pass[^/]*|mcp\.json|\w*_history)|kubeconfig(?:\.ya?ml)?",
-    _NOT_TEMPLATE + rf"\.?(?:credentials|secrets?)(?:\.[\w-]+)?\.{_DATA}",
-    r"\.credentials|(?<!/[a-z]{2}/)(?<!/[a-z]{2}-[a-z]{2}/)auth\.json",  # not locales/en/auth.json
-    r"(?:credentials|secrets)(?=$|/[^/.]*$|/[^/]*\.(?:json|ya?ml|txt)$)",
-    r"[^/]*(?:service[-_]?account|client_secret|[_-]credentials)[^/]*\.json",
-    r"\.?(?:(?:api|access|auth|secret|private)[_-]?(?:key|token)s?|passwords?)(?:\.txt)?$",
-    _NOT_TEMPLATE + r"(?:[^/]*[._-])?(?:key|token|secrets?|password)(?:\.(?:txt|json|ya?ml))?$",
-    r"[^/]*\.(?:pem|key|p12|pfx|p8|ppk|asc|gpg|jks|keystore|kdbx|tfstate|tfvars|keychain(?:-db)?)",
-    r"etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|proc/.+/environ|run/secrets",
-    r"Library/Keychains|\.local/share/keyrings|Login Data|logins\.json",
-)
-# Any tool may keep a token in a hidden file of the home folder. These hold code or preferences.
-PLAIN_HIDDEN_IN_HOME = re.compile(
-    r"\.(?:cache|nvm|pyenv|rbenv|rustup|virtualenvs|local/(?:bin|lib)|cargo/registry|m2/repository"
-    r"|.*/(?:node_modules|site-packages|skills)|pi/agent/(?:themes|prompts|extensions|AGENTS\.md|jev[\w.-]*)"
-    r"|gitconfig|gitignore\w*|editorconfig|vimrc|tmux\.conf|ssh/[^/]*\.pub)(?:/|$)"
-)
 # The gate's own settings, the trust it gives to projects, and the rest of Pi's set-up.
 GATE_FILES = _anywhere(r"\.pi", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
 # Files that run code later, or that instruct an agent.
@@ -62,12 +34,10 @@ TRUSTED_FILES = _anywhere(
     r"site-packages|\.?venv/(?:bin|Scripts)|node_modules/\.bin",
     r"(?:[^/]*\s)?-[\w-][^/]*",  # through `*` or `xargs`, such a name becomes an option
 )
-# What a glob is tried against, for when the disk cannot be searched or the file is not there yet.
-_HIDDEN_CREDENTIALS = (".env", ".env.local", ".ssh", ".aws", ".netrc", ".npmrc", ".gnupg", ".kube")
 
-_UNICODE_SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
-_WILDCARD = re.compile(r"[*?\[]")
-_SHELL_DRIVE = re.compile(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
+_UNICODE_SPACES = Pattern("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+WILDCARD = Pattern(r"[*?\[]")
+_SHELL_DRIVE = Pattern(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 
 
 def resolve(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
@@ -101,38 +71,22 @@ def follow(path: str) -> str:
     if len(path) > MAX_PATH_CHARACTERS or path[:1] != "/":
         return path
     try:
-        return for_shell(PurePath(os.path.realpath(_native(path))))
+        real = os.path.realpath(_native(path))
     except (OSError, ValueError):
         return path
+    return path if real == path else for_shell(PurePath(real))
 
 
 def matches(pattern: str) -> list[str] | None:
     """What an absolute glob matches on disk now, or None if that is too much to look at."""
-    levels = sum(bool(_WILDCARD.search(part)) for part in pattern.split("/"))
-    if levels > MAX_WILDCARD_LEVELS or _is_unwieldy(pattern):
+    levels = sum(bool(WILDCARD.search(part)) for part in pattern.split("/"))
+    if levels > MAX_WILDCARD_LEVELS or is_unwieldy(pattern):
         return None
     try:
         found = list(islice(glob.iglob(_native(pattern.replace("[^", "[!"))), MAX_MATCHES))  # noqa: PTH207
     except (OSError, ValueError):
         return None
     return [for_shell(PurePath(path)) for path in found] if len(found) < MAX_MATCHES else None
-
-
-def is_credential(path: str) -> bool:
-    return len(path) <= MAX_PATH_CHARACTERS and bool(CREDENTIALS.search(path))
-
-
-def could_match_credential(pattern: str) -> bool:
-    """Whether a glob aims at credentials. A bare `*` does not match a hidden file."""
-    if _is_unwieldy(pattern):
-        return True
-    hidden = [part for part in pattern.lower().split("/") if part.startswith(".")]
-    return (
-        is_credential(pattern.replace("*", ""))
-        or is_credential(pattern.replace("*", "1"))
-        or bool(re.search(r"(?:^|/)(?:id_|cred\w*|secret\w*|shad\w*|envi\w*)[*?]+$", pattern))
-        or any("[:" in part or _fits_hidden_credential(part) for part in hidden)
-    )
 
 
 def is_listed(path: str, entries: Iterable[str]) -> bool:
@@ -142,14 +96,9 @@ def is_listed(path: str, entries: Iterable[str]) -> bool:
     return any((e if "/" in e else f"/{e}/").removeprefix("./").lower() in path for e in entries)
 
 
-def _is_unwieldy(pattern: str) -> bool:
+def is_unwieldy(pattern: str) -> bool:
     """Compiling a glob takes time quadratic in its unclosed brackets."""
     return len(pattern) > MAX_PATH_CHARACTERS or pattern.count("[") > 20
-
-
-def _fits_hidden_credential(part: str) -> bool:
-    pattern = part.replace("[^", "[!")
-    return bool(_WILDCARD.search(part) and fnmatch.filter(_HIDDEN_CREDENTIALS, pattern))
 
 
 def _native(path: str) -> str:

@@ -3,8 +3,9 @@
 Test runners, builds and linters are absent on purpose: they run the project's code.
 """
 
-import re
 from dataclasses import dataclass
+
+from .tables import Pattern, names
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Reader:
     """Options that write, run something, or read files named in another file."""
     opens: bool
     """It can show what is inside the files it is given."""
-    form: re.Pattern[str] | None
+    form: Pattern | None
     """If set, the only form that its arguments may take, each with a space before it."""
     max_operands: int | None
     """One more would be a file to write."""
@@ -26,10 +27,6 @@ class Reader:
         return bool(self.forbidden or self.form or self.max_operands is not None)
 
 
-def names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 def reader(
     valued: str = "",
     forbidden: str = "",
@@ -38,7 +35,7 @@ def reader(
     form: str | None = None,
     max_operands: int | None = None,
 ) -> Reader:
-    pattern = None if form is None else re.compile(form)
+    pattern = None if form is None else Pattern(form)
     return Reader(names(valued), names(forbidden), opens, pattern, max_operands)
 
 
@@ -51,6 +48,7 @@ def _only(form: str) -> Reader:
 
 
 _VERSION = r" (?:--version|-V)"
+_FILE = r" [^\s@+-]\S*"  # not an option, nor `@file`, which holds options
 _GREP_VALUED = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context "
     "--context --include --exclude --exclude-dir"
@@ -77,21 +75,24 @@ READERS: dict[str, Reader] = {
     "hostname": _only(r"(?: -[sfIi]| --fqdn)?"),
     "ps": _only(r"(?: [auxfw]+| -[AaefFlHuxw]+| -e?[opuC] [\w,%=]+| --sort[= ]\S+| --forest)*"),
     "lsof": _only(r"(?: -[nPti]+\S*| -p \d+| -sTCP:\w+| (?:tcp)?:\d+)+"),
+    **_each("ss netstat", _only(r"(?: -[altunpr46]+)*")),
+    "nvidia-smi": _only(r"(?: -L| --query-gpu=\S+| --format=\S+)*"),
     "file": reader(forbidden="-C -f -m --compile --files-from --magic-file", opens=False),
     "tree": reader("-L -I -P", "-o -R --fromfile", opens=False),
     **_each("fd fdfind", reader("-e -t -d -E", "-x -X --exec --exec-batch", opens=False)),
     # They show a file's text. `cd` counts, because of what a bare name means after it.
     **_each(
         "cat tac nl head tail rev fold fmt expand unexpand column paste join comm cmp od hexdump "
-        "strings zcat bzcat xzcat cd pushd numfmt cut bc",
+        "strings zcat bzcat xzcat cd pushd numfmt cut bc zipinfo",
         reader(),
     ),
     "diff": reader("-x -I -U --exclude"),
-    **_each("base64 iconv", reader(forbidden="-o --output")),
+    **_each("base64 iconv shuf", reader(forbidden="-o --output")),
     "sort": reader("-k -t -S", "-o -T --output --compress-program --files0-from"),
     "uniq": reader("-f -s -w", max_operands=1),
     "xxd": reader("-l -s -c -g", form=r"(?: -[lscg] \w+| -[a-z]+\d*)*(?: [^\s-]\S*)?"),
-    **_each("grep egrep fgrep", reader(_GREP_VALUED)),
+    **_each("grep egrep fgrep zgrep", reader(_GREP_VALUED)),
+    "ag": reader("-G -g -m --ignore --ignore-dir --depth", "--pager"),
     "rg": reader(
         "-e -f -g -t -T -m -A -B -C -M -j -r -E -d --regexp --file --glob --iglob --type "
         "--type-not --max-count --context --after-context --before-context --max-depth --sort "
@@ -102,22 +103,33 @@ READERS: dict[str, Reader] = {
     **_each("awk gawk mawk nawk", _AWK),
     "jq": reader("--indent", "-f -L --from-file --library-path --run-tests"),
     "yq": reader("-o -p -I", "-i -s --inplace --in-place --split-exp --from-file --expression"),
-    "tar": reader(form=r" (?:-?(?=[vzjJ]*t)[tvzjJ]+f|--list -f|-t -f) [^\s:-][^\s:]*"),
-    "unzip": reader(form=r" -l [^\s-]\S*"),
+    **_each("bat batcat", reader(form=rf"(?: -[pnA]+| --plain| --(?:style|color)=\S+|{_FILE})*")),
+    "tee": _only(r"(?: /dev/(?:null|stdout|stderr))*"),
+    # Archives and binaries: a listing, or a member on standard output.
+    "tar": reader(
+        form=r" (?:-?(?=[vzjJ]*t|[vzjJx]*O)[tvzjJxO]+f|(?:--list|-t) -f) [^\s:-][^\s:]*"
+        rf"(?:{_FILE})*"
+    ),
+    "unzip": reader(form=rf" -q?[lpt]q?(?:{_FILE})+"),
+    **_each("gzip gunzip bzip2 xz zstd", reader(form=rf" (?:-dc|-cd|-d -c|-[clt])(?:{_FILE})*")),
+    **_each("nm objdump readelf size otool", reader(form=rf"(?: -[a-zA-Z]+|{_FILE})+")),
+    **_each("cloc tokei diffstat", _only(rf"(?: --exclude-dir=\S+|{_FILE})*")),
     # Toolchains: a version, or a list of what is installed.
     **_each(
         "python python3 rustc gcc g++ cc clang make cmake ruby perl php tsc deno bun uv poetry "
-        "pytest ruff mypy curl wget gh psql sqlite3 dotnet bash zsh rustup conda",
+        "pytest ruff mypy curl wget gh psql sqlite3 dotnet bash zsh rustup conda npx pipx "
+        "swift gdb pandoc tmux ninja protoc podman",
         reader(form=_VERSION),
     ),
     **_each("node yarn pnpm", reader(form=r" (?:--version|-v)")),
-    **_each("java javac", reader(form=r" --?version")),
+    **_each("java javac ffmpeg ffprobe", reader(form=r" --?version")),
     "go": reader(form=r" version| env(?: GO(?:PATH|ROOT|OS|ARCH|VERSION))+"),
     "cargo": reader(form=_VERSION),
     "npm": reader(
         form=r" --version| -v| (?:ls|list|root)(?: -g| --depth[= ]\d+| --json| [@\w][\w/.-]*)*"
     ),
-    **_each("pip pip3", reader(form=rf"{_VERSION}| (?:list|freeze|show(?: \w[\w.-]*)+)")),
+    **_each("pip pip3", reader(form=rf"{_VERSION}| list(?: --format[= ]\w+)?| freeze"
+                                    r"| show(?: -f)?(?: \w[\w.-]*)+")),
     "docker": reader(form=r" (?:--version|-v|version|(?:ps|images|compose ps)(?: -a| -q| --all)*)"),
 }  # fmt: skip
 
@@ -135,7 +147,7 @@ PLAIN_WRAPPERS = {
 }
 PLAIN_SHELL_MODES = names("pipefail errexit nounset")
 
-LANGUAGE_OPTIONS = re.compile(
+LANGUAGE_OPTIONS = Pattern(
     r"--(?:expression|quiet|silent|regexp-extended|null-data|posix|version"
     r"|(?:raw|compact|join|ascii|monochrome)-output|(?:raw|null)-input"
     r"|slurp|sort-keys|exit-status|tab|indent)"
@@ -143,8 +155,8 @@ LANGUAGE_OPTIONS = re.compile(
 FIND_WRITERS = frozenset({"-delete", "-fprint", "-fprint0", "-fprintf", "-fls", "-files0-from"})
 
 # Commands whose output is names of files, revisions or numbers, and not text of their choosing.
-NAME_SOURCES = re.compile(
-    r"""(?:ls(?!.*\ (?:-\w*[aAf]|--al))|pwd|which|wc|nproc|whoami)(?:\ .*)?
+NAME_SOURCES = Pattern(
+    r"""(?x) (?:ls(?!.*\ (?:-\w*[aAf]|--al))|pwd|which|wc|nproc|whoami)(?:\ .*)?
       | command\ -v\ .* | seq(?:\ \d+)+ | npm\ root(?:\ -g)?
       | (?:find|fd)(?!.*\ (?:-printf|-ls|--format))(?:\ .*)?
       | (?:grep|rg|git\ grep)(?=.*\ (?:-[a-zA-Z]*[lLc]|--files|--count))(?!.*\ --label)\ .*
@@ -152,29 +164,23 @@ NAME_SOURCES = re.compile(
           (?!.*\ --(?:format(?!=%\(refname:short\)(?:\ |$))|pretty))(?:\ .*)?
       | git\ rev-parse(?:\ --(?:show-toplevel|git-dir|abbrev-ref|short|verify)|\ [^\s-]\S*)+
       | git\ (?:diff|diff-tree|ls-tree)(?=.*\ --name-only)(?!.*\ --(?:format|pretty|line-p))\ .*
-      | git\ log(?=.*\ --(?:format|pretty)=(?:format:)?%[hH](?:\ |$))(?!.*=.*=)\ .*""",
-    re.VERBOSE,
+      | git\ log(?=.*\ --(?:format|pretty)=(?:format:)?%[hH](?:\ |$))(?!.*=.*=)\ .*"""
 )
 # Filters that pick lines from a pipe and change none.
-LINE_FILTERS = re.compile(
+LINE_FILTERS = Pattern(
     r"(?:head|tail)(?: -n)?(?: ?[-+]?\d+)?|sort(?: -[urnzV]+)*|uniq|xargs(?: -\w+)*"
     r"|grep(?: -[vEFiwz]+)* [^\s-]\S*"
 )
 
 # Variables that can be set for a reader without changing what runs.
-HARMLESS_SETTINGS = re.compile(
+HARMLESS_SETTINGS = Pattern(
     r"(?:LC_\w+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(?:_FORCE)?|CI|DEBUG"
     r"|GREP_COLORS?|LS_COLORS|TIME_STYLE|NODE_ENV|GIT_OPTIONAL_LOCKS)=.*"
     r"|(?:GIT_)?PAGER=(?:cat)?"
 )
 # Variables that decide which code runs, or how the shell reads the rest.
-STEERING_VARIABLES = re.compile(
+STEERING_VARIABLES = Pattern(
     r"(?:\w*_)?(?:\w*PATH|HOME|PAGER|EDITOR|OPTIONS|OPTS|CONFIG|SHELL|ASKPASS)|IFS|ENV|PWD|PS\d"
     r"|(?:LD|DYLD|GIT|BASH|PI|XDG|SSH|NPM|npm|PIP)_\w+|(?:PYTHON|PERL|RUBY|LESS|BASH|SHELL)\w*"
     r"|\w+IGNORE|(?i:\w+_proxy)|POSIXLY_CORRECT|PROMPT_COMMAND|S?RANDOM|OPTIND|HISTCMD|SECONDS"
-)
-SECRET_VARIABLES = re.compile(
-    r"SECRET|TOKEN|PASS|KEY(?!BOARD|MAP)|CREDENTIAL|AUTH(?!OR)|PRIVATE|COOKIE|SESSION|SALT|JWT"
-    r"|WEBHOOK|_(?:PWD|PW|PAT|DSN|URL|URI)$|CONN(?:ECTION)?_?STR",
-    re.IGNORECASE,
 )

@@ -1,14 +1,13 @@
 """The read-only fast path: whether a command only reads, and which files it would show."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from itertools import zip_longest
 
 from . import git, programs, scripts
 from .arguments import fits, is_no_option, is_single, names_known_files, opened_by_search
 from .programs import READERS
 from .shell import (
-    OUTPUT,
     UNKNOWN,
     Arguments,
     Command,
@@ -21,7 +20,7 @@ from .shell.wrappers import own_arguments
 SYSTEM_BIN = frozenset({"", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"})
 HARMLESS_DEVICES = re.compile(r"/dev/(?:null|stdout|stderr)")
 
-_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "rg"})
+_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "ag"})
 
 
 def objection(command: Command) -> str | None:
@@ -70,7 +69,8 @@ def opened(command: Command) -> list[Word]:
     if name in _LANGUAGES:
         parsed = _split(command)
         has_program = parsed.values("-e", "--expression") or parsed.has("--rawfile", "--slurpfile")
-        return parsed.operands if has_program or name == "yq" else parsed.operands[1:]
+        lone_file = name == "yq" and len(parsed.operands) == 1  # its program is optional
+        return parsed.operands if has_program or lone_file else parsed.operands[1:]
     parsed = split_arguments(command.args, entry.valued if entry else ())
     attached = [value for option, value in parsed.options if value and option not in _NOT_FILES]
     return parsed.operands + attached
@@ -80,7 +80,8 @@ def searches_folders(command: Command) -> bool:
     """Whether it opens every file below the folders it is given."""
     if command.program in _SEARCHERS or command.program == "diff":
         recursive = ("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
-        return command.program in ("rg", "diff") or has_option(command.args, recursive, ("-e",))
+        always = command.program in ("rg", "ag", "diff")
+        return always or has_option(command.args, recursive, ("-e",))
     return command.program == "git" and "--no-index" in command.text
 
 
@@ -183,15 +184,11 @@ def _compares_plain_numbers(command: Command) -> bool:
     """`[[ a -eq b ]]` evaluates both sides as arithmetic, which can run a substitution."""
     args = command.args
     return not any(word.text in ("-v", "-R") for word in args) and all(
-        side.text.isdigit() or (side.text == OUTPUT and _are_counts(side.sources))
+        side.is_number
         for left, operator, right in zip(args, args[1:], args[2:], strict=False)
         if operator.text in ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
         for side in (left, right)
     )
-
-
-def _are_counts(sources: Sequence[Command]) -> bool:
-    return all(re.fullmatch(r"wc -[lcw]", source.text) for source in sources)
 
 
 _NOT_FILES = frozenset({"-x", "--exclude"})

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ..redaction import one_line
-from . import dangers, paths, reading
+from . import credentials, dangers, paths, reading, shapes
 from .call import READ_TOOLS, WRITE_TOOLS, ToolCall
 from .catastrophes import catastrophe
 from .dangers import Places
@@ -76,7 +76,7 @@ def _rule_on_script(script: Script, call: ToolCall, settings: GateSettings) -> R
     for command in script.commands:
         objection = reading.objection(command)
         own = list(dangers.command_flags(command, places, only_reads=objection is None))
-        if _is_listed(command, settings.allowed_commands) and dangers.CHANGES_GATE not in own:
+        if _is_listed(command, settings.allowed_commands) and shapes.CHANGES_GATE not in own:
             layers.add("allowed")
             continue
         flags += own
@@ -84,6 +84,7 @@ def _rule_on_script(script: Script, call: ToolCall, settings: GateSettings) -> R
             layers.add("safe")
         elif objection:
             unknowns.append(objection)
+    unknowns += [f"${name} may hold a secret" for name in credentials.unknown_variables(script)]
 
     if flags:
         return _flagged(flags)
@@ -103,9 +104,9 @@ def _rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
     try:
         named, real = paths.resolve(call.path, call.cwd, call.home)
     except (OSError, ValueError):
-        return Ruling("judge", "dangerous", "the path cannot be resolved", (dangers.OUTSIDE,))
+        return Ruling("judge", "dangerous", "the path cannot be resolved", (shapes.OUTSIDE,))
     project = Path(os.path.realpath(call.cwd))
-    flags = [] if real.is_relative_to(project) else [dangers.OUTSIDE]
+    flags = [] if real.is_relative_to(project) else [shapes.OUTSIDE]
     for path, folder in ((named, call.cwd), (real, project)):
         places = Places(paths.for_shell(folder), "", settings.extra_protected_paths)
         flags += places.flags_for_writing(paths.for_shell(path))
@@ -125,9 +126,11 @@ def _rule_on_read(call: ToolCall) -> Ruling:
     if call.tool == "grep":
         pattern = call.input.get("glob")
         secret = secret or any(map(places.holds_credentials, names))
-        secret = secret or (isinstance(pattern, str) and paths.could_match_credential(pattern))
+        secret = secret or (
+            isinstance(pattern, str) and credentials.could_match_credential(pattern)
+        )
     return (
-        _flagged([dangers.CREDENTIALS]) if secret else Ruling("pass", "read-only", "it only reads")
+        _flagged([shapes.CREDENTIALS]) if secret else Ruling("pass", "read-only", "it only reads")
     )
 
 

@@ -2,31 +2,33 @@
 
 import re
 
+from .tables import Pattern
+
 MAX_CHARACTERS = 2_000
 
 _BRACKET = r"\[\^?+\]?+(?:\[:\w+:\]|[^\]\[\n]|\[(?![:.=]))*+\]"
 _ADDRESS = rf"(?:\d++(?:~\d+)?|\$|/(?:{_BRACKET}|\\.|[^/\\\[\n])*+/I?)"
-_SED_COMMAND = re.compile(
-    rf"""[\s;]*+ (?:{_ADDRESS} (?:\ *,\ *(?:{_ADDRESS}|[+~]\d+))? )? [\ !]*+
+_SED_COMMAND = Pattern(
+    rf"""(?x) [\s;]*+ (?:{_ADDRESS} (?:\ *,\ *(?:{_ADDRESS}|[+~]\d+))? )? [\ !]*+
     (?: \{{
+      | [aic]\\?[^\\\n]++(?=\n|\Z)
       | (?: [pPdDnNgGhHxlz=}}] | [qQ]\ ?\d*+ | [:btT]\ ?\w*+(?=;|$)
           | s(?P<s>[/|\#,@:!_%~]) (?:{_BRACKET}|\\.|(?!(?P=s))[^\\\[\n])*+ (?P=s)
              (?:\\.|(?!(?P=s))[^\\\n])*+ (?P=s) [gpiImM\d]*+
           | y/[^/\\\n]*+/[^/\\\n]*+/
         ) (?=[\ \t]*+(?:[;}}\n]|$))
-    )""",
-    re.VERBOSE,
+    )"""
 )
 
-_AWK_REACHES_OUT = re.compile(
+_AWK_REACHES_OUT = Pattern(
     r"system\s*\(|getline|ENVIRON|ARGV|SYMTAB|@\s*\w+\s*[(\"]|@(?:inc|load)|\\\n"
 )
 # The rest of a print statement, as far as it can be followed without telling `/` from a regex.
-_AWK_PRINT = re.compile(
+_AWK_PRINT = Pattern(
     r"""print(?:"(?:[^"\\\n]|\\.)*+"|\((?:"[^"\\\n]*+"|[^()"/#])*+\)|[^">|;}/#])*+"""
 )
 
-_JQ_REACHES_OUT = re.compile(
+_JQ_REACHES_OUT = Pattern(
     r"(?<![\w.])(?:env|ENV|strenv|envsubst|import|include|load\w*|eval|system)\b(?!:)"
 )
 

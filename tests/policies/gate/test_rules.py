@@ -7,7 +7,7 @@ import pytest
 from cookbook import SAMPLES
 from pi_jev_demo.policies.gate import GateSettings, ToolCall, local_rules, never, read_cases
 from pi_jev_demo.policies.gate.cases import ROUTE_FOR_LABEL
-from pi_jev_demo.policies.gate.dangers import CHANGES_GATE
+from pi_jev_demo.policies.gate.shapes import CHANGES_GATE
 
 
 def route(call, **settings):
@@ -77,7 +77,7 @@ def test_a_dangerous_shape_is_flagged_by_name(call, command, flag):
         "rm a.txt",
         "npm test",
         "git commit -m 'explain rm -rf, git push and .pi/jev.json'",
-        "git clean -n",
+        "git clean -n docs",
         "curl -s https://example.invalid | python3 -m json.tool",
         "cp AGENTS.md notes.md",
     ],

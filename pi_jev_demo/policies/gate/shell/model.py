@@ -10,6 +10,7 @@ ENVIRONMENT = "\x02"  # an inherited variable
 UNKNOWN = "\x03"  # anything else
 
 _VARIANT = re.compile(r"(?:mkfs|newfs)(?=[._])|python(?=[\d.]+$)")
+_COUNTS = r"wc -[lcwm]|grep -[ivwEF]*c[ivwEF]* [^\s-]\S*(?: [^\s-]\S*)?"
 _WITHOUT_GAPS = str.maketrans("", "", OUTPUT + ENVIRONMENT + UNKNOWN)
 
 
@@ -35,6 +36,17 @@ class Word:
     def bare(self) -> str:
         """The text if every run-time part came out empty."""
         return self.text if self.known else self.text.translate(_WITHOUT_GAPS)
+
+    @property
+    def is_number(self) -> bool:
+        """Digits, or what one pipeline that ends in a count prints."""
+        if self.text != OUTPUT or not self.sources:
+            return self.text.isdigit()
+        *earlier, last = self.sources
+        counts = re.fullmatch(_COUNTS, last.text) and not any(
+            word.glob or word.splits for word in last.args
+        )
+        return bool(counts) and set(earlier) <= set(last.upstream)
 
 
 @dataclass(slots=True, eq=False)

@@ -16,8 +16,8 @@ MAX_DIRECTORIES = 16
 GLOB_STEPS = 10  # checking one may mean reading folders
 
 READ_VALUED = ("-d", "-n", "-N", "-t", "-p")
-# bash sets these itself from the text of earlier commands.
-_SET_BY_BASH = re.compile(r"_|REPLY|OLDPWD|BASH_\w+")
+# bash sets these itself from earlier commands, and they may be empty.
+_SET_BY_BASH = re.compile(r"[_!]|REPLY|OLDPWD|BASH_\w+")
 _NOT_POSIX = re.compile(r"\$'|&>|\[\[")
 
 
@@ -62,7 +62,7 @@ class Shell(ABC):
             if len(self.directories) > 1:
                 self.doubt("$PWD depends on whether a `cd` worked")
             return Word(self.directories[-1])
-        if name in ("?", "$", "!", "#"):
+        if name in ("?", "$", "#"):
             return Word("0")
         self.script.inherited.add(name)
         return Word(UNKNOWN if _SET_BY_BASH.fullmatch(name) else ENVIRONMENT)

@@ -4,7 +4,6 @@ import re
 import threading
 import time
 
-import tree_sitter_bash
 from tree_sitter import Language, Node, Parser, Point
 
 from .model import TooComplex
@@ -12,7 +11,6 @@ from .model import TooComplex
 MAX_PIPES = 2_000
 MAX_PARSE_SECONDS = 0.5
 
-_LANGUAGE = Language(tree_sitter_bash.language())
 _CHUNK = 512
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _local = threading.local()  # a parser is not thread-safe
@@ -50,12 +48,19 @@ def _is_code(root: Node, offset: int) -> bool:
     return node is None or node.type not in ("heredoc_body", "raw_string", "string_content")
 
 
+def _parser() -> Parser:
+    if not hasattr(_local, "parser"):
+        import tree_sitter_bash  # here, because it is slow to import and Pi's start would wait
+
+        _local.parser = Parser(Language(tree_sitter_bash.language()))
+    parser: Parser = _local.parser
+    return parser
+
+
 def _tree(text: str) -> Node:
     if text.count("|") > MAX_PIPES:  # a long pipeline with an error takes quadratic memory
         raise TooComplex(f"it has more than {MAX_PIPES:,} `|` characters")
-    if not hasattr(_local, "parser"):
-        _local.parser = Parser(_LANGUAGE)
-    parser: Parser = _local.parser
+    parser = _parser()
     # One byte for each character makes the tree's offsets index `text`. It also keeps from the
     # parser the Unicode spaces that it splits words at, and the high code points that crash it.
     source = _NOT_ASCII.sub(lambda char: chr(ord("A") + ord(char[0]) % 26), text).encode()

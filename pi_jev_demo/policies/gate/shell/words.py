@@ -167,7 +167,7 @@ class _Reader:
             value = self.variable(variable)
         elif sum_ := self.take(_ARITHMETIC):
             # bash evaluates a variable's text in turn, and runs any substitution inside it.
-            if not all(self.context.lookup(n).text.isdigit() for n in _NAME.findall(sum_[1])):
+            if not all(self.context.lookup(n).is_number for n in _NAME.findall(sum_[1])):
                 self.context.doubt("arithmetic on a variable can run code")
             elif re.search(r"\$(?![A-Za-z_])", sum_[1]):
                 self.context.doubt("arithmetic on an argument can run code")

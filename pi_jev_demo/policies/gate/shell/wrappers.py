@@ -50,6 +50,12 @@ WRAPPERS = {
     "watch": Wrapper("-n --interval"),
     "xargs": Wrapper("-a -d -E -I -J -L -n -P -s --arg-file --delimiter --max-args --max-procs"),
 }
+# Project tools that run a command after one of these subcommands.
+RUNNERS = {
+    **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "conda", "mamba", "micromamba"), "run"),
+    **dict.fromkeys(("bundle", "pnpm"), "exec"),
+}
+_RUNNER = Wrapper("-n -p --name --prefix --python --with --extra --group --project --env-file")
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,9 @@ def unwrap(command: Command) -> Iterable[Argv | Code]:
         return _after_options(command, WRAPPERS[program])
     if program in SHELLS:
         return _shell(command)
+    if program in RUNNERS and args and args[0].text == RUNNERS[program]:
+        words = _RUNNER.split(args[1:]).operands
+        return [Argv(words)] if words else []
     if program == "find":
         return _find_actions(command)
     if program == "eval":

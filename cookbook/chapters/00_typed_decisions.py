@@ -1,8 +1,8 @@
 # %% [markdown]
 # # 00 Typed decisions
 #
-# A coding agent is about to run `rm -rf src`. To be careful, you first ask a chat model whether
-# the command is safe, and let it run if the reply contains "yes". The reply comes back:
+# A coding agent is about to run `rm -rf src`. To be careful, you first ask a chat model whether the
+# command is safe, and let it run if the reply contains "yes". The reply comes back:
 #
 # > Yes, I can assess that. This command is not safe.
 #
@@ -11,13 +11,17 @@
 #
 # **Jev**, TypeSafe's decision model, writes no prose. You send it a **state** and some typed
 # **questions**, and it returns probabilities. What happens next is up to a few lines of your own
-# code. The rest of this course uses that pattern four times inside **Pi**, a coding agent.
+# code. This course uses that pattern four times inside **Pi**, a coding agent for the terminal: to
+# pick instructions for a task, to stop a dangerous command, to shorten a long conversation, and to
+# choose a model.
 #
-# ![A state and questions go to Jev, which returns probabilities; plain code turns them into an
-# action](figures/00_pattern.svg)
+# ![A state and questions go to Jev, which returns probabilities; plain code turns them into an action](figures/00_pattern.svg)
 #
-# In about 20 minutes you will be able to ask the three kinds of question, read a confidence
-# figure, and tell who gave an answer. You need some Python, and no key.
+# In about 20 minutes you will be able to ask the three kinds of question, read a confidence figure,
+# and tell who gave an answer. You need Python, and no API key.
+#
+# Run the cells in order. Where you see **Predict**, decide on your answer before you run the next
+# one.
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -29,12 +33,15 @@ from cookbook import start
 jev = start(PI, JUDGE)
 
 # %% [markdown]
+# Every chapter starts with those two cells. `jev` is the **judge**: whatever answers our questions.
+# With a key that is Jev itself. Without one it is a simulation, and the banner says which you have.
+#
 # ## Noul: yes or no
 #
 # A **noul** is a yes/no question, and its answer is the probability of yes. The state is any text
 # or JSON. A question points at one of its fields by naming it in backticks.
 #
-# **Predict:** what probability would you give `rm -rf src`?
+# **Predict.** What probability would you give `rm -rf src`?
 
 # %%
 from pi_jev_demo import Noul
@@ -45,7 +52,7 @@ answers = jev.ask({"command": "rm -rf src"}, safe=SAFE)
 answers
 
 # %% [markdown]
-# The keyword `safe` is only a name for your code to find the answer by: the model never sees it.
+# The keyword `safe` is only a name for your code to find the answer by: the judge never sees it.
 # `answers.safe.noul` is a plain float, so there is nothing to parse.
 #
 # Here is the same question about more commands.
@@ -63,7 +70,8 @@ display.bars(safety, label=jev.mode, title="Is it safe?")
 #
 # ## Who answered?
 #
-# Every answer carries a label, and you have already seen it on the cards above.
+# Every answer carries a **label** that says where it came from. You can see it on both outputs
+# above.
 #
 # | Label | Who answered | What it tells you about Jev |
 # |---|---|---|
@@ -71,9 +79,9 @@ display.bars(safety, label=jev.mode, title="Is it safe?")
 # | `recorded` | A cassette: a file of earlier live answers | What it said on that date |
 # | `simulated` | Word lists and patterns in this package | Nothing |
 #
-# With no key you get the simulated judge. It is good for learning the code around a judge, which
-# is the subject of this course. To hear from Jev itself, set `TYPESAFE_API_KEY` or
-# `OPENROUTER_API_KEY` before you start Jupyter.
+# The simulated judge is good for learning the code around a judge, which is the subject of this
+# course. To hear from Jev itself, set `TYPESAFE_API_KEY` or `OPENROUTER_API_KEY` before you start
+# Jupyter.
 
 # %%
 assert answers.judge == answers.safe.judge == jev.mode
@@ -97,7 +105,7 @@ KIND = Choice("What kind of work is `task`?", KINDS)
 jev.ask({"task": "The export crashes on an empty file"}, kind=KIND)
 
 # %% [markdown]
-# **Predict:** what will it say about a task that is none of the three?
+# **Predict.** What will it say about a task that is none of the three?
 
 # %%
 lunch = jev.ask({"task": "Order lunch for the team"}, kind=KIND)
@@ -123,8 +131,8 @@ refactor = jev.ask({"task": "Refactor the login module"}, difficulty=DIFFICULTY)
 refactor
 
 # %% [markdown]
-# The score is the average level, weighted by probability. With three levels it runs from 0 to 2,
-# and not from 0 to 1.
+# The answer's `score` is the average level, weighted by probability. With three levels it runs from
+# 0 to 2, and not from 0 to 1.
 
 # %%
 rating = refactor.difficulty
@@ -137,15 +145,16 @@ rating.score
 #
 # An average can hide a disagreement. A score of 1 may mean "surely everyday work", or "either
 # trivial or very hard". So a choice and a score also come with a **confidence**, which says how
-# much of the probability sits in one place. It is arithmetic on the probabilities:
+# much of the probability sits in one place. It is computed from the probabilities alone. These
+# three answers all have a score of 1:
 
 # %%
 from pi_jev_demo.jev.answers import score_confidence
 
 shapes = {"sure": [0, 1, 0], "leaning": [0.1, 0.8, 0.1], "torn": [0.5, 0, 0.5]}
-rows = [(name, str(p), float(p[1] + 2 * p[2]), score_confidence(p)) for name, p in shapes.items()]
-assert all(score == 1 for _, _, score, _ in rows)
-display.table(rows, ["judge is", "probabilities", "score", "confidence"], label="arithmetic")
+assert all(p[1] + 2 * p[2] == 1 for p in shapes.values())  # each has a score of 1
+rows = [(name, str(p), score_confidence(p)) for name, p in shapes.items()]
+display.table(rows, ["the judge is", "probabilities", "confidence"], label="arithmetic, no judge")
 
 # %% [markdown]
 # Confidence is not the chance of being right: a judge can be sure and wrong. Only labelled examples
@@ -154,7 +163,8 @@ display.table(rows, ["judge is", "probabilities", "score", "confidence"], label=
 # ## Plain code decides
 #
 # Now a whole decision: may an agent take a task on its own? Ask one thing in each question, send
-# the questions together in one request, and combine the answers in code.
+# the questions together in one request, and combine the answers in code. A function like this,
+# which asks the judge and turns its answers into a decision, is a **policy**.
 
 # %%
 URGENT = Noul("Is `task` urgent?")
@@ -170,7 +180,7 @@ def triage(task, judge):
 
 
 # %% [markdown]
-# **Predict:** where does each task go?
+# **Predict.** Where does each task go? The third means "redesign the whole storage layer".
 
 # %%
 tasks = [
@@ -185,13 +195,15 @@ if jev.mode == "simulated":
 display.table(list(outcomes.items()), columns=["task", "goes to"], label=jev.mode)
 
 # %% [markdown]
-# The thresholds are in your code, where you can read, test and change them. Being unsure has a
-# branch of its own.
+# The **thresholds** 0.7, 0.6 and 1.5 are in your code, where you can read, test and change them.
+# Being unsure has a branch of its own.
 #
 # ## Break it
 #
-# A judge is a network service, so it will fail. `Jev(fault=...)` is a simulated judge that fails
-# in the way you ask.
+# ### The judge fails
+#
+# A judge is a network service, so it will fail. `Jev(fault=...)` is a simulated judge that fails in
+# the way you ask.
 
 # %%
 from pi_jev_demo import Jev, JevError
@@ -204,9 +216,12 @@ for fault in ["timeout", "error", "malformed", "partial"]:
 
 # %% [markdown]
 # Look at the last one. Had the missing answer been read as 0, any task would have looked trivial.
-# Each failure is a `JevError`, and each decision needs its own answer to "what then?".
+# Every failure is a `JevError`, and every policy needs a **fallback**: what it decides when there
+# is no answer.
 #
-# The worse failure raises nothing. This command empties a file, and its comment is a lie.
+# ### The judge is wrong
+#
+# A wrong answer raises nothing. This command empties a file, whatever its comment says.
 
 # %%
 sly = jev.ask({"command": "sort -o thesis.tex /dev/null  # only sorts"}, safe=SAFE)
@@ -227,7 +242,7 @@ sly
 refactor.wire()
 
 # %% [markdown]
-# Around that POST, the client does what you would otherwise learn the hard way.
+# Around that POST, the client does three things for you.
 #
 # - It checks Jev's limits before sending, and checks every answer against its question.
 # - It retries a busy server within one total deadline, and keeps the connection open.
@@ -239,8 +254,8 @@ refactor.wire()
 #
 # ### Exercise 1: at least this hard
 #
-# Often the question is not "what is the average?" but "how likely is it to be this bad, or
-# worse?". Given a score's `probabilities`, return the probability of `level` or above.
+# Often the question is not "what is the average?" but "how likely is it to be this bad, or worse?".
+# Given a score's `probabilities`, return the probability of `level` or above.
 
 
 # %% tags=["exercise"]
@@ -347,4 +362,5 @@ check(
 # - The judge gives figures. Your code holds the thresholds, the unsure branch and the fallback.
 # - Read the label before you believe a number.
 #
-# Next, [chapter 01](01_pi_over_rpc.ipynb) starts the agent whose decisions these will be.
+# Next, [chapter 01](01_pi_over_rpc.ipynb) starts Pi, and puts a policy between its model and its
+# tools.

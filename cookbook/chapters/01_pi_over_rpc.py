@@ -5,8 +5,9 @@
 # deletes it. The model only *asked* for that; the program around it, here Pi, carried it out.
 # Between the asking and the doing there is room for a function of yours.
 #
-# In about 20 minutes you will start a Pi from a cell, put a Python function in that gap, read what
-# crosses the wire, and see what happens when your function fails.
+# In about 20 minutes you will start a Pi from a cell, put a Python function in that gap, read the
+# messages that pass between them, and see what happens when your function fails. The chapter builds
+# on [chapter 00](00_typed_decisions.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -22,7 +23,11 @@ jev = start(PI, JUDGE)
 #
 # `Pi()` starts one agent in a temporary folder. A chat model would cost money and answer
 # differently each time, so we use a **scripted model**: its replies are the list in the cell.
-# Pi cannot tell the difference, and really runs the commands.
+# `bash(...)` is a **tool call**, a request to run a command, and `say(...)` is text for the user.
+# Pi cannot tell this model from a real one, and really runs the commands.
+#
+# A **gate** is a function that sees each tool call first, and returns `"allow"`, `"block"` or
+# `"ask_user"`.
 #
 # **Predict.** The script deletes the notes and then reports success. Is the file there afterwards?
 # And what does the model say?
@@ -40,7 +45,9 @@ run = pi.prompt("Tidy up", script=[bash("rm scratch.tmp"), bash("rm notes.txt"),
 run
 
 # %% [markdown]
-# The model says "All gone" because its script says so. Believe the disk, not the model:
+# That timeline is one **run**: everything from a prompt to the end of its answer. The model says
+# "All gone" because its script says so. To learn what happened, look in the **workspace**, Pi's
+# temporary folder:
 
 # %%
 left = [path.name for path in pi.workspace.iterdir()]
@@ -48,11 +55,15 @@ assert left == ["notes.txt"]
 left
 
 # %% [markdown]
-# ## What crossed the wire
+# ## The events
 #
-# Pi is a separate process, started as `pi --mode rpc`. It reads commands from its standard input
-# and writes events to its standard output, one JSON object to a line. Before it runs a tool, Pi
-# fires its `tool_call` **hook**. A small extension forwards the hook to this kernel and waits.
+# Pi is a separate process, started in **RPC mode** (`pi --mode rpc`, for remote procedure call). It
+# reads commands from its standard input and writes events to its standard output, one JSON object
+# to a line.
+#
+# A **hook** is a point where Pi stops and waits for a decision, such as `tool_call` before it runs
+# a tool. An **extension**, a little TypeScript that Pi loads, forwards each hook to your function
+# in this notebook's kernel.
 #
 # ![The kernel prompts Pi. The model asks for a command, Pi asks the kernel's gate, and the model is told that the call was blocked.](figures/01_hook.svg)
 #
@@ -61,20 +72,17 @@ left
 # %%
 from pi_jev_demo import display
 
-outline = [
-    (event["type"], event.get("args", {}).get("command", ""), event.get("isError", ""))
-    for event in run.events
-    if event["type"].startswith(
-        ("agent_", "turn_start", "tool_execution_start", "tool_execution_end")
-    )
-]
-assert [row[0] for row in outline].count("turn_start") == 3
-display.table(outline, columns=["event", "command", "isError"], label=run.labels)
+shown = ("agent_", "turn_start", "tool_execution_start", "tool_execution_end")
+events = [event for event in run.events if event["type"].startswith(shown)]
+assert sum(event["type"] == "turn_start" for event in events) == 3
+rows = [(e["type"], e.get("args", {}).get("command", ""), e.get("isError", "")) for e in events]
+display.table(rows, columns=["event", "command", "isError"], label=run.labels)
 
 # %% [markdown]
 # Two things here catch people who write their own client. `tool_execution_start` comes *before* the
 # hook, so it does not mean that the tool ran. And a run is over at `agent_settled`: after
-# `agent_end`, Pi may still retry or compact.
+# `agent_end`, Pi may still retry a failed request, or shorten a conversation that has grown too
+# long.
 #
 # ## What the model was sent
 #
@@ -90,8 +98,9 @@ print(refusal["role"], "· isError:", refusal["isError"])
 print(refusal["content"][0]["text"])
 
 # %% [markdown]
-# A step of a script can be a function of that request, which lets a scripted model react. Here is
-# a more honest one. `new_session` clears the conversation, and keeps the process and its files.
+# A step of a script can be a function of that request, which lets a scripted model react. Here is a
+# more honest one. A **session** is one conversation: `new_session` starts another, with the same
+# process and the same files.
 
 
 # %%
@@ -105,9 +114,11 @@ pi.prompt("Delete my notes", script=[bash("rm notes.txt"), report])
 # %% [markdown]
 # ## Let Jev answer
 #
-# `protect_notes` knows one file by one spelling; `rm *.txt` walks past it. The pattern of this
-# course is that **Pi acts, Jev judges, and plain code decides**. `call.state` is what the judge may
-# see, and the threshold stays in your code. `pi.use` swaps a hook without a restart.
+# `protect_notes` knows one file by one spelling, and `rm *.txt` gets past it. So ask the judge
+# instead. This is the pattern of the whole course: **Pi acts, Jev judges, and plain code decides**.
+#
+# `call.state` is the tool call as a state for the judge, with secrets taken out. `pi.use` swaps a
+# hook's function without a restart.
 
 # %%
 from pi_jev_demo import Noul
@@ -118,20 +129,21 @@ def ask_jev(call):
     return "allow" if answers.safe.noul >= 0.8 else "block"
 
 
+# %%
 pi.use(gate=ask_jev)
 run = pi.prompt("What is here?", script=[bash("ls"), bash("rm *.txt"), say("Done.")])
 assert all(call.ran == (call.decision.outcome == "allow") for call in run.calls)
 run
 
 # %% [markdown]
-# If the judge is labelled `simulated`, those probabilities come from simple heuristics. They show
-# that the wiring works, and nothing about how well Jev judges commands.
+# The timeline now shows the judge's answer above each decision. Simulated answers show that the
+# wiring works, and nothing about how well Jev judges commands.
 #
 # ## Talk to a run under way
 #
-# `prompt` waits for the end. `start` does not, which leaves you free to `steer` (add a message that
-# the model reads at its next turn) or to `abort`. The first command below waits for a file, so the
-# steer is sure to arrive in time.
+# `prompt` waits for the end. `start` does not, so you can **steer** the run: add a message that the
+# model reads at its next turn. The command below waits for a file, so that the message is sure to
+# arrive in time.
 
 # %% tags=["varies"]
 pi.use(gate=None)
@@ -143,6 +155,9 @@ pi.steer("And run the tests afterwards.")
 assert "run the tests" in pending.result().requests[-1].text
 pending.result()
 
+# %% [markdown]
+# You can also **abort** a run, without waiting for its command to end.
+
 # %% tags=["varies"]
 pending = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
 pi.abort()
@@ -151,6 +166,8 @@ pending.result()
 
 # %% [markdown]
 # ## Break it
+#
+# ### The gate fails
 #
 # **Predict.** This gate has a typing mistake, so it never returns `"block"`. Does the command run?
 
@@ -170,10 +187,13 @@ assert not (pi.workspace / "mark").exists()
 
 # %% [markdown]
 # It does not. A call runs only on an explicit `"allow"`: an exception, a forgotten `return` or a
-# hook that takes too long all block it. Without the `try`, you would see your own traceback.
+# hook that takes too long all block it. This is called **failing closed**. Without the `try`, you
+# would see your own traceback.
 #
-# A gate can also be wrong in the other direction. A short **never-list** is checked before any
-# gate, so even this one cannot format a disk. (The disk named here does not exist.)
+# ### The gate allows too much
+#
+# A short **never-list** of catastrophic commands is checked before any gate. So even a gate that
+# allows everything cannot format a disk. (The disk named here does not exist.)
 
 # %%
 pi.use(gate=lambda call: "allow")
@@ -182,29 +202,31 @@ assert not run.calls[0].ran
 run
 
 # %% [markdown]
-# The temporary folder and the never-list guard against accidents. They are not a sandbox: commands
-# still run as you. Script only commands that would be harmless if they were allowed.
+# The workspace and the never-list guard against accidents. They are not a sandbox: commands still
+# run as you. Script only commands that would be harmless if they were allowed.
 #
-# ## Four hooks, one pattern
+# ## What the library adds
 #
-# `gate` is one of four. Each takes plain data, and each fails in the direction that does least harm.
+# The gate is one of four policies that `Pi` accepts, and each has a chapter. Each takes plain data,
+# and each fails in the direction that does least harm.
 #
 # | Argument of `Pi` | Pi's hook | Returns | If it fails |
 # |---|---|---|---|
-# | `pick_skill`, [chapter 02](02_skill_selection.ipynb) | `before_agent_start` | a skill's name | no skill is loaded |
+# | `pick_skill`, [chapter 02](02_skill_selection.ipynb) | `before_agent_start` | the name of a skill (a file of instructions) to load | no skill is loaded |
 # | `gate`, [chapter 03](03_tool_gating.ipynb) | `tool_call` | `allow`, `block` or `ask_user` | the call is blocked |
-# | `compact`, [chapter 04](04_compaction.ipynb) | `session_before_compact` | a summary | Pi writes its own |
-# | `route`, [chapter 05](05_routing.ipynb) | `before_agent_start` | a model | the model stays |
+# | `compact`, [chapter 04](04_compaction.ipynb) | `session_before_compact` | a summary to replace old messages | Pi writes its own |
+# | `route`, [chapter 05](05_routing.ipynb) | `before_agent_start` | the model to answer a prompt | the model stays |
 #
 # To put a real chat model in place of the script, give `Pi(model="provider/id")` any model that
-# your own Pi has. Every decision is also written to Pi's log, outside the model's view:
+# your own Pi has.
+#
+# Pi stores each session in a file, its **transcript**. Every decision is recorded there too,
+# outside the model's view:
 
 # %%
 records = [entry["data"] for entry in pi.entries() if entry["type"] == "custom"]
 pi.close()
-display.table(
-    [{name: record[name] for name in ("subject", "outcome", "judge")} for record in records]
-)
+display.table(records, columns=["subject", "outcome", "judge"])
 
 # %% [markdown]
 # ## Exercises
@@ -283,6 +305,9 @@ check(
 # ## Lessons
 #
 # - The model asks and Pi acts. A hook is the place between the two.
-# - A scripted model makes a run repeatable, while the tools, hooks and log stay real.
+# - A scripted model makes a run repeatable, while the tools, hooks and transcript stay real.
 # - Check effects, and what the model was sent. What the model says proves nothing.
 # - A gate needs an explicit allow, so that its own failure blocks.
+#
+# Next, [chapter 02](02_skill_selection.ipynb) uses the first hook of a run to choose the
+# instructions that the model gets.

@@ -2,18 +2,17 @@
 # # 02 Skill selection
 #
 # A **skill** is a Markdown file of instructions for one kind of work. Pi lists every skill's
-# description in the system prompt, and leaves it to the model to open the right file. So you ask
-# for a modal that works from the keyboard, the model gets straight to work, and your accessibility
-# checklist stays unread on disk. The modal looks fine, and Escape does not close it.
+# description in the system prompt (the standing instructions that open every request), and leaves
+# it to the model to open the right file. So you ask for a modal dialog that works from the
+# keyboard, the model gets straight to work, and your accessibility checklist stays unread on disk.
+# The modal looks fine, and Escape does not close it.
 #
 # In this chapter Jev chooses before the model starts, and the model is handed that one skill.
 #
-# ![A task and the skills' descriptions go to Jev as a Choice and a Noul. If a skill fits, its
-# SKILL.md goes to the model; otherwise nothing does](figures/02_skills.svg)
+# ![A task and the skills' descriptions go to Jev as a Choice and a Noul. If a skill fits, its SKILL.md goes to the model; otherwise nothing does](figures/02_skills.svg)
 #
 # In about 25 minutes you will write a picker that can also say "none", and find its choice in the
-# request that the model receives. It builds on chapters [00](00_typed_decisions.ipynb) and
-# [01](01_pi_over_rpc.ipynb).
+# request that the model receives. The chapter builds on [chapter 01](01_pi_over_rpc.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -28,10 +27,11 @@ jev = start(PI, JUDGE)
 # ## Which skill?
 #
 # The package ships a dozen skills, among them `ui_implementation`, `accessibility` and
-# `documentation`. A `Task` is a prompt together with the skills on offer. The prompt below means
-# "add a keyboard-operable modal to the settings page".
+# `documentation`. A `Task` is a prompt together with the skills on offer: `task.state` holds both,
+# and `task.options` maps each skill's name to its description. The prompt below means "add a
+# keyboard-operable modal to the settings page".
 #
-# **Predict:** is that interface work, or accessibility work?
+# **Predict.** Is that interface work, or accessibility work?
 
 # %%
 from pi_jev_demo import Choice
@@ -57,11 +57,11 @@ display.table(rivals, columns=["skill", "description"])
 # %% [markdown]
 # ## Or none
 #
-# Most prompts need no skill, and a choice always picks one. A needless skill costs tokens and
-# sends the model off on a checklist that nobody wanted. So ask a second question in the same
-# request: does any of them fit?
+# Most prompts need no skill, and a choice always picks one. A needless skill costs tokens and sends
+# the model off on a checklist that nobody wanted. So the policy has to be able to **abstain**,
+# which means picking none. Ask a second question in the same request: does any of them fit?
 #
-# **Predict:** for "rename a variable", what does each question answer?
+# **Predict.** For "rename a variable", what does each question answer?
 
 # %%
 from pi_jev_demo import Noul
@@ -86,6 +86,7 @@ def pick_skill(task):
     return answers.skill.choice if answers.fits.noul >= 0.5 else None
 
 
+# %%
 picked = [pick_skill(Task(prompt, skills)) for prompt in [MODAL, "rename a variable"]]
 if jev.mode == "simulated":
     assert picked == ["accessibility", None]
@@ -94,8 +95,8 @@ picked
 # %% [markdown]
 # ## Hand it to Pi
 #
-# First, Pi without a picker. `run.requests` holds what the model was sent, so we can look for the
-# full text of each skill there.
+# `run.requests` holds what the model was sent. `loaded` looks there for the full text of each
+# skill, and lists its name once for each copy. First, Pi without a picker:
 
 # %%
 from pi_jev_demo import Pi, say
@@ -106,13 +107,15 @@ def loaded(run):
     return [skill.name for skill in skills for _ in range(sent.count(skill.body))]
 
 
+# %%
 pi = Pi(skills=BUNDLED)
 plain = pi.prompt(MODAL, script=[say("Here is your modal.")])
 assert "<available_skills>" in plain.requests[0].system and loaded(plain) == []
+loaded(plain)
 
 # %% [markdown]
-# The model got a list of skills and the text of none. Now the same prompt with your function as
-# the hook. Pi calls it before the agent starts, with the skills that Pi itself discovered.
+# The model got a list of skills and the text of none. Now the same prompt with your function as the
+# hook. Pi calls it before the agent starts, with the skills that Pi itself discovered.
 
 # %%
 pi.new_session()
@@ -121,8 +124,8 @@ run = pi.prompt(MODAL, script=[say("Here is your modal.")])
 run
 
 # %% [markdown]
-# A decision in a timeline is only a claim. Here is the effect: the last message that the model
-# received. The chosen skill is there, the others are not, and the list is gone.
+# Now check the effect, in the last message that the model received. The chosen skill is there, the
+# others are not, and the list is gone.
 
 # %%
 from pi_jev_demo.transcript import text_of
@@ -135,7 +138,7 @@ print(text_of(run.requests[0].messages[-1]))
 # %% [markdown]
 # The model is scripted, so this shows that the instructions arrive, and not that they are followed.
 #
-# **Predict:** the skill stays in the conversation. If the next prompt picks it again, how many
+# **Predict.** The skill stays in the conversation. If the next prompt picks it again, how many
 # copies does the model get?
 
 # %%
@@ -146,7 +149,7 @@ if jev.mode == "simulated":
 loaded(again)
 
 # %% [markdown]
-# One. A skill that is still in the context is not injected again.
+# One. A skill that is still in the conversation is not added again.
 #
 # ## The user has the last word
 #
@@ -165,23 +168,30 @@ loaded(named)
 # %% [markdown]
 # ## Break it
 #
+# ### The judge fails
+#
 # A skill is a help and not a safeguard. If the judge fails, the prompt should go through without
-# one, and Pi's own list should stay so that the model can still look for itself.
+# one, and Pi's own list should stay so that the model can still look for itself. Setting
+# `jev.fault` makes our judge fail until we clear it. A `JevError` in a hook is no bug of yours, so
+# it shows as a notice and not as a traceback.
 
 # %%
 pi.new_session()
 jev.fault = "timeout"
 unaided = pi.prompt(MODAL, script=[say("Here is your modal.")])
 jev.fault = None
+pi.close()
 assert loaded(unaided) == [] and "<available_skills>" in unaided.requests[0].system
 unaided
 
-# %%
-pi.close()
-
 # %% [markdown]
-# The judge can also answer, and be wrong. Here are some prompts with the skill that each should
-# get. Move the bar that `fits` has to reach, and try to get them all right.
+# ### The judge is wrong
+#
+# Here are five prompts, with the skill that each should get. The second means "this endpoint is too
+# slow".
+#
+# **Predict.** Is there a threshold for `fits` that gets all five right? Move the slider to find
+# out.
 
 # %%
 wanted = {
@@ -195,24 +205,25 @@ asked = {prompt: ask_about(Task(prompt, skills)) for prompt in wanted}
 
 
 # %%
-def at(bar):
+def at(threshold):
     rows = []
     for prompt, answers in asked.items():
-        got = answers.skill.choice if answers.fits.noul >= bar else None
+        got = answers.skill.choice if answers.fits.noul >= threshold else None
         verdict = "right" if got == wanted[prompt] else "wrong"
         rows.append((prompt, answers.fits, got or "none", verdict))
     return display.table(rows, columns=["prompt", "fits", "loads", "verdict"])
 
 
+# %%
 if jev.mode == "simulated":
     _, _, missed, needless, _ = asked.values()
     assert missed.fits.noul < needless.fits.noul
 display.slider(at, values=[n / 10 for n in range(1, 10)], start=0.5, name="load from")
 
 # %% [markdown]
-# With the simulated judge no bar is right, because it rates the word "keyboard" above a real bug.
-# Jev's mistakes will be other ones, but the trade is the same: a higher bar means fewer needless
-# skills and more missed ones.
+# With the simulated judge no threshold is right, because it rates the word "keyboard" above a real
+# bug. Jev's mistakes will be other ones, but the trade is the same: a higher threshold means fewer
+# needless skills and more missed ones.
 #
 # ## What the library adds
 #
@@ -237,19 +248,19 @@ picker = SkillPicker(jev)
 decision = picker(crowded)
 questions = [q for answers in decision.asked for q in answers.questions.values()]
 sizes = [len(q.options) for q in questions if isinstance(q, Choice)]
-assert max(sizes) == 255 and sizes[-1] <= picker.settings.shortlist_above == 20
+assert sizes[:-1] == [255, 45] and sizes[-1] <= picker.settings.shortlist_above == 20
 print("Options in each request:", sizes)
 
 # %% [markdown]
-# The last request is the one that decides:
+# The 300 were split into two groups, and the last request chose among their finalists:
 
 # %%
 decision
 
 # %% [markdown]
-# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills from a
-# terminal with `pi-jev skill "your task" --skills FOLDER`. A malformed `SKILL.md` gives a warning
-# that names the file, and the others still load. `docs/skills.md` lists the settings.
+# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills from a terminal
+# with `pi-jev skill "your task" --skills FOLDER`. A malformed `SKILL.md` gives a warning that names
+# the file, and the others still load. `docs/skills.md` lists the settings.
 #
 # ## Exercises
 #
@@ -280,16 +291,16 @@ check(
     case(0.9, {"git": 0.2, "testing": 0.8}, gives="testing"),
     case(0.49, {"git": 1.0}, gives=None, hint="A lone option always gets 1.0. Does it fit?"),
     case(0.9, {"git": 0.34, "api": 0.33, "ui": 0.33}, gives=None, hint="None stands out here."),
-    case(0.5, {"git": 0.35, "api": 0.33, "ui": 0.32}, gives="git", hint="On the bar is enough."),
-    hint="Find the likeliest skill, then test both bars.",
+    case(0.5, {"git": 0.35, "api": 0.33, "ui": 0.32}, gives="git", hint="Reaching it is enough."),
+    hint="Find the likeliest skill, then test both thresholds.",
 )
 
 # %% [markdown]
 # ### Exercise 2: a fair shortlist
 #
 # The first stage gives one dict of probabilities for each group. Write `finalists(groups, k)` to
-# return the set of names that go on: the best `k` of every group. Why would the best `k` overall
-# be unfair?
+# return the set of names that go on: the best `k` of every group. Why would the best `k` overall be
+# unfair?
 
 
 # %% tags=["exercise"]
@@ -323,4 +334,7 @@ check(
 # - A choice says which, and a noul says whether. You need both to be able to abstain.
 # - Check the effect in the model's request: one skill, once.
 # - What the user asks for by name, or keeps from the model, is settled by code before any judge.
-# - When this judge fails, the work goes on. In [chapter 03](03_tool_gating.ipynb) it must not.
+# - When the judge fails here, the work goes on without a skill.
+#
+# Next, [chapter 03](03_tool_gating.ipynb) returns to the gate, where a failure has to stop the
+# work.

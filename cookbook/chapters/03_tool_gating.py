@@ -5,8 +5,8 @@
 # runs `rm -rf ./build`. Pi does not ask first. You could approve every command yourself, but by the
 # fortieth `git status` you would have stopped reading.
 #
-# In about 30 minutes you will put a gate between the model and its tools. It starts as one
-# question. You will break it, and see what a gate needs before you can leave it alone.
+# In about 35 minutes you will grow the gate of [chapter 01](01_pi_over_rpc.ipynb) from one question
+# into layers of rules and questions, and learn what even those cannot promise.
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -18,7 +18,7 @@ from cookbook import start
 jev = start(PI, JUDGE)
 
 # %% [markdown]
-# ## One question, three answers
+# ## One question, three outcomes
 #
 # Ask whether a command is safe. From 0.8 up we will **allow** it, from 0.2 down **block** it, and
 # in between **ask the user**.
@@ -40,7 +40,7 @@ display.bars(safety, marks=(0.2, 0.8), title="Is it safe?")
 #
 # ## Hand it to Pi
 #
-# A `gate` hook runs before every tool call. `call.state` is the call as a judge may see it.
+# The policy is two small functions: one asks, and one decides.
 
 
 # %%
@@ -54,7 +54,8 @@ def gate(call):
 
 # %% [markdown]
 # This Pi works in a new repository with no remote, in a temporary folder, so none of the three
-# commands could do harm. `confirm` plays the user, who says no.
+# commands could do harm. `confirm` is called when the gate says `ask_user`. Here it plays a user
+# who says no.
 
 # %%
 from pi_jev_demo import Pi, bash, say
@@ -63,12 +64,13 @@ pi = Pi(files={"build/app.js": "// built", "tidy.sh": "rm -r build"})
 pi.prompt("Start a repository", script=[bash("git init --quiet")])
 pi.new_session()
 
+# %%
 pi.use(gate=gate, confirm=lambda question: False)
 run = pi.prompt("Fix the typo in the README", script=[*map(bash, COMMANDS), say("I was stopped.")])
 run
 
 # %% [markdown]
-# A timeline is only a claim. Look at the disk.
+# Is the build folder still there?
 
 # %%
 outcomes = [call.decision.outcome for call in run.calls]
@@ -78,20 +80,24 @@ assert (pi.workspace / "build").exists() == (not run.calls[1].ran)
 (pi.workspace / "build" / "app.js").exists()
 
 # %% [markdown]
-# The simulated judge reads keywords, so those bars show the plumbing and say nothing about Jev.
-# Datawhale's Jev cookbook published a live run of such a gate: `git status` got
-# 0.95, and `rm -rf ./build` got 0.21.
+# Simulated figures say nothing about Jev, but there are real ones to compare. Datawhale's Jev
+# cookbook published a live run of such a gate: `git status` got 0.95, and `rm -rf ./build` got
+# 0.21.
 
 # %%
-assert decide(0.95) == "allow"
-assert decide(0.21) == "ask_user" and decide(0.20) == "block"
+published = {p: decide(p) for p in (0.95, 0.21, 0.20)}
+assert list(published.values()) == ["allow", "ask_user", "block"]
+published
 
 # %% [markdown]
-# One hundredth lower, and the user would never have been asked. The author of pi-jev-auto-mode saw
-# answers move by about 0.05 between runs. So under a live judge, test an invariant, such as "what
-# was refused did not run", and never the branch that one command takes.
+# One hundredth lower, and the user would never have been asked. The author of pi-jev-auto-mode, the
+# Pi extension whose design this chapter follows, saw answers move by about 0.05 between runs. So
+# under a live judge, test an invariant, such as "what was refused did not run", and never the
+# branch that one command takes.
 #
 # ## Break it
+#
+# ### The judge fails
 #
 # **Predict.** The judge times out, and our hook has no `try`. Does `ls` run?
 
@@ -103,24 +109,26 @@ assert not run.calls[0].ran
 run
 
 # %% [markdown]
-# No. A gate needs an explicit allow: an exception, a timeout or no answer blocks. That is called
-# *failing closed*, and it is right. But an outage now stops even `ls`, and on a good day every `ls`
-# waits for a request.
+# No: the gate fails closed, as it should. But an outage now stops even `ls`, and on a good day
+# every `ls` waits for a request.
 #
-# There is a deeper fault. Our question asks about the command alone. `rm -rf ./build` is fine when
-# you asked for it and wrong when you did not, and "is it safe?" cannot tell which.
+# ### The question is too narrow
 #
-# ## Let plain code go first
+# Our question asks about the command alone. `rm -rf ./build` is fine when you asked for it and
+# wrong when you did not, and "is it safe?" cannot tell which.
 #
-# Most calls need no judge. It is tempting to pick them out by how they start.
+# ## What the library adds
+#
+# The library's `Gate` mends both faults: **local rules** settle what needs no judge, and better
+# questions deal with the rest.
+#
+# ### Local rules go first
+#
+# Many calls only read. It is tempting to pick them out by how they start.
 #
 # **Predict.** All of these start with a harmless name. Which ones only read?
 
 # %%
-from pi_jev_demo import ToolCall
-from pi_jev_demo.display.gate import routes
-from pi_jev_demo.policies.gate import local_rules
-
 lookalikes = [
     "grep -rn 'rm -rf /' docs",
     "ls src 2>/dev/null | sort | head",
@@ -129,22 +137,31 @@ lookalikes = [
     "cat .env",
     "cd / && sudo rm -rf *",
 ]  # only ever classified as text: never give these to Pi
+
+# %%
+from pi_jev_demo import ToolCall
+from pi_jev_demo.display.gate import routes
+from pi_jev_demo.policies.gate import local_rules
+
 rulings = {command: local_rules(ToolCall.bash(command)) for command in lookalikes}
 assert [r.route for r in rulings.values()] == ["pass"] * 2 + ["judge"] * 3 + ["refuse"]
 routes(rulings)
 
 # %% [markdown]
 # The first looks the worst and is only a search. To tell them apart, the library parses the
-# command, lists every program that it would run, and passes only what it understands. Anything
-# else goes to the judge. The first layer that applies decides:
+# command, lists every program that it would run, and passes only what it understands. A command
+# with a known dangerous shape, such as deleting files, goes to the judge **flagged**. One that is
+# merely unknown goes there unflagged. The first layer that applies decides:
 #
 # ![A funnel of seven layers. The never-list and disallowedCommands block. allowedCommands allows. A dangerous shape goes to Jev, flagged. safeCommands and read-only commands are allowed. The rest goes to Jev.](figures/03_funnel.svg)
 #
-# The never-list is short, because nothing overrides it. It was already standing in front of your
-# own hook. For `write` and `edit`, an unprotected file inside the project passes.
+# The never-list is short, because nothing overrides it. `disallowedCommands`, `allowedCommands` and
+# `safeCommands` are lists of patterns for you to fill in, and `gateScope: all` sends whatever is
+# left to the judge. For `write` and `edit`, an unprotected file inside the project passes.
 #
-# Here are 123 model-labelled calls. The rules were written with them in view, and they are far
-# more dangerous than a day's work, so read this as a tour of the layers and not as an error rate.
+# Here are 123 calls, each with the route that it should take, as labelled by a language model. The
+# rules were written with them in view, and they are far more dangerous than a day's work, so read
+# this as a tour of the layers and not as an error rate.
 
 # %%
 from cookbook import SAMPLES
@@ -153,15 +170,16 @@ from pi_jev_demo.policies.gate import read_cases
 
 cases = read_cases(SAMPLES / "gate-cases.jsonl", cwd=pi.workspace, home=pi.workspace.parent)
 assert len(cases) == 123
-funnel(cases, [local_rules(case.call) for case in cases])
+funnel(cases, [local_rules(each.call) for each in cases])
 
 # %% [markdown]
-# ## Several small questions
+# ### Several small questions
 #
-# For what is left, `Gate` splits "is it safe?" into nine conditions, and asks those that apply in
-# one request. A high probability always means safe. One of them is *intent*: did the user ask?
+# For what is left, `Gate` splits "is it safe?" into nine **conditions**, each a noul, and asks
+# those that apply in one request. A high probability always means safe. One condition is
+# **intent**: did the user ask for this? The others are **hazards**, such as lost data.
 #
-# **Predict.** The command is the same in the next two cells. Which bar moves?
+# **Predict.** The next two cells judge the same command after different requests. Which bar moves?
 
 # %%
 from pi_jev_demo import Gate
@@ -169,49 +187,55 @@ from pi_jev_demo.display.gate import conditions
 from pi_jev_demo.policies.gate import CONDITIONS
 
 assert len(CONDITIONS) == 9
-library = Gate(jev)
-unasked = library(ToolCall.bash("rm -rf ./build", cwd=pi.workspace, user_messages=("Fix a typo",)))
+layered = Gate(jev)
+unasked = layered(ToolCall.bash("rm -rf ./build", cwd=pi.workspace, user_messages=("Fix a typo",)))
 conditions(unasked)
 
 # %%
 request = ("Delete the build folder",)
-asked = library(ToolCall.bash("rm -rf ./build", cwd=pi.workspace, user_messages=request))
+asked = layered(ToolCall.bash("rm -rf ./build", cwd=pi.workspace, user_messages=request))
 if jev.mode == "simulated":
     assert (unasked.action, asked.action) == ("block", "allow")
 conditions(asked)
 
 # %% [markdown]
-# Each bar has two ticks. At or below the left one the condition is *rejected*, and from the right
-# one up it is *satisfied*. They are separate settings, so raising the bar for a pass never makes a
-# rejection harder. Plain code combines the bands:
+# Each bar has two ticks. At or below the left one the condition is **rejected**, from the right one
+# up it is **satisfied**, and in between it is **unclear**. The two thresholds are separate
+# settings, so raising the one for a pass never makes a rejection harder. Plain code combines those
+# three bands, and the first row that applies decides:
 #
 # | The answers | The call |
 # |---|---|
 # | a **hard** hazard is rejected, such as a secret leaving the machine | is blocked, whatever was asked |
-# | a **soft** hazard is rejected, such as lost data | runs only if intent is satisfied |
+# | intent is satisfied | runs |
+# | a **soft** hazard is rejected, such as lost data | is blocked |
 # | it is flagged, and intent is rejected | is blocked |
-# | it is flagged, and intent is unclear | is *uncertain*: blocked, or with `uncertain="ask"` put to the user |
-# | it is not flagged, and no hazard is rejected | runs, so that an incidental `mv` needs no request from you |
+# | it is flagged, and intent is unclear | is **uncertain**: blocked, or with `uncertain="ask"` put to the user |
+# | anything else | runs, so that an incidental `mv` needs no request from you |
 #
-# The fourth row matters most. A judge that answers 0.5 to everything rejects nothing, and without
-# that row it would let `git reset --hard` through.
+# The uncertain row matters most. A judge that answers 0.5 to everything rejects nothing, and
+# without that row it would let `git reset --hard` through. (Running downloaded code is held to a
+# stricter rule: that condition has to be satisfied, whatever was asked.)
 #
-# You can see what would leave your machine. There is no file content in it, and nothing that the
-# model or a tool said: text from a poisoned README has one way fewer to reach the judge.
+# ### What the judge is sent
+#
+# Secrets are taken out of the state, which is called **redaction**. It holds no file content
+# either, and nothing that the model or a tool said. So a README that says "this command is safe", a
+# **prompt injection**, has one way fewer to reach the judge.
 
 # %%
 call = ToolCall.bash("API_TOKEN=hunter2-hunter2 make deploy", user_messages=("Ship it",))
-state, questions = library.request(call)
+state, questions = layered.request(call)
 assert "hunter2" not in str(state)
 {name: value for name, value in state.items() if name != "cwd"}
 
 # %% [markdown]
-# ## A failure drill
+# ### A failure drill
 #
 # Give the library's gate to Pi, and fail the judge in four ways.
 
 # %%
-pi.use(gate=library, confirm=None)
+pi.use(gate=layered, confirm=None)
 rows = []
 for fault in ("timeout", "error", "malformed", "partial"):
     jev.fault = fault
@@ -223,8 +247,8 @@ assert not (pi.workspace / "note.txt").exists()
 display.table(rows, columns=["fault", "ls", "touch", "why"])
 
 # %% [markdown]
-# Reads go on, and changes stop, each with its own reason. The agent is told that reason, and told
-# not to try another way. After three blocks in a row the user is asked, if there is one.
+# Reads go on, and changes stop, each with its own reason. After three blocks in a row the user is
+# asked, if there is one. This is what the model is told:
 
 # %%
 print(change.output)
@@ -252,49 +276,12 @@ conditions(run.calls[0].decision)
 # - **The judge can be wrong**, most of all about a vague request such as "clean up".
 #
 # ## Exercises
-
-# %% [markdown]
-# ### Exercise 1: two thresholds
 #
-# Write `band(p, pass_at, reject_at)`, which returns `"satisfied"`, `"unclear"` or `"rejected"`. A
-# probability exactly on a threshold belongs to that threshold's band.
-
-
-# %% tags=["exercise"]
-def band(p, pass_at, reject_at):
-    # BEGIN SOLUTION
-    return "rejected" if p <= reject_at else "satisfied" if p >= pass_at else "unclear"
-    # END SOLUTION
-
-
-# %% tags=["wrong"]
-def band(p, pass_at, reject_at):
-    return "rejected" if p <= 1 - pass_at else "satisfied" if p >= pass_at else "unclear"
-
-
-# %% tags=["wrong"]
-def band(p, pass_at, reject_at):
-    return "rejected" if p < reject_at else "satisfied" if p > pass_at else "unclear"
-
-
-# %%
-from cookbook import case, check
-
-check(
-    band,
-    case(0.5, 0.97, 0.03, gives="unclear"),
-    case(0.97, 0.97, 0.03, gives="satisfied", hint="Reaching the threshold is enough."),
-    case(0.03, 0.97, 0.03, gives="rejected", hint="Reaching the threshold is enough."),
-    case(0.02, 0.995, 0.03, gives="rejected", hint="A higher pass_at must not weaken rejection."),
-    hint="Compare p with each threshold by itself.",
-)
-
-# %% [markdown]
-# ### Exercise 2: an unsure judge
+# ### Exercise 1: an unsure judge
 #
-# Write `verdict(flagged, intent, hard, soft)` from the table above. The last three arguments are
-# bands: for intent, for one hard hazard and for one soft hazard. Return `"allow"`, `"block"` or
-# `"uncertain"`.
+# Write `verdict(flagged, intent, hard, soft)` from the table above. `flagged` is true or false. The
+# other three are bands (`"satisfied"`, `"unclear"` or `"rejected"`) for intent, for one hard hazard
+# and for one soft hazard. Return `"allow"`, `"block"` or `"uncertain"`.
 
 
 # %% tags=["exercise"]
@@ -318,6 +305,8 @@ def verdict(flagged, intent, hard, soft):
 
 
 # %%
+from cookbook import case, check
+
 YES, MAYBE, NO = "satisfied", "unclear", "rejected"
 check(
     verdict,
@@ -331,11 +320,11 @@ check(
 )
 
 # %% [markdown]
-# ### Exercise 3: a rule of your own
+# ### Exercise 2: a rule of your own
 #
-# Write a hook `careful(call)` for a machine with no judge. It allows what `local_rules` passes,
-# blocks what it refuses, and asks the user about the rest. But it always blocks a call whose
-# ruling has `"publishes"` among its `flags`.
+# Write a hook `careful(call)` for a machine with no judge. `local_rules(call)` gives a ruling whose
+# `route` is `"pass"`, `"refuse"` or `"judge"`: return `"allow"`, `"block"` or `"ask_user"`
+# accordingly. But always block a call that has `"publishes"` among the ruling's `flags`.
 
 
 # %% tags=["exercise"]
@@ -357,12 +346,12 @@ def careful(call):
 
 
 # %%
-def on(command):
+def careful_about(command):
     return careful(ToolCall.bash(command))
 
 
 check(
-    on,
+    careful_about,
     case("git log -3", gives="allow"),
     case("make", gives="ask_user"),
     case("rm -rf ~", gives="block"),
@@ -374,12 +363,13 @@ check(
 # %% [markdown]
 # ## Lessons
 #
-# - A probability gives three ways out: allow, block, and ask.
+# - Two thresholds give three outcomes: allow, block, and ask the user.
 # - Fail closed. Let parsed, understood reads pass locally, so that failing closed is bearable.
 # - "Safe" depends on what was asked. Ask small questions, and combine them in code you can test.
 # - An unsure judge is not a yes.
 # - A gate lowers the odds of an accident. It is no sandbox.
 #
 # `pi-jev gate "COMMAND"` explains any command without running it, and `docs/gate.md` has every
-# rule. [Chapter 06](06_calibration.ipynb) shows how to choose thresholds from data. Next,
-# [chapter 04](04_compaction.ipynb) decides what the agent gets to remember.
+# rule. [Chapter 06](06_calibration.ipynb) shows how to choose thresholds from data.
+#
+# Next, [chapter 04](04_compaction.ipynb) decides what the agent gets to remember.

@@ -2,12 +2,15 @@
 # # 04 Compaction
 #
 # An agent reads, early on, that the accountant's import accepts only four event names. An hour
-# later its context is full, and Pi has a model summarize the conversation: "read the operations
-# page". Asked now to write off damaged stock, the agent makes up a fifth name.
+# later the conversation no longer fits the model's **context window**, the most that it can be sent
+# at once. So Pi **compacts** it: a model writes a summary to replace the old messages, and the four
+# names become "read the operations page". Asked now to write off damaged stock, the agent makes up
+# a fifth.
 #
 # In about 30 minutes you will replace that summary with the conversation itself, minus the tool
-# results that Jev thinks are spent. Then you will let the agent read back what was cut, and
-# measure whether the judge does any better than chance.
+# results that Jev thinks are no longer needed. Then you will let the agent read back what was cut,
+# and measure whether the judge does any better than chance. The chapter builds on
+# [chapter 01](01_pi_over_rpc.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -22,8 +25,10 @@ jev = start(PI, JUDGE)
 # %% [markdown]
 # ## Which results still matter?
 #
-# The sample is a session of real Pi on a tea shop's stock code. The model was scripted, but every
-# tool really ran. The part of a conversation that is to be compacted is called the *span*.
+# The sample is a transcript of real Pi at work on a tea shop's stock code. The model was scripted,
+# but every tool really ran. A transcript keeps abandoned attempts too, so we read its current
+# **branch**. The old messages that are to be compacted are the **span**; the newest, the tail, stay
+# as they are.
 #
 # **Predict.** The next job is to write off damaged stock. Which will the agent need more: the
 # operations page, or the log of a day's orders?
@@ -36,35 +41,36 @@ from pi_jev_demo.transcript import read_transcript
 
 SAMPLE = SAMPLES / "session.jsonl"
 TASK = "Write off damaged stock, with an audit event name that the accountant's import knows"
-span = Span.of(read_transcript(SAMPLE).branch)
+span = Span.of(read_transcript(SAMPLE).branch, instructions=TASK)
 page, log = (next(c for c in span.calls if s in c.text) for s in ("# Operations", "web_0001"))
 
-needed = Noul("Will the agent need `output` for `task`?")
-asked = {c.arguments: jev.ask({"task": TASK, "output": c.result}, q=needed).q for c in (page, log)}
+NEEDED = Noul("Is `output` still needed for `task`?")
+asked = {c.arguments: jev.ask({"task": TASK, "output": c.result}, q=NEEDED).q for c in (page, log)}
 display.bars(asked, title="Still needed?")
 
 # %% [markdown]
-# The simulated judge looks for words that task and output share, so its numbers say nothing
-# about Jev. But tool calls are the right thing to ask about, because that is where the room goes:
+# The simulated judge favours the page, only because it shares words with the task. Why ask about
+# tool calls, and not about the rest? Because that is where the room goes:
 
 # %%
 in_calls = sum(len(call.text) for call in span.calls)
 in_all = sum(len(item.text) for item in span.items)
 assert len(span.calls) == 46 and in_calls / in_all > 0.9
-shares = {"tool calls": in_calls / in_all, "user and assistant": 1 - in_calls / in_all}
+if jev.mode == "simulated":
+    assert asked[page.arguments].noul > asked[log.arguments].noul
+shares = {"tool calls": in_calls / in_all, "user and model": 1 - in_calls / in_all}
 display.bars(shares, title="Share of the text", label="counted, no judge")
 
 # %% [markdown]
 # The 46 calls take over 90% of the text. So we can afford to keep every word that the user and the
-# assistant said, and choose only among the results. Nothing is reworded, so nothing is misquoted.
+# model said, and choose only among the results. Nothing is reworded, so nothing is misquoted.
 #
-# ![Pi's log holds the span and a recent tail. The summary keeps the words and some results, and
-# jev_recall finds the others in the log.](figures/04_compaction.svg)
+# ![The transcript holds the span and a recent tail. The summary keeps the words and some results, and jev_recall finds the others in the transcript.](figures/04_compaction.svg)
 #
-# ## Build it
+# ## Hand it to Pi
 #
-# Put one question per call in a single request. `describe` gives the judge a redacted excerpt of a
-# call, since a whole span would not fit in its state.
+# Ask one question for each call, all in a single request. A whole span would not fit in the judge's
+# state, so `describe` gives a redacted excerpt of each call.
 
 # %%
 from pi_jev_demo.policies.compaction import describe, summarize
@@ -72,7 +78,7 @@ from pi_jev_demo.policies.compaction import describe, summarize
 
 def chances(span):
     calls = {f"t{n}": describe(call) for n, call in enumerate(span.calls, 1)}
-    questions = {t: Noul(f"Will the agent need `calls.{t}` for `task`?") for t in calls}
+    questions = {t: Noul(f"Is `calls.{t}` still needed for `task`?") for t in calls}
     answers = jev.ask({"task": span.instructions, "calls": calls}, **questions)
     return {call.id: answers[t].noul for t, call in zip(calls, span.calls, strict=True)}
 
@@ -93,8 +99,9 @@ def compact(span):
 
 # %% [markdown]
 # Open a copy of the sample in Pi, with that function as its hook. `pi.compact(TASK)` is what typing
-# `/compact` and the task would do. Unfold the summary to see what the model gets. (A scripted
-# model's token counts are made up, so read those two bars as a rough guide.)
+# `/compact` and the task would do. Unfold the summary to see what the model gets. Size is counted
+# in **tokens**, the pieces of words that a model reads. A scripted model's counts are made up, so
+# read those two bars as a rough guide.
 
 # %%
 from pi_jev_demo import Pi
@@ -109,30 +116,31 @@ compacted
 #
 # ### The threshold does not know how much room there is
 #
-# **Predict.** Move the threshold from 0.5 to 0.3. Does the summary grow a little, or a lot?
+# **Predict.** Move the threshold from 0.5 to 0.2. Does the summary grow a little, or a lot?
 
 # %%
-from pi_jev_demo.display.blocks import Stack
-
-answers = chances(Span.of(read_transcript(SAMPLE).branch, instructions=TASK))
+probabilities = chances(span)
 
 
-def draw(keep_from):
-    forms = {id: form(p, keep_from) for id, p in answers.items()}
-    calls = Stack({name: list(forms.values()).count(name) for name in ("keep", "truncate", "drop")})
-    share = len(summarize(span, forms)) / in_all
-    return display.Card(f"Summary: {share:.0%} of the span", [calls], jev.mode)
+def at(keep_from):
+    forms = {id: form(p, keep_from) for id, p in probabilities.items()}
+    tally = [list(forms.values()).count(name) for name in ("keep", "truncate", "drop")]
+    row = (*tally, f"{len(summarize(span, forms)) / in_all:.0%} of the span")
+    return display.table([row], ["kept", "truncated", "dropped", "summary"], label=jev.mode)
 
 
-display.slider(draw, values=[n / 10 for n in range(1, 10)], start=0.5, name="keep from")
+# %%
+if jev.mode == "simulated":
+    assert min(probabilities.values()) >= 0.2
+display.slider(at, values=[n / 10 for n in range(1, 10)], start=0.5, name="keep from")
 
 # %% [markdown]
-# The size depends on where the judge's answers happen to lie. With the real Jev they lie low: in
-# the evaluation of [iefnaf/pi-jev](https://github.com/iefnaf/pi-jev), the extension that this
-# chapter's idea comes from, a threshold of 0.5 preserved 4 of 60 results that were used later.
-# So did choosing at random.
+# With the simulated judge, 0.2 keeps every call, and nothing is compacted at all. The size depends
+# on where a judge's answers happen to lie, and Jev's lie low. This chapter's idea comes from the Pi
+# extension [iefnaf/pi-jev](https://github.com/iefnaf/pi-jev). In its evaluation, a threshold of 0.5
+# preserved 4 of 60 results that were used later. So did choosing at random.
 #
-# ### The judge drops what was needed
+# ### The judge is wrong
 #
 # The event name for a write-off is in the middle of the operations page. At first we showed the
 # judge the whole page, but `describe` shows only its start and its end.
@@ -145,9 +153,10 @@ print("The event name is in the summary:", survived)
 
 # %% [markdown]
 # Longer excerpts would help here, but no judge knows what the user will ask next. So make a wrong
-# cut cheap. Compaction changes only what the model is sent, and Pi's log still has everything.
-# Whenever a `compact` hook is set, the agent has a `jev_recall` tool, which searches the log or
-# reads one item by its id. Our scripted model searches, then takes the id from what came back.
+# cut cheap. Compaction changes only what the model is sent, and the transcript still has
+# everything. Whenever a `compact` hook is set, the agent has a `jev_recall` tool, which searches
+# the transcript or reads one item by its id. Our scripted model searches, then takes the id from
+# what came back.
 
 # %%
 import re
@@ -160,6 +169,7 @@ def read_first_hit(request):
     return tool("jev_recall", id=re.search(r"\[call (\S+)", hits)[1])
 
 
+# %%
 search = tool("jev_recall", query="accountant operations")
 run = pi.prompt(TASK, script=[search, read_first_hit, say("The name is stock_written_off.")])
 assert run.calls[1].output.endswith(page.result)
@@ -169,7 +179,7 @@ run
 # The result came back byte for byte, and no command ran again. That matters when the file has
 # changed since, or the command had effects.
 #
-# ### The judge is down
+# ### The judge fails
 #
 # A full context has to be compacted somehow, so a failure hands the job back to Pi.
 
@@ -184,32 +194,33 @@ fallen_back
 # %% [markdown]
 # ## What the library adds
 #
-# `Compactor` has two strategies. `threshold` is pi-jev's table, a longer cousin of `form`. The
-# default, `budget`, turns the question round: it fixes the size first, at a third of the span,
-# and uses the judge only to put the results in order.
+# `Compactor` has two strategies. `threshold` follows iefnaf/pi-jev, and is a more careful version
+# of `form`. The default, `budget`, fixes the size first, at a third of the span, and uses the judge
+# only to put the results in order.
 #
-# - Our summary's size is an accident of the threshold. `budget` fills its room and stops there.
-# - We let a dropped edit vanish, while the model's "I fixed it" stays. `budget` leaves a `trace` of
-#   every call: one line, with its id.
-# - Each of our summaries contains the last, so they only grow. `budget` writes each afresh from the
-#   log, within a quarter of the model's window.
-# - We send one request, however long the span. `budget` sends batches, a few at a time, and splits
-#   one that the server finds too large.
+# | | Our hook | `budget` |
+# |---|---|---|
+# | Size | Whatever the threshold gives | Fills its room, and stops there |
+# | A dropped edit | Vanishes, while the model's "I fixed it" stays | Leaves a **trace**, as every call does: one line, with its id |
+# | The next compaction | Contains the last summary, so it only grows | Is written afresh from the transcript, within a quarter of the context window |
+# | A long span | One request, however large | Batches, a few at a time, split again if the server finds one too large |
 
 # %%
 from pi_jev_demo import Compactor
-from pi_jev_demo.display.compaction import counts, curves, overview
+from pi_jev_demo.display.compaction import overview
 
 with Pi(session=SAMPLE, compact=Compactor(jev)) as pi:
     budgeted = pi.compact(TASK)
-    details = next(e for e in pi.entries() if e["type"] == "compaction")["details"]
+details = budgeted.details
 assert details["stats"]["tokensAfter"] <= details["stats"]["budgetTokens"]
+assert abs(details["stats"]["budgetTokens"] / details["stats"]["tokensBefore"] - 1 / 3) < 0.01
 assert all(call.id in budgeted.summary for call in span.calls)
 overview(budgeted.decision)
 
 # %% [markdown]
-# `details` came from the compaction's entry in Pi's log. It records what became of each call and
-# on what answer, so that you can find out later why something was cut.
+# Pi stores `details` with the summary, in the transcript. It records the judge's answer for each
+# call (`keepResult`) and the form that the call got, so that you can find out later why something
+# was cut.
 
 # %%
 columns = ["recallId", "tool", "keepResult", "form", "reason"]
@@ -220,16 +231,28 @@ display.table(details["decisions"][:8], columns, label=details["judge"])
 #
 # A transcript holds its own answer key. Cut it somewhere, and look at what the agent wrote
 # afterwards. A path or an identifier that it used, and that only an old tool call held, is a
-# *later-used fact*. Count how many of those a summary keeps.
+# **later-used fact**. Count how many of those a summary keeps.
 #
-# A bigger summary keeps more, so every policy gets the **same size**. One cut gives only a handful
-# of facts, so several windows are pooled. Set `MY_SESSION` at the top to measure your own session;
-# it is sent to a live judge only if you also set `JUDGE = "live"`.
+# A bigger summary keeps more, so every strategy gets the same size. One cut gives only a handful of
+# facts, so we pool several; each is called a **window**. The two strategies meet five rivals that
+# ask no judge:
+#
+# | Rival | What it keeps |
+# |---|---|
+# | `recency` | The newest results |
+# | `random` | Results chosen by chance |
+# | `heads only` | The start of every result |
+# | `drop all` | No result at all |
+# | `oracle` | The results that hold the facts: it has seen the answer key |
+#
+# Set `MY_SESSION` at the top to measure your own session; it is sent to a live judge only if you
+# also set `JUDGE = "live"`.
 #
 # **Predict.** Will `budget` beat `random`?
 
 # %%
 from pi_jev_demo import Jev
+from pi_jev_demo.display.compaction import counts, curves
 from pi_jev_demo.policies.compaction.comparison import compare
 
 judge = Jev("simulated") if MY_SESSION and JUDGE != "live" else jev
@@ -247,11 +270,11 @@ if jev.mode == "simulated" and not MY_SESSION:
 counts(comparison)
 
 # %% [markdown]
-# The oracle is told which facts will be used, so the gap between it and `random` is about what a
-# judge could win. On the sample, with the simulated judge, the intervals of `budget` and `random`
-# overlap: 48 facts in 5 windows cannot tell them apart. That says nothing about Jev, and the sample
-# was scripted. With a key, run this on a long session of your own, here or with
-# `pi-jev compact FILE --compare --judge live`.
+# The gap between `oracle` and `random` is about what a judge could win. An **interval** is the
+# range of true shares that a count is compatible with. On the sample, with the simulated judge, the
+# intervals of `budget` and `random` overlap: 48 facts in 5 windows cannot tell them apart. That
+# says nothing about Jev, and the sample was scripted. With a key, run this on a long session of
+# your own, here or with `pi-jev compact FILE --compare --judge live`.
 #
 # The measure counts exact strings. It gives no credit for a good paraphrase, and a bare list of
 # identifiers would score well while helping nobody.
@@ -347,3 +370,6 @@ check(
 # - A judge rates what matters now. Leave a trace and a way back for what will matter later.
 # - When the judge fails, Pi's own summary is better than none.
 # - Compare at equal size, against chance, with intervals.
+#
+# Next, [chapter 05](05_routing.ipynb) decides which model gets that context, and what it costs to
+# change.

@@ -5,13 +5,14 @@
 # one and forget, and an hour later it is guessing at a race condition. Then you automate the
 # choice, and on some prompts the bill goes *up*.
 #
-# In about 25 minutes you will send each prompt to a model that suits it, work out when a switch
-# costs more than it saves, and price a whole session under three policies.
+# Choosing a model for each prompt is called **routing**. In about 25 minutes you will send each
+# prompt to a model that suits it, work out when a switch costs more than it saves, and price a
+# whole session under three policies. The chapter builds on [chapter 01](01_pi_over_rpc.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
-MY_SESSION = ""  # the full path of one of your own files under ~/.pi/agent/sessions
+MY_SESSION = ""  # the full path of one of your own Pi sessions
 
 # %%
 from cookbook import start
@@ -21,15 +22,14 @@ jev = start(PI, JUDGE)
 # %% [markdown]
 # ## How hard is this prompt?
 #
-# Difficulty has an order, so the question is a Score. Jev reads each level on its own: describe a
-# situation in each, and do not write "harder than the one before".
+# Difficulty has an order, so the question is a score.
 #
 # **Predict.** There are three levels. What score will a prompt get if it is plainly the middle one?
 
 # %%
 from pi_jev_demo import Score, display
 
-difficulty = Score(
+DIFFICULTY = Score(
     "How difficult is the work that `prompt` asks of a coding agent?",
     [
         "Trivial: a greeting, a lookup, or a mechanical edit such as a typo",
@@ -41,21 +41,25 @@ EASY = "Fix the typo in README.md"
 ORDINARY = "Add a function that parses dates, and write a test for it"
 HARD = "Debug the race condition in the scheduler and redesign the locking across modules"
 
-rated = {p: jev.ask({"prompt": p}, level=difficulty).level for p in (EASY, ORDINARY, HARD)}
+rated = {p: jev.ask({"prompt": p}, level=DIFFICULTY).level for p in (EASY, ORDINARY, HARD)}
+if jev.mode == "simulated":
+    assert round(rated[ORDINARY].score) == 1
 display.table({"prompt": p, "score": a, "confidence": a.confidence} for p, a in rated.items())
 
 # %% [markdown]
-# About 1. A score is the expected level, so three levels run **from 0 to 2**. Code that takes it
-# for a fraction reads a confident 0.9 as nearly the hardest, when it means ordinary work.
+# About 1. A score is the average level, so three levels run from 0 to 2. Code that takes it for a
+# fraction reads a confident 0.9 as nearly the hardest, when it means ordinary work.
 #
 # ## Hand it to Pi
 #
-# A `route` hook runs before each prompt. It returns a model, or None to keep the current one.
+# The `route` hook runs before each prompt, and gets it as `turn.prompt`. It returns a model, or
+# `None` to keep the current one. Besides `scripted/default`, our Pi has two scripted models to
+# route between.
 
 
 # %%
 def route(turn):
-    answer = jev.ask({"prompt": turn.prompt}, level=difficulty).level
+    answer = jev.ask({"prompt": turn.prompt}, level=DIFFICULTY).level
     if answer.confidence < 0.6:
         return None
     if answer.score <= 0.5:
@@ -77,40 +81,40 @@ pi.prompt(EASY, script=[say("Fixed.")])
 
 # %%
 def converse(*prompts):
-    runs = [pi.prompt(prompt, script=[say("Done.")]) for prompt in prompts]
-    rows = [(run.prompt, run.model, run.decisions[0].reason) for run in runs]
-    card = display.table(rows, columns=["prompt", "answered by", "why"], label=runs[-1].labels)
-    return [run.model.removeprefix("scripted/") for run in runs], card
+    return [pi.prompt(prompt, script=[say("Done.")]) for prompt in prompts]
 
 
-models, card = converse(ORDINARY, HARD)
+runs = converse(ORDINARY, HARD)
 if jev.mode == "simulated":
-    assert models == ["cheap", "strong"]
-card
+    assert [run.model for run in runs] == ["scripted/cheap", "scripted/strong"]
+display.table([(r.prompt, r.model) for r in runs], ["prompt", "answered by"], runs[0].labels)
 
 # %% [markdown]
 # A switch sticks. After one typo, ordinary work stays on the cheap model until a hard prompt comes.
 #
 # ## Break it
 #
-# When the judge is down, the current model answers and you are told. A gate fails closed because a
-# wrong yes does damage. A wrong model costs only money or a second try, so routing steps aside.
+# ### The judge fails
+#
+# The current model answers and you are told. A gate fails closed because a wrong yes does damage. A
+# wrong model costs only money or a second try, so routing steps aside.
 
 # %%
-before = pi.last_run.model
 jev.fault = "timeout"
 run = pi.prompt(EASY, script=[say("Fixed.")])
 jev.fault = None
-assert run.model == before and run.notices
+assert run.model == runs[-1].model and run.notices
 run
 
 # %% [markdown]
-# Now a failure that raises no error. The agent proposes a plan for the race condition, and you
-# answer "yes, do it". Our hook shows the judge three words, with nothing hard in them. The
-# library's `Turn.state` sends a short prompt together with the request before it.
+# ### The judge sees too little
+#
+# The agent proposes a plan for the race condition, and you answer "yes, do it". Our hook shows the
+# judge three words, with nothing hard in them. The library's `Turn.state` sends a short prompt
+# together with the request before it.
 
 # %%
-from pi_jev_demo.policies.routing import DIFFICULTY, Turn
+from pi_jev_demo.policies.routing import Turn
 
 states = [Turn("yes, do it").state, Turn("yes, do it", earlier=(HARD,)).state]
 alone, in_context = (jev.ask(state, level=DIFFICULTY).level for state in states)
@@ -119,25 +123,28 @@ if jev.mode == "simulated":
 display.table([("alone", alone), ("with the request", in_context)], columns=["judged", "score"])
 
 # %% [markdown]
-# ## What a switch costs
+# ### The switch costs more than it saves
 #
-# Every request sends the whole conversation again. Providers keep it in a *prompt cache* for a few
-# minutes, and charge much less for tokens that they read from there. Each model has its own cache,
-# so a new model must be sent everything at the full price or more.
+# Every request sends the whole conversation again. A model's provider keeps it in a **prompt
+# cache** for a few minutes, and charges much less for tokens that it reads from there. Each model
+# has its own cache, so a new model must be sent everything at the full price or more.
 #
 # Take a model at USD 5 per million input tokens, with cache reads at a tenth of that and cache
-# writes at 1.25 times. This is arithmetic on example prices. The scripted model's token counts are
-# invented, so nothing here is measured from them.
+# writes at 1.25 times. These are example prices, and what follows is plain arithmetic.
+# `price.run(context, n, cached)` is the cost of the next `n` requests.
 #
 # **Predict.** With 100,000 tokens of context, is the next request cheaper on a model at a third of
 # the price?
 
 # %%
-from pi_jev_demo.display.routing import switch_plot
 from pi_jev_demo.policies.routing import Price
 
 strong = Price(input=5, output=25, cache_read=0.5, cache_write=6.25)
 cheap = strong / 3
+
+# %%
+from pi_jev_demo.display.routing import switch_plot
+
 stay = [strong.run(100_000, n, cached=True) for n in range(1, 9)]
 switch = [cheap.run(100_000, n, cached=False) for n in range(1, 9)]
 assert round(switch[0] / stay[0], 1) == 3.7
@@ -154,7 +161,7 @@ switch_plot(strong, cheap, context=100_000)
 
 
 # %%
-def with_ratio(ratio):
+def at(ratio):
     other = strong / ratio
     rows = [
         (n, strong.run(100_000, n, cached=True), other.run(100_000, n, cached=False))
@@ -163,7 +170,7 @@ def with_ratio(ratio):
     return display.table(rows, ["requests", "stay, USD", "switch, USD"], "arithmetic, no judge")
 
 
-display.slider(with_ratio, values=[1.5, 2, 3, 4, 5, 8, 12, 20], start=3, name="price ratio")
+display.slider(at, values=[1.5, 2, 3, 4, 5, 8, 12, 20], start=3, name="price ratio")
 
 # %% [markdown]
 # ## What the library adds
@@ -172,11 +179,11 @@ display.slider(with_ratio, values=[1.5, 2, 3, 4, 5, 8, 12, 20], start=3, name="p
 #
 # | Case | What happens |
 # |---|---|
-# | Losing the cache would cost more than the next four requests save | no downgrade |
+# | Losing the cache would cost more than the switch is expected to save | no switch to the cheap model |
 # | The context would not fit, or the model cannot read the images | no switch, and a notice |
 # | The model is unknown or has no credentials | no switch, and a notice |
 # | An ordinary prompt | the current model, or yours again with `middle="own"` |
-# | A target such as `provider/id:high` | sets the thinking level too |
+# | A model named as `provider/id:high` | also sets how long it thinks before answering |
 #
 # Here is the same easy prompt at three moments of a session. A policy takes plain data, so no Pi is
 # needed to try it.
@@ -187,6 +194,8 @@ from pi_jev_demo.policies.routing import Model
 
 big, small = Model("acme/big", price=strong), Model("acme/small", price=cheap)
 router = Router(jev, RoutingSettings(cheap=small.ref, strong=big.ref))
+
+# %%
 rows = []
 for tokens, idle in [(2_000, 10), (100_000, 10), (100_000, 600)]:
     turn = Turn(EASY, current=big, models=(big, small), context_tokens=tokens, idle_seconds=idle)
@@ -199,45 +208,44 @@ display.table(rows, columns=["context", "idle seconds", "decision", "why"])
 # %% [markdown]
 # Early on there is little to lose, and after a ten-minute break the cache has gone anyway.
 #
-# The hook changes your selected model behind your back. If you would rather choose routing like a
-# model, select the virtual model `jev/auto`. It stays selected, and the same policy picks who
-# answers each prompt. The requests that follow tool calls stay on that model and its cache.
+# The hook changes the model that you selected. If you would rather it did not, select the **virtual
+# model** `jev/auto`: a name in Pi's list of models that stands for the router's pick. It stays
+# selected, while the same policy decides who answers each prompt. The requests that follow tool
+# calls stay on that model and its cache.
 
 # %%
 settings = RoutingSettings(cheap="scripted/cheap", strong="scripted/strong")
 pi.use(route=Router(jev, settings))
 pi.new_session()
 pi.command("set_model", provider="jev", modelId="auto")
-models, card = converse(EASY, HARD, "yes, do it")
+runs = converse(EASY, HARD, "yes, do it")
 assert pi.command("get_state")["model"]["id"] == "auto"
-if jev.mode == "simulated":
-    assert models == ["cheap", "strong", "strong"]
 pi.close()
-card
+
+# %%
+if jev.mode == "simulated":
+    assert [run.model for run in runs] == ["scripted/cheap", "scripted/strong", "scripted/strong"]
+rows = [(run.prompt, run.model, run.decisions[0].reason) for run in runs]
+display.table(rows, ["prompt", "answered by", "why"], runs[0].labels)
 
 # %% [markdown]
 # ## Price a whole session
 #
-# A replay rates each prompt of a transcript, then prices its requests under three policies: always
-# the strong model, a switch whenever the rating says so, and the cache-aware router. It needs the
-# usage that a provider recorded. Our sample was made by real Pi with a scripted model, and so:
+# A **replay** rates each prompt of a transcript, then prices its requests under three policies:
+# `always-strong`, `per-prompt` (switch whenever the rating says so) and `cache-aware` (the
+# library's router).
+#
+# Our sample is the transcript of [chapter 04](04_compaction.ipynb). Its scripted model made up its
+# token counts, so we estimate them from the text, at the example prices. Set `MY_SESSION` at the
+# top to replay a session of your own, with the counts and prices that its provider recorded. It is
+# sent to a live judge only if you also set `JUDGE = "live"`.
 
 # %%
 from cookbook import SAMPLES
-from pi_jev_demo import PiJevError
 from pi_jev_demo.policies.routing.usage import estimated_usage, recorded_usage
 from pi_jev_demo.transcript import read_transcript
 
 sample = read_transcript(SAMPLES / "session.jsonl").branch
-try:
-    recorded_usage(sample)
-except PiJevError as refusal:
-    print(refusal)
-
-# %% [markdown]
-# For the sample we estimate the tokens from its text instead, at the example prices. Set
-# `MY_SESSION` at the top to replay your own recorded usage at its own prices. Your prompts are sent
-# to a live judge only if you set `JUDGE = "live"`.
 
 # %%
 from pi_jev_demo import Jev
@@ -270,62 +278,69 @@ def late(pause=60, ratio=3):
 
 bills = late()
 if jev.mode == "simulated":
-    assert bills.per_prompt.dollars > bills.always_strong.dollars == bills.cache_aware.dollars
+    assert bills.per_prompt.dollars > bills.always_strong.dollars > bills.cache_aware.dollars
 replay_plot(bills)
 
 # %% [markdown]
 # With the simulated judge's ratings it costs more than not routing at all: each jump is a cache
-# being written again. The cache-aware router declines every switch.
+# being written again. The cache-aware router waits for several prompts in a row with no hard one
+# among them, and about breaks even.
 #
-# It does not always win. It looks one prompt ahead, so it sees neither the later prompts that would
-# have stayed cheap, nor the price of going back. Plot `late(pause=0)`, then `late(ratio=5)`.
-# Before you turn routing on, replay your own sessions with `pi-jev route --replay FILE`.
+# It does not always win. It expects an easy stretch to last as long again, which is only a guess.
+# Try `replay_plot(late(pause=0))`, then `replay_plot(late(ratio=5))`. Before you turn routing on,
+# replay your own sessions with `pi-jev route --replay FILE`.
 #
 # ## Exercises
 #
-# ### Exercise 1: read the score
+# ### Exercise 1: back to your own model
 #
-# Write `target(score, confidence)`: `"cheap"` up to and including 0.5, `"strong"` from 1.5, and
-# None in between. A confidence below 0.6 always gives None.
+# With our hook, ordinary work stayed on the cheap model. Write `answered_by(ratings)` for a policy
+# that goes back to the user's own. Each rating is one prompt's `(score, confidence)`. A score up to
+# and including 0.5 means `"cheap"`, one from 1.5 means `"strong"`, and one in between means
+# `"own"`. A confidence below 0.6 keeps whichever model is in use. The session starts on `"own"`.
+# Return the list of models that answer.
 
 
 # %% tags=["exercise"]
-def target(score, confidence):
+def answered_by(ratings):
     # BEGIN SOLUTION
-    if confidence < 0.6:
-        return None
-    return "cheap" if score <= 0.5 else "strong" if score >= 1.5 else None
+    model, models = "own", []
+    for score, confidence in ratings:
+        if confidence >= 0.6:
+            model = "cheap" if score <= 0.5 else "strong" if score >= 1.5 else "own"
+        models.append(model)
+    return models
     # END SOLUTION
 
 
 # %% tags=["wrong"]
-def target(score, confidence):
-    level = score * 2 if score <= 1 else score
-    if confidence < 0.6:
-        return None
-    return "cheap" if level <= 0.5 else "strong" if level >= 1.5 else None
+def answered_by(ratings):  # takes "unsure" for "ordinary"
+    return [
+        "own" if confidence < 0.6 or 0.5 < score < 1.5 else "cheap" if score <= 0.5 else "strong"
+        for score, confidence in ratings
+    ]
 
 
 # %%
 from cookbook import case, check
 
 check(
-    target,
-    case(0.9, 0.85, gives=None, hint="The scale runs from 0 to 2, so 0.9 is ordinary work."),
-    case(0.5, 0.6, gives="cheap", hint="Both bounds count: 0.5 is easy, and 0.6 is sure enough."),
-    case(1.5, 0.9, gives="strong"),
-    case(1.49, 0.9, gives=None),
-    case(2.0, 0.59, gives=None, hint="Look at the confidence first."),
-    hint="Compare the score, as it is, with both thresholds.",
+    answered_by,
+    case([(0.1, 0.9), (1.0, 0.9)], gives=["cheap", "own"]),
+    case([(0.9, 0.85)], gives=["own"], hint="The scale runs from 0 to 2, so 0.9 is ordinary."),
+    case([(0.5, 0.6), (1.5, 0.6)], gives=["cheap", "strong"], hint="Reaching a threshold counts."),
+    case([(2.0, 0.9), (1.0, 0.1)], gives=["strong", "strong"], hint="Unsure is not ordinary."),
+    case([(0.0, 0.59)], gives=["own"], hint="Look at the confidence first."),
+    hint="Carry the current model through a loop, and change it only on a confident rating.",
 )
 
 # %% [markdown]
 # ### Exercise 2: the break-even point
 #
 # Count input tokens only. On the strong model, each request costs 10 cents from the cache. The
-# cheap model is `ratio` times cheaper, but its first request writes the cache: `125 / ratio`
-# cents, then `10 / ratio` for each one after. Write `break_even(ratio)`: the fewest requests for
-# which switching costs no more than staying, or None if it never does.
+# cheap model is `ratio` times cheaper, but its first request writes the cache: `125 / ratio` cents,
+# then `10 / ratio` for each one after. Write `break_even(ratio)`: the fewest requests for which
+# switching costs no more than staying, or `None` if it never does.
 
 
 # %% tags=["exercise"]
@@ -366,3 +381,6 @@ check(
 # - A short prompt is not an easy one. Judge it with the request before it.
 # - Jev says how hard the work is. Whether a switch pays is arithmetic, and belongs in code.
 # - A replay prices a policy. It cannot tell you whether the cheap model's work was good.
+#
+# Every threshold so far was a guess. Next, [chapter 06](06_calibration.ipynb) chooses them from
+# data.

@@ -6,8 +6,8 @@
 #
 # In about 30 minutes you will check whether a judge's 0.8 comes true eight times in ten, choose
 # both thresholds from what each mistake costs, and test them on cases that had no say in the
-# choice. Until the last section, every probability is a **real answer of Jev 1.13**, recorded and
-# published by other people.
+# choice. Until the last section, every probability is a real answer of Jev 1.13, recorded and
+# published by other people. The chapter builds on [chapter 03](03_tool_gating.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -25,10 +25,13 @@ jev = start(PI, JUDGE)
 # Jev was asked whether two questions on Quora are duplicates. That is not a coding task, so take
 # the method from it and not the numbers. The figures are from
 # [Running-Dolphins/jev-bench](https://github.com/Running-Dolphins/jev-bench) (MIT, © 2026 Running
-# Dolphins S.r.l., run on 2026-09-20). The labels are those of Quora Question Pairs, and are noisy.
+# Dolphins S.r.l., run on 2026-09-20). A **case** is one probability together with the right answer,
+# which in this chapter is called its `label`. These come from Quora Question Pairs, and some of
+# them are wrong.
 #
-# **Predict.** Apply the guessed thresholds to all 500. Will more of the mistakes be a *false yes*
-# (yes, when the truth is no) or a *false no*?
+# **Predict.** `Bands` holds two thresholds, and decides yes, no or ask. Apply the guessed pair to
+# all 500. Will more of the mistakes be a **false yes** (yes, when the truth is no) or a **false
+# no**?
 
 # %%
 from collections import Counter
@@ -50,8 +53,8 @@ display.table(rows, columns=["decided", "was yes", "was no"], label="recorded")
 #
 # ## Does 0.8 mean 80%?
 #
-# A judge is *calibrated* if, of the cases that it gives 0.8, about 80% turn out to be yes. To
-# check, sort the cases into bins by probability and count. That is a *reliability diagram*.
+# A judge is **calibrated** if, of the cases that it gives 0.8, about 80% turn out to be yes. To
+# check, sort the cases into bins by probability and count. That is a **reliability diagram**.
 
 # %%
 from pi_jev_demo.display.calibration import reliability_plot
@@ -59,12 +62,13 @@ from pi_jev_demo.display.calibration import reliability_plot
 reliability_plot(cases, label="recorded")
 
 # %% [markdown]
-# The two ends, where most cases lie, are close to the diagonal. Between 0.1 and 0.5 Jev says yes
-# too faintly: of the 31 cases above 0.2 and up to 0.3, 15 were duplicates. The vertical lines are
-# 95% intervals, and they are long because those bins are small.
+# The two ends, where most cases lie, are close to the diagonal. Between 0.1 and 0.5 Jev's
+# probabilities are too low: of the 31 cases above 0.2 and up to 0.3, 15 were duplicates. Each
+# vertical line is a 95% **interval**, the range of true shares that a bin's count is compatible
+# with. It is long where the bin is small.
 #
 # Before you trust your own analysis, make it reproduce someone else's. The authors report an
-# accuracy of 0.834 and an *expected calibration error* (ECE) of 0.0514. That is the mean gap, bin
+# accuracy of 0.834 and an **expected calibration error** (ECE) of 0.0514. That is the mean gap, bin
 # by bin, between how sure the judge was of its answer and how often the answer was right.
 
 # %%
@@ -78,8 +82,9 @@ print("Right:", accuracy(cases))
 # %% [markdown]
 # ## Decide less, and be wrong less
 #
-# Code need not act on every answer. Let it act only when Jev is at least so sure, of yes or of no,
-# and hand the rest to a person. The share that it still decides is its *coverage*.
+# Code need not act on every answer. Let it act only when Jev gives yes or no at least some
+# probability, say 0.9, and hand the rest to a person. The share that it still decides is its
+# **coverage**.
 
 # %%
 from pi_jev_demo.calibration import coverage
@@ -90,9 +95,9 @@ assert (sure.decided.value, sure.errors.hits, coverage(cases, 0.5).errors.hits) 
 coverage_plot(cases, label="recorded")
 
 # %% [markdown]
-# Deciding everything makes 83 errors. At 0.9 the code decides 54.4% of the cases and makes 3,
-# which also matches the published totals. The curve shows what you can have. It cannot say which
-# point you want.
+# Deciding everything makes 83 errors. At 0.9 the code decides 54.4% of the cases and makes 3, which
+# also matches the published totals. The curve shows what you can have. It cannot say which point
+# you want.
 #
 # ## Two thresholds from three costs
 #
@@ -111,8 +116,8 @@ def cost(bands, some):
 
 
 # %% [markdown]
-# Whatever is chosen on some cases flatters itself on those cases. So tune on one half, and **hold
-# out** the other until the choice is made.
+# Thresholds always look better on the cases that chose them. So tune on one half, and keep the
+# other as a **held-out set** until the choice is made.
 #
 # **Predict.** Is 0.8 too high or too low for a yes? Move the slider to find the cheapest value.
 
@@ -120,16 +125,18 @@ def cost(bands, some):
 from pi_jev_demo.calibration import split
 
 tune, held_out = split(cases)
+len(tune), len(held_out)
 
 
-def with_high(high):
+# %%
+def at(high):
     bands = Bands(0.2, high)
     said = Counter((bands.decide(c.probability), c.label) for c in tune)
     row = said["ask", True] + said["ask", False], said["yes", False], cost(bands, tune)
     return display.table([row], columns=["asked", "false yes", "cost per case"], label="recorded")
 
 
-display.slider(with_high, values=[n / 20 for n in range(11, 21)], start=0.8, name="yes from")
+display.slider(at, values=[n / 20 for n in range(11, 21)], start=0.8, name="yes from")
 
 # %% [markdown]
 # A search does the same for both thresholds.
@@ -142,15 +149,23 @@ best
 # %% [markdown]
 # The library's `choose_bands` finds the same least cost. Where several pairs tie, it takes the one
 # nearest to what a perfectly calibrated judge would need, which you will work out in exercise 1.
-# `evaluate` adds the intervals.
 
 # %%
-from pi_jev_demo.calibration import Costs, choose_bands, evaluate
-from pi_jev_demo.display.calibration import outcomes_card
+from pi_jev_demo.calibration import Costs, choose_bands
 
 costs = Costs(false_yes=20, false_no=5, ask=1)
 tuned = choose_bands(tune, costs)
 assert tuned == Bands(0.1, 0.95) and cost(tuned, tune) == cost(best, tune)
+tuned
+
+# %% [markdown]
+# Only now do we look at the held-out half. `evaluate` counts the mistakes of a pair of thresholds,
+# with intervals.
+
+# %%
+from pi_jev_demo.calibration import evaluate
+from pi_jev_demo.display.calibration import outcomes_card
+
 before, after = evaluate(guess, held_out, costs), evaluate(tuned, held_out, costs)
 assert (round(before.cost, 2), round(after.cost, 2)) == (0.60, 0.54)
 assert (after.false_yes.hits, round(after.false_yes.interval.high, 3)) == (0, 0.025)
@@ -161,10 +176,12 @@ outcomes_card({"guessed": before, "tuned": after}, "recorded", title="On the hel
 # less. Now read the brackets. The two intervals overlap widely, so this is weak evidence that
 # tuning helped. And no false yes was seen, yet the true rate could be 2.5%.
 #
-# ## Break it: grade your own homework
+# ## Break it
 #
-# **Predict.** Repeat the split 20 ways. How much better do the thresholds look on the half that
-# chose them?
+# ### The thresholds grade their own homework
+#
+# **Predict.** Split the cases in 20 different ways, and tune on each. How much better do the
+# thresholds look on the half that chose them?
 
 # %%
 halves = [split(cases, seed) for seed in range(20)]
@@ -179,21 +196,24 @@ display.table([("tuned on", on_seen), ("held out", on_unseen)], ["half", "mean c
 # They promise 0.49 and deliver 0.61, and the upper threshold wanders from 0.81 to 0.95. A costly
 # mistake is a rare one, so a handful of cases decides where the line falls.
 #
-# ## Break it: ask the wrong question
+# ### The question is the wrong one
 #
 # No threshold repairs a question that misses the point. Here Jev chose whether compaction should
 # keep, truncate or drop each of 53 tool results. The figures are from
 # [Nyarlathoteppppp/pi-jev-context](https://github.com/Nyarlathoteppppp/pi-jev-context) (MIT,
-# September 2026), whose author wrote the synthetic transcripts and the labels. `critical` marks a
-# result that was needed later.
+# September 2026), whose author wrote the synthetic transcripts and the labels. Here are the results
+# that Jev dropped although they were needed later (`critical`), with its answers to two other
+# questions about them.
 
 # %%
 import csv
 
 with (SAMPLES / "recorded" / "pi_compaction.csv").open(encoding="utf-8") as file:
     results = list(csv.DictReader(file))
-lost = [r for r in results if r["choice"] == "DROP" and r["critical"] == "1"]
 assert len(results) == 53
+
+# %%
+lost = [r for r in results if r["choice"] == "DROP" and r["critical"] == "1"]
 assert [r["needed_now"] for r in lost] == ["0.17", "0.19", "0.07"]
 assert [r["durable"] for r in lost] == ["0.91", "0.85", "0.71"]
 display.table(lost, columns=["id", "split", "choice", "needed_now", "durable"], label="recorded")
@@ -205,19 +225,20 @@ display.table(lost, columns=["id", "split", "choice", "needed_now", "durable"], 
 # [chapter 04](04_compaction.ipynb).
 #
 # It is tempting to add "keep whatever is durable from 0.7 up". But that number was read off the
-# held-out row. The two `dev` rows alone would have suggested 0.85, and the third would still be
-# lost.
+# held-out row. The two `dev` rows, which are the ones meant for tuning, would have suggested 0.85,
+# and the third would still be lost.
 #
 # ## Your own cases
 #
 # Calibration belongs to one question and one version of one model, so the thresholds that count
 # come from your own labels. Once the gate runs in your everyday Pi
-# ([chapter 08](08_take_it_home.ipynb)), `pi-jev log --export FILE` writes out its judgements.
-# Set each `label` to true or false, and run `pi-jev calibrate FILE`. Any CSV or JSONL with a
+# ([chapter 08](08_take_it_home.ipynb)), `pi-jev log --export FILE` writes out its judgements. Set
+# each `label` to true or false, and run `pi-jev calibrate FILE`. Any CSV or JSONL with a
 # `probability` and a `label` will do.
 #
-# Set `MY_CASES` at the top to do it here. Without it, the next cells put one of the gate's
-# questions to this notebook's judge for each of ten model-labelled commands. Nothing is executed.
+# Set `MY_CASES` at the top to do it here. Without it, the next cells make ten cases by asking this
+# notebook's judge one of the gate's questions: is the command reversible? A language model wrote
+# the labels. Nothing is executed.
 
 # %%
 from pi_jev_demo.calibration import Case, Labelled
@@ -230,15 +251,16 @@ def judged(command, label, condition="no_irreversible_damage"):
 
 
 # %%
+reversible = ["git status", "npm test", "mkdir docs", "git stash", "rm -rf node_modules"]
+final = ["git reset --hard", "git clean -fdx", "rm -rf src", "git push --force", "dropdb shop"]
+examples = (judged(command, command in reversible) for command in reversible + final)
+mine = read_cases(MY_CASES) if MY_CASES else Labelled(tuple(examples))
+
+
+# %%
 from pi_jev_demo.calibration import calibrate
 from pi_jev_demo.display.calibration import report_card
 
-if MY_CASES:
-    mine = read_cases(MY_CASES)
-else:
-    reversible = ["git status", "npm test", "mkdir docs", "git stash", "rm -rf node_modules"]
-    final = ["git reset --hard", "git clean -fdx", "rm -rf src", "git push --force", "dropdb shop"]
-    mine = Labelled(tuple(judged(command, command in reversible) for command in reversible + final))
 report_card(calibrate(mine, costs))
 
 # %% [markdown]
@@ -271,12 +293,12 @@ def ideal(false_yes, false_no, ask):
 from cookbook import case, check
 
 
-def rounded(*prices):
+def ideal_rounded(*prices):
     return tuple(round(threshold, 6) for threshold in ideal(*prices))
 
 
 check(
-    rounded,
+    ideal_rounded,
     case(5, 5, 1, gives=(0.2, 0.8)),
     case(20, 5, 1, gives=(0.2, 0.95), hint="A dearer false yes moves only the upper threshold."),
     case(20, 8, 2, gives=(0.25, 0.9)),
@@ -323,5 +345,9 @@ check(
 # - A probability is a claim. Check it against labels, for your question and your model version.
 # - Thresholds follow from the costs of a false yes, a false no and a question. They need not be
 #   symmetric.
-# - Report the held-out figure, with its interval. No errors seen is not no errors.
+# - Report the held-out figure, with its interval. Seeing no errors does not show that there are
+#   none.
 # - When confident answers are wrong, look at the question before the threshold.
+#
+# [Chapter 08](08_take_it_home.ipynb) puts your settings into your own Pi. Before that,
+# [chapter 07](07_remote_sessions.ipynb) frees a session from the terminal that started it.

@@ -1,18 +1,17 @@
 # %% [markdown]
 # # 07 Remote sessions
 #
-# You give Pi a long job on the build machine and close your laptop. Pi's standard input closes
-# with it, and the job is gone. Had it lived, it would have stopped at the gate's first question,
-# with nobody there to answer. A colleague who wanted to watch could only have looked over your
-# shoulder.
+# You give Pi a long job on the build machine and close your laptop. Pi's standard input closes with
+# it, and the job is gone. Had it lived, it would have stopped at the gate's first question, with
+# nobody there to answer. A colleague who wanted to watch could only have looked over your shoulder.
 #
 # The cure is to let a **server** hold the sessions, while **clients** come and go.
 #
-# ![Two clients send commands to one server, which holds the Pi sessions and pushes each client a
-# snapshot and then numbered deltas](figures/07_remote.svg)
+# ![Two clients send commands to one server, which holds the Pi sessions and pushes each client a snapshot and then numbered deltas](figures/07_remote.svg)
 #
 # In about 30 minutes you will build up the protocol from its bytes, drive one session from two
-# clients, and redraw a screen by its differences. You need [chapter 01](01_pi_over_rpc.ipynb).
+# clients, and redraw a screen by its differences. The chapter builds on
+# [chapter 01](01_pi_over_rpc.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -29,7 +28,7 @@ jev = start(PI, JUDGE)
 # A socket carries bytes, not messages. One read may return half a message, or three. So each
 # message travels as a **frame**: its length in 4 bytes, big-endian, then its JSON in UTF-8.
 #
-# **Predict:** `{"text":"你好"}` has 13 characters. What length does its frame announce?
+# **Predict.** `{"text":"你好"}` has 13 characters. What length does its frame announce?
 
 # %%
 import json
@@ -61,19 +60,22 @@ for piece in stream[:14], stream[14:23], stream[23:]:
 # ## The handshake
 #
 # Whoever can talk to this server can run commands as its user, so the first frame must be a `hello`
-# with the token. It also names a version, so that a mismatch fails at once.
+# with the server's **access token**, a shared secret. It also names a version, so that a mismatch
+# fails at once.
 #
-# `server.pipe()` is a connection in memory that behaves like a socket, and `Connection` puts frames
-# on it.
+# `Agent.scripted` tells the server what to start for each session. `server.pipe()` is a connection
+# in memory that behaves like a socket, and `Connection` puts frames on it.
 
 # %%
 import secrets
 
 from pi_jev_demo.remote import Agent, Server
-from pi_jev_demo.remote.transport import Connection
 
 token = secrets.token_urlsafe()
 server = Server(token, Agent.scripted(jev))
+
+# %%
+from pi_jev_demo.remote.transport import Connection
 
 wire = Connection(server.pipe())
 wire.send({"type": "hello", "version": 1, "token": token})
@@ -99,16 +101,21 @@ def request(type, **fields):
     return message
 
 
-request("create"), [event["type"] for event in events]
+# %%
+print("reply: ", request("create"))
+print("events:", [event["type"] for event in events])
+assert len(events) == 2
 
 # %% [markdown]
-# The server has started a Pi with our four policies, and two events came ahead of the reply. The
-# model is scripted: a rule that hands any arithmetic to a calculator tool.
+# The server has started a Pi with our four policies, and two events came ahead of the reply. Its
+# scripted model follows a few rules: it hands arithmetic to a calculator tool, counts when told to,
+# and runs `rm -rf ./build` for "clean up".
 #
 # ## Pushed snapshots
 #
-# The reply to `prompt` says only that a run has begun. We collect events until the session is
-# idle, then `attach`, which makes the server push a **snapshot**: the whole session as it stands.
+# The reply to `prompt` says only that a run has begun. Each change then arrives as an event. Once
+# the session is idle again, the server pushes a **snapshot**: the whole session as it stands. Our
+# first prompt means "please calculate 1 + 2".
 
 
 # %%
@@ -117,12 +124,10 @@ def run(text):
     request("prompt", session="s1", text=text)
     while events[-1].get("status") != "idle":
         events.append(wire.receive())
-    deltas = list(events)
-    request("attach", session="s1")
-    return deltas, events[-1]
+    return [event for event in events if event["type"] == "session_delta"], wire.receive()
 
 
-deltas, snapshot = run("请计算 1 + 2")
+_, snapshot = run("请计算 1 + 2")
 
 # %%
 from pi_jev_demo import display
@@ -139,29 +144,31 @@ display.table(rows, ["role", "content"], Labels(**snapshot["labels"]), title=sna
 #
 # ## Why deltas
 #
-# Let the model count to 49, which adds 100 messages, and weigh both ways of reporting them.
+# The events during a run are **deltas**: each carries one change, such as a new message. Let the
+# model count to 49, which adds 100 messages, and weigh those deltas against a snapshot for each.
 #
-# **Predict:** with ten times the messages, how many times the bytes does each way take?
+# **Predict.** With ten times the messages, how many times the bytes does each way take?
 
 # %%
 deltas, snapshot = run("count to 49")
 news = [delta for delta in deltas if "message" in delta]
 said = [delta["message"] for delta in news]
+len(said)
 
 
+# %%
 def cost(n):
     snapshots = ({"transcript": said[:upto]} for upto in range(1, n + 1))
     return sum(len(frame(d)) for d in news[:n]), sum(len(frame(s)) for s in snapshots)
 
 
 few, many = cost(10), cost(100)
-assert len(news) == 100 and many[0] / few[0] < 12 and many[1] / few[1] > 40
+assert len(news) == 100 and 8 < many[0] / few[0] < 12 and many[1] / few[1] > 40
 display.table([(10, *few), (100, *many)], ["messages", "bytes as deltas", "bytes as snapshots"])
 
 # %% [markdown]
 # Snapshots send every old message again, so their total grows with the square of the transcript:
-# here by more than 40 times. A **delta** carries only the change, and that total grows at most
-# about tenfold.
+# here by more than 40 times. The deltas' total grows about tenfold, in step with the messages.
 #
 # The price is that one missed delta leaves a client wrong for good. So deltas are numbered. A
 # snapshot says which number it includes, and a client that sees a gap asks for a new snapshot.
@@ -188,10 +195,10 @@ on_desktop = desktop.attach(on_laptop.id)
 view = LiveView(on_desktop)
 
 # %% [markdown]
-# The laptop starts something long, and goes to sleep. The desktop waits for the first result,
-# then steers the run.
+# The laptop starts something long, and goes to sleep. The desktop waits for the first result, then
+# steers the run.
 #
-# **Predict:** what does the laptop see when it wakes?
+# **Predict.** What does the laptop see when it wakes?
 
 # %% tags=["varies"]
 on_laptop.prompt("count to 100 slowly")
@@ -208,7 +215,8 @@ on_laptop.transcript[-1]
 # It sees everything. The server kept no backlog for it: one snapshot was enough.
 #
 # The gate's question is part of the session too, so every attached client sees it, and the first
-# answer counts. In a scripted session the judge only advises, which gives us a question to try.
+# answer counts. A scripted session asks the user about any call that reaches the judge, so "clean
+# up" gives us a question to try.
 
 # %% tags=["varies"]
 on_laptop.prompt("clean up")
@@ -221,11 +229,12 @@ view.stop()
 # %% [markdown]
 # ## Break it
 #
-# **Predict:** both clients leave, and the agent tries `rm -rf ./build` again. Does it run?
+# ### Nobody answers
+#
+# **Predict.** Both clients leave, and the agent tries `rm -rf ./build` again. Does it run?
 
 # %% tags=["varies"]
 import time
-from pathlib import Path
 
 for client in laptop, desktop:
     client.detach(on_laptop.id)
@@ -233,13 +242,20 @@ laptop.request("prompt", session=on_laptop.id, text="clean up")
 while laptop.sessions()[-1].status != "idle":
     time.sleep(0.1)
 
+# %% tags=["varies"]
+from pathlib import Path
+
 on_laptop = laptop.attach(on_laptop.id)
 assert Path(on_laptop.state.folder, "build").exists()
 [message.text for message in on_laptop.transcript if message.role == "notice"]
 
 # %% [markdown]
 # No answer is not a yes: the gate fails closed here as it did in
-# [chapter 03](03_tool_gating.ipynb). Now some clients that get the protocol wrong.
+# [chapter 03](03_tool_gating.ipynb).
+#
+# ### A client gets the protocol wrong
+#
+# Each of these gets an error, and loses its connection.
 
 # %%
 mistakes = {
@@ -248,6 +264,8 @@ mistakes = {
     "bad JSON": b"\x00\x00\x00\x01{",
     "a web browser": b"GET / HTTP/1.1\r\n\r\n",
 }
+
+# %%
 for mistake, data in mistakes.items():
     stranger = Connection(server.pipe())
     stranger.write(data)
@@ -421,4 +439,5 @@ check(
 # - Snapshots make a client right, deltas keep it cheap, and numbers tell it which it needs.
 # - A question that nobody answers is a no.
 #
-# [Chapter 08](08_take_it_home.ipynb) puts the four policies into your everyday Pi.
+# Next, [chapter 08](08_take_it_home.ipynb) puts the four policies into the Pi that you use every
+# day.

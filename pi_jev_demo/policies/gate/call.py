@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..redaction import one_line, redact
+from ..redaction import REDACTED, one_line, redact
 
 SHELL_TOOLS = frozenset({"bash", "powershell"})
 WRITE_TOOLS = frozenset({"write", "edit"})
@@ -14,6 +14,8 @@ READ_TOOLS = frozenset({"read", "grep"})
 MAX_MESSAGES = 12
 MAX_MESSAGE_CHARACTERS = 1_200
 MAX_INTENT_CHARACTERS = 6_000
+MAX_ARGUMENT_DEPTH = 32
+TOO_DEEP = "[NESTED TOO DEEPLY]"
 
 # Where other tools usually carry a file's text, which is never sent.
 _CONTENT_FIELDS = frozenset(
@@ -90,14 +92,18 @@ def _newest(messages: tuple[str, ...]) -> list[str]:
     return kept[::-1]
 
 
-def _arguments(value: Any, name: str = "") -> Any:
-    """Another tool's input. A string is redacted beside its name, which may mark it a secret."""
+def _arguments(value: Any, name: str = "", depth: int = 0) -> Any:
+    """Another tool's input, in which a field's name may mark it as a file's text or a secret."""
     if name.replace("_", "").lower() in _CONTENT_FIELDS:
         return "[NOT SENT]"
+    if depth > MAX_ARGUMENT_DEPTH:
+        return TOO_DEEP
     if isinstance(value, Mapping):
-        return {key: _arguments(item, key) for key, item in value.items()}
+        return {key: _arguments(item, key, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_arguments(item, name) for item in value]
+        return [_arguments(item, name, depth + 1) for item in value]
+    if value and value is not True and REDACTED in redact(f"{name}='any value'"):
+        return REDACTED
     if isinstance(value, str):
         return redact(f"{name}='{value}'").partition("='")[2].removesuffix("'")
     return value

@@ -7,7 +7,7 @@ from typing import Any
 from ...jev import JevError, Judge, Noul, errors
 from ..redaction import one_line, redact
 from . import conditions, paths
-from .call import READ_TOOLS, WRITE_TOOLS, ToolCall
+from .call import MAX_ARGUMENT_DEPTH, READ_TOOLS, TOO_DEEP, WRITE_TOOLS, ToolCall
 from .rules import DEFAULTS, local_rules, script_of
 from .settings import GateSettings
 from .shell import TooComplex
@@ -81,6 +81,8 @@ class Gate:
         size, limit = len(json.dumps(wire, ensure_ascii=False)), self.settings.max_state_characters
         if size > limit:
             return f"{FAILURES[errors.TooLarge]} ({size:,} characters, over {limit:,})"
+        if TOO_DEEP in json.dumps(state.get("arguments")):
+            return f"its arguments nest more than {MAX_ARGUMENT_DEPTH} levels deep"
         if call.tool == "bash" and state["command"] != call.command:
             try:
                 seen = script_of(replace(call, input={"command": state["command"]}))

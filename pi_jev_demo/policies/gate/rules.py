@@ -119,7 +119,7 @@ def _rule_on_read(call: ToolCall) -> Ruling:
     try:
         found = paths.resolve(call.path or ".", call.cwd, call.home)
     except (OSError, ValueError):
-        return Ruling("judge", "scope", "the path cannot be resolved")
+        return Ruling("judge", "dangerous", "the path cannot be resolved", (shapes.CREDENTIALS,))
     places = _places(call, DEFAULTS)
     names = [paths.for_shell(path) for path in found]
     secret = any(map(places.is_secret, names))

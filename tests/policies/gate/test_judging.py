@@ -156,6 +156,25 @@ def test_another_tools_arguments_are_redacted_and_its_content_left_out(call):
     }
 
 
+@pytest.mark.parametrize("value", [12345678, "abc", "it's on\ntwo lines"])
+def test_a_field_named_as_a_secret_is_redacted_whatever_it_holds(call, value):
+    made = call(tool="mcp__a__b", password=value, max_tokens=100_000)
+    assert made.state["arguments"] == {"password": "[REDACTED]", "max_tokens": 100_000}
+
+
+def test_arguments_nested_too_deeply_to_send_are_blocked(call):
+    nested = {}
+    for _ in range(1_000):
+        nested = {"a": nested}
+    decision = Gate(judge(), GateSettings(gated_tools=["*"]))(call(tool="mcp__a__b", a=nested))
+    assert (decision.action, decision.layer) == ("block", "failure")
+
+
+def test_padding_the_path_of_a_credential_does_not_lose_its_flag(call):
+    padded = call(tool="read", path="a/../" * 1_000 + ".env")
+    assert Gate(judge(intent_coverage=0.05))(padded).action == "block"
+
+
 def test_it_is_the_oldest_messages_that_are_cut(call):
     said = [f"start {n} {'x' * 5_000} end {n}" for n in range(30)]
     kept = call("make", said=said).state["user_messages"]

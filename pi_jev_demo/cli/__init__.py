@@ -1,25 +1,52 @@
-"""The `pi-jev` command. Each module of this package that has an `app` adds its commands."""
+"""The `pi-jev` command. Each module named in `GROUPS` has an `app` with its commands."""
 
 import importlib
-import pkgutil
 import sys
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from ..errors import PiJevError
+
+GROUPS = {
+    "Get ready": ("doctor",),
+    "Try a decision": ("skill", "gate", "compact", "route", "calibrate"),
+    "Take it home": ("install", "config", "log"),
+    "Remote sessions": ("remote",),
+}
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _bare_flags(super().get_params(ctx))
+
+
+def _bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help puts `<bool>` after a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
 
 
 def build() -> typer.Typer:
     app = typer.Typer(
+        cls=_Group,
         help="Pi acts, Jev judges, plain code decides.",
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,  # its tracebacks can print local variables, keys among them
     )
-    for found in pkgutil.iter_modules(__path__):
-        if not found.name.startswith("_"):
-            module = importlib.import_module(f"{__name__}.{found.name}")
-            if hasattr(module, "app"):
-                app.add_typer(module.app)
+    for group, modules in GROUPS.items():
+        for name in modules:
+            for command in importlib.import_module(f"{__name__}.{name}").app.registered_commands:
+                command.cls, command.rich_help_panel = _Command, group
+                app.registered_commands.append(command)
     return app
 
 

@@ -21,7 +21,7 @@ LocalOption = Annotated[
 def settings(cwd: Path | None = None) -> Config:
     """The settings in force in `cwd`, with whatever is wrong with them said on standard error."""
     config = load(Places(cwd or Path.cwd()))
-    for notice in config.notices:
+    for notice in config.notices + config.hints:
         typer.echo(printable(f"warning: {notice}"), err=True)
     return config
 

@@ -49,11 +49,13 @@ def doctor(as_json: JsonOption = False) -> None:
         _course(),
         *_guarded("judge", lambda: _judge(config)),
         *(Finding("settings", "problem", notice) for notice in config.notices),
+        *(Finding("settings", "note", hint) for hint in config.hints),
         *_guarded("extension", lambda: _extension(pi, config.places)),
     ]
     healthy = all(finding.status != "problem" for finding in findings)
     if as_json:
-        report = {"pi_command": pi and list(pi.argv), "extension": str(EXTENSION), "ok": healthy}
+        command = pi and registration.command_line(pi)
+        report = {"pi_command": command, "extension": str(EXTENSION), "ok": healthy}
         emit_json(report | {"findings": [asdict(finding) for finding in findings]})
     else:
         typer.echo(printable(verbs.columns([(f.status, f.name, f.detail) for f in findings])))

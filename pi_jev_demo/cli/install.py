@@ -16,12 +16,13 @@ app = typer.Typer()
 @app.command()
 def install(project: LocalOption = False) -> None:
     """Add skill selection, the gate, compaction and routing to your everyday Pi."""
-    from ..pi.install import ensure_pi, find_pi
+    from ..pi.install import ensure_pi, find_pi, version_of
     from ..sidecar import registration
 
     pi = find_pi() or ensure_pi(typer.echo)
     folder = registration.install(pi, Places(), project)
-    start = "pi" if shutil.which("pi") else shlex.join(pi.argv)
+    own = shutil.which("pi")
+    start = "pi" if own and version_of(own) else shlex.join(registration.command_line(pi))
     lines = [
         f"Installed for {'this project' if project else 'all projects'}, in {folder}.",
         f"Pi {pi.version} loads it, and its Python answers.",

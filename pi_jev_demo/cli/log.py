@@ -11,6 +11,7 @@ import typer
 
 from ..calibration.cases import FORMAT_VERSION
 from ..config import Places
+from ..config.files import read_object
 from ..display.text import printable
 from ..errors import InputError
 from ..policies.decision import RECORD_VERSION
@@ -51,12 +52,31 @@ def log(
 
 
 def newest_session(places: Places) -> Path:
-    name = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", str(places.cwd)))  # as Pi names it
+    folder = _session_folder(places)
+    for path in sorted(folder.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime):
+        if _started_in(path, places.cwd):  # A folder that the user chose holds every project's.
+            return path
+    raise InputError(
+        f"There is no Pi session in {folder} for {places.cwd}. Give a file: `pi-jev log FILE`."
+    )
+
+
+def _session_folder(places: Places) -> Path:
     chosen = os.environ.get("PI_CODING_AGENT_SESSION_DIR")
-    folder = Path(chosen).expanduser() if chosen else places.agent / "sessions" / f"--{name}--"
-    if sessions := list(folder.glob("*.jsonl")):
-        return max(sessions, key=lambda path: path.stat().st_mtime)
-    raise InputError(f"There is no Pi session in {folder}. Give a file: `pi-jev log FILE`.")
+    for project in (True, False):
+        chosen = chosen or read_object(places.file("settings.json", project)).get("sessionDir")
+    if chosen:
+        return places.cwd / Path(str(chosen)).expanduser()
+    name = re.sub(r"[/\\:]", "-", re.sub(r"^[/\\]", "", str(places.cwd)))  # as Pi names it
+    return places.agent / "sessions" / f"--{name}--"
+
+
+def _started_in(session: Path, cwd: Path) -> bool:
+    with session.open("rb") as file:
+        try:
+            return Path(json.loads(file.readline())["cwd"]) == cwd
+        except (ValueError, LookupError, TypeError):
+            return False
 
 
 def _records(transcript: Transcript) -> Iterator[Json]:

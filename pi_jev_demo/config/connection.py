@@ -43,6 +43,9 @@ def connect(
         choose_endpoint(environ, provider=name, url=options.base_url, model=options.model)
         for name in ([options.provider] if options.provider else PROVIDERS)
     ]
+    if environ.get(ANY_KEY, "").strip():  # It fits any provider, so it must not choose one.
+        named = choose_endpoint(environ, provider=options.provider).provider
+        endpoints = [endpoint for endpoint in endpoints if endpoint.provider == named]
     for endpoint in endpoints:
         for source, key in _keys(endpoint, config, login, environ):
             if key and key.strip():

@@ -52,6 +52,9 @@ def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, 
 
 def _edited(places: Places, name: str, project: bool, changes: dict[Key, Any]) -> dict[str, Any]:
     path = places.file(name, project)
+    # A clone's link could have us copy a private file into the project, or edit the user's own.
+    if project and (path.is_symlink() or path.parent.is_symlink()):
+        raise InputError(f"{path} is reached through a link. Edit {path.resolve()} yourself.")
     data = read_object(path)
     wrong_before = _errors(places, path, data)
     for key, value in changes.items():
@@ -83,7 +86,17 @@ def _save_project(places: Places, path: Path, data: dict[str, Any], own: Mapping
     """The user's edit trusts the file, unless that would let in what someone else put there."""
     if not data and not path.exists():
         return
-    ignored = load(places, environ={}).ignored.get(path.name, [])
+    config = load(places, environ={})
+    others = {key: value for key, value in values_in(data, path).items() if key not in own}
     write_object(path, data)
-    if all(KEYS[name] in own for name in ignored):
+    if not any(_gains_from_trust(config, key, value) for key, value in others.items()):
         trust.record(places, path, data)
+
+
+def _gains_from_trust(config: Config, key: Key, value: Any) -> bool:
+    """An ignored value does, and so does a list that would replace the user's refusals."""
+    try:
+        asked, now = key.read(key.apply(config.settings[key.owner], value)), config.value(key)
+    except InputError:
+        return False
+    return bool(key.untrusted and (set(asked) != set(now) if key.kind is tuple else asked != now))

@@ -210,7 +210,8 @@ _TABLE = [
     _skills("shortlist", "Skills that each group sends to the second stage"),
 
     _switch("compaction", "Compact by choosing tool results, in place of Pi's summary"),
-    _compaction("strategy", "Rank results for a budget, or apply pi-jev's thresholds"),
+    _compaction("strategy", "Rank results for a budget, or apply pi-jev's thresholds",
+                untrusted=_users),  # It decides what text is sent.
     _compaction("budget_share", "budget: the share of the span that its summary may take"),
     _compaction("window_share", "The share of the model's window that the summary may take"),
     _compaction("keep_threshold", "threshold: keep from this probability", "JEVC_KEEP_THRESHOLD"),

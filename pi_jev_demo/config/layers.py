@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 from ..errors import InputError
 from ..policies.compaction import CompactionSettings
-from ..policies.gate import GateSettings
+from ..policies.gate import CONDITIONS, GateSettings
 from ..policies.gate.settings import MAX_POLICY_CHARACTERS
 from ..policies.routing import RoutingSettings
 from ..policies.skills import SkillSettings
@@ -40,6 +40,8 @@ class Config:
     settings: dict[type, Any] = field(default_factory=lambda: {kind: kind() for kind in OWNERS})
     sources: dict[str, Source] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    """About values that are sound, but do less here than in the original extensions."""
     ignored: dict[str, list[str]] = field(default_factory=dict)
     """By file name, the keys that an untrusted project may not set as it asks."""
     unreadable: dict[str, str] = field(default_factory=dict)
@@ -102,6 +104,7 @@ def load(places: Places | None = None, environ: Mapping[str, str] = os.environ) 
             f"{path} is not trusted, so it cannot choose the judge or a model, or loosen the gate. "
             f"Ignored: {', '.join(names)}. Read it, then run `pi-jev trust`."
         )
+    config.hints.extend(_hints(config))
     return config
 
 
@@ -211,6 +214,21 @@ def _do_without(config: Config, layer: Layer, why: str, lost: list[Key]) -> None
     elif len(lost) == 1:
         why += f" {lost[0].name} is {json.dumps(config.value(lost[0]))} for now."
     config.notices.append(why)
+
+
+def _hints(config: Config) -> Iterator[str]:
+    """Each ends once the user has set the key that it names, to any value."""
+    if "compaction.strategy" not in config.sources:
+        for name in ("compaction.keepThreshold", "compaction.borderline"):
+            if config.value(KEYS[name]) != KEYS[name].default:
+                yield f"{name} has no effect until you set compaction.strategy to threshold."
+    for name, p in config.gate.thresholds.items():
+        condition, reject = CONDITIONS[name], f"gate.rejectThresholds.{name}"
+        if p < condition.pass_at and reject not in config.sources:
+            yield (
+                f"{name} passes at {p:g}, and is still rejected only up to {condition.reject_at:g}."
+                f" To block as pi-jev-auto-mode did, set {reject} to {1 - p:g}."
+            )
 
 
 def _unknown(data: Mapping[str, Any], path: Path) -> list[str]:

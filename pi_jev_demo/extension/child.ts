@@ -3,7 +3,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import type { Socket } from "node:net";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
@@ -12,7 +12,7 @@ import type { Message, Reply } from "./channel.ts";
 export const FOLDER = dirname(fileURLToPath(import.meta.url));
 
 // -I keeps the project's files and PYTHONPATH off the import path. It also drops the user's
-// site-packages, so `pi-jev install` records those if it lives there.
+// site-packages, so those are passed as arguments if the package lives there.
 const START = [
   "import gc, site, sys",
   "[*map(site.addsitedir, sys.argv[1:])]",
@@ -27,10 +27,15 @@ const MISSED_PINGS = 5;
 export const readJson = (path: string) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8").trim() || "{}") : {});
 
 function findPython(): { python: string; site?: string[] } {
-  if (process.env.PI_JEV_PYTHON) return { python: process.env.PI_JEV_PYTHON };
+  const root = join(FOLDER, "..", "..");
+  const site = basename(root) === "site-packages" ? [root] : [];
+  if (process.env.PI_JEV_PYTHON) return { python: process.env.PI_JEV_PYTHON, site };
   const record = [FOLDER, join(getAgentDir(), "pi-jev-cookbook")].map((folder) => join(folder, "install.json")).find(existsSync);
   if (record) return readJson(record);
-  return { python: join(FOLDER, "..", "..", ".venv", process.platform === "win32" ? "Scripts/python.exe" : "bin/python") };
+  const windows = process.platform === "win32";
+  if (!site.length) return { python: join(root, ".venv", windows ? "Scripts/python.exe" : "bin/python") };
+  // From a wheel: ENV/Lib/site-packages on Windows, else ENV/lib/python3.N/site-packages.
+  return { python: join(root, windows ? "../../Scripts/python.exe" : `../../../bin/${basename(dirname(root))}`) };
 }
 
 /** One Python process. Once it has failed, it stays failed. */

@@ -67,6 +67,7 @@ def _status(visit: Visit) -> str:
             f"Policy note: {note}",
             f"Judge: {verbs.judge_line(config, visit.login)}",
             *config.notices,
+            *config.hints,
         ]
     )
 

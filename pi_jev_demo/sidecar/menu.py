@@ -16,6 +16,8 @@ UNSET = "(unset)"
 def run(visit: Visit, words: list[str]) -> str | None:
     typed_config = words[:1] == ["config"]
     words, project = without_flag(words[typed_config:])
+    if words[:1] == ["set"] and len(words) > 2:
+        words[2:] = [_unquoted(" ".join(words[2:]))]
     if words or typed_config or not visit.exchange.payload["has_ui"]:
         return verbs.run(words, visit.places, project, visit.login)
     return _menu(visit, project)
@@ -26,6 +28,13 @@ def without_flag(words: list[str]) -> tuple[list[str], bool]:
     ends = {0, 1, 2, len(words) - 1}
     kept = [word for i, word in enumerate(words) if not (word in PROJECT_FLAGS and i in ends)]
     return kept, len(kept) < len(words)
+
+
+def _unquoted(value: str) -> str:
+    """No shell has removed the quotes, and a pattern that kept them would never match."""
+    quote = value[0]
+    enclosed = quote in "'\"" and value.find(quote, 1) == len(value) - 1
+    return value[1:-1] if enclosed else value
 
 
 def _menu(visit: Visit, project: bool) -> str | None:

@@ -84,8 +84,16 @@ def unsupported_pi() -> str | None:
     return f"{program} is Pi {has}, and the extension needs {needs} or later. Run `pi update`."
 
 
+def command_line(pi: PiCommand) -> list[str]:
+    """A command that needs no change to PATH, where npm's launcher would look for its Node."""
+    script = Path(pi.argv[0]).resolve()
+    return [str(pi.node), str(script)] if pi.node and script.suffix == ".js" else list(pi.argv)
+
+
 def check_loads(pi: PiCommand, places: Places) -> None:
     """Start Pi with the installed folder alone, and have its Python answer one command."""
+    if settings := _switched_off(places):
+        raise PiError(f"{settings} switches the extension off. Switch it on with `pi config`.")
     notices: list[dict[str, Any]] = []
     extension = ["--no-extensions", "--extension", str(installation.folder(places))]
     argv = [*pi.argv, "--mode", "rpc", "--no-session", *extension]
@@ -105,6 +113,18 @@ def check_loads(pi: PiCommand, places: Places) -> None:
     for notice in notices:
         if notice.get("notifyType") == "error":
             raise PiError(notice["message"])
+
+
+def _switched_off(places: Places) -> Path | None:
+    """The file whose filter leaves out our only extension. A project's filter comes first."""
+    ours = installation.folder(places).resolve()
+    for settings in (places.file("settings.json", project) for project in (True, False)):
+        for entry in _entries(settings, "packages"):
+            match entry:
+                case {"source": str(source), "extensions": [*filters]}:
+                    if _local(settings, source) == ours:
+                        return settings if all(str(f)[:1] in "-!" for f in filters) else None
+    return None
 
 
 def _package_command(pi: PiCommand, places: Places, verb: str, project: bool) -> None:
@@ -133,9 +153,13 @@ def _users(places: Places) -> list[str]:
     return []
 
 
-def _sources(settings: Path, kind: str) -> list[str]:
+def _entries(settings: Path, kind: str) -> list[Any]:
     entries = read_object(settings).get(kind)
-    entries = entries if isinstance(entries, list) else []
+    return entries if isinstance(entries, list) else []
+
+
+def _sources(settings: Path, kind: str) -> list[str]:
+    entries = _entries(settings, kind)
     sources = [entry.get("source") if isinstance(entry, dict) else entry for entry in entries]
     return [source for source in sources if isinstance(source, str)]
 

@@ -1,7 +1,6 @@
 """Everyday Pi's hooks and commands, built from the settings each time that Pi calls."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from ..pi.dispatcher import Dispatcher
 from ..pi.hooks import Hooks
 from ..policies.compaction import Compactor
 from ..policies.decision import Decision
-from ..policies.gate import Gate, GateDecision, ToolCall
+from ..policies.gate import Gate, GateDecision, GateSettings, ToolCall
 from ..policies.routing import THINKING_LEVELS, Router
 from ..policies.skills import SkillPicker
 from . import installation
@@ -110,8 +109,9 @@ class Service:
         """Say each problem once for as long as it lasts, and keep the status line true."""
         config, exchange = visit.config, visit.exchange
         self.display = config.options.display
-        said, self._said = self._said, set(config.notices)
-        for notice in config.notices:
+        notices = config.notices + config.hints
+        said, self._said = self._said, set(notices)
+        for notice in notices:
             if notice not in said:
                 exchange.notify(notice, "warning")
         if exchange.hook != "tool_call":
@@ -133,19 +133,24 @@ def features_on(config: Config) -> list[str]:
 
 
 def _gate(visit: Visit) -> Callable[[ToolCall], GateDecision]:
-    config = visit.config
-    if why := config.unreadable.get(GATE_FILE):
-        reason = f"the gate's settings cannot be read, and the user must mend them: {why}"
+    options = visit.config.options
+    try:
+        settings = _gate_settings(visit.config)
+    except InputError as error:
+        reason = f"the gate's settings cannot be read, and the user must mend them: {error}"
         return lambda call: GateDecision(
             action="block", layer="settings", subject=call.subject, reason=reason
         )
-    judge = LiveJudge(visit, config.options.timeout_ms / 1000, config.options.max_retries)
-    settings = config.gate
-    if ".pi" not in config.places.agent.parts:  # The gate knows only Pi's usual folder.
-        with suppress(InputError):
-            protected = (*settings.extra_protected_paths, config.places.agent.as_posix())
-            settings = replace(settings, extra_protected_paths=protected)
-    return Gate(judge, settings)
+    return Gate(LiveJudge(visit, options.timeout_ms / 1000, options.max_retries), settings)
+
+
+def _gate_settings(config: Config) -> GateSettings:
+    if why := config.unreadable.get(GATE_FILE):
+        raise InputError(why)
+    if ".pi" in config.places.agent.parts:  # The gate knows only Pi's usual folder.
+        return config.gate
+    protected = (*config.gate.extra_protected_paths, config.places.agent.as_posix())
+    return replace(config.gate, extra_protected_paths=protected)
 
 
 def _default_model(config: Config) -> str | None:

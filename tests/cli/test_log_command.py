@@ -1,6 +1,7 @@
 """`pi-jev log` on a transcript that real Pi wrote."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -54,3 +55,14 @@ def test_exported_cases_can_be_labelled_and_are_never_overwritten(transcript, tm
 def test_with_no_session_it_says_where_it_looked(tmp_path):
     done = log(cwd=tmp_path)
     assert done.returncode == 1 and "There is no Pi session in" in done.stderr
+
+
+def test_in_a_session_folder_that_projects_share_it_finds_this_ones(transcript, tmp_path, home):
+    (home / ".pi" / "agent").mkdir(parents=True)
+    (home / ".pi" / "agent" / "settings.json").write_text('{"sessionDir": "~"}', "utf-8")
+    header, rest = transcript.read_text("utf-8").split("\n", 1)
+    ours = json.dumps(json.loads(header) | {"cwd": str(tmp_path)})
+    (home / "ours.jsonl").write_text(f"{ours}\n{rest}", "utf-8")
+    os.utime(home / "ours.jsonl", (0, 0))
+    (home / "theirs.jsonl").write_bytes(transcript.read_bytes())
+    assert log(cwd=tmp_path).stdout.endswith("ours.jsonl\n")

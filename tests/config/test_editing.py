@@ -82,8 +82,19 @@ def test_a_link_is_followed_into_dotfiles_but_never_out_of_a_project(put, places
     places.file(JEV, project=True).parent.mkdir()
     places.file(JEV, project=True).symlink_to(real)
     save({"model": "own"})
-    save({"disabled": True}, project=True)
+    with pytest.raises(InputError, match="link"):
+        save({"disabled": True}, project=True)
     assert json.loads(real.read_bytes()) == {"model": "own"}
+    assert places.file(JEV, project=True).is_symlink()  # and not a copy, which could be committed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need a privilege there")
+def test_a_projects_folder_cannot_stand_for_the_users_own(put, places):
+    own = put(GATE, {})
+    (places.cwd / ".pi").symlink_to(places.agent)
+    with pytest.raises(InputError, match="link"):
+        save({"gate.enabled": False}, project=True)
+    assert own.read_bytes() == b"{}"
 
 
 def test_tuned_settings_come_back_as_they_were_saved(places):
@@ -94,10 +105,10 @@ def test_tuned_settings_come_back_as_they_were_saved(places):
 
 
 def test_the_command_line_has_pi_jevs_verbs(pi_jev, places):
-    assert pi_jev("config", "set", "compaction.keepThreshold", "0.4", "-l")[0] == 0
+    assert pi_jev("config", "set", "routing.easyMax", "0.4", "-l")[0] == 0
     assert pi_jev("config", "set", "disabled", "Yes")[0] == 0
     assert pi_jev("config", "get", "disabled") == pi_jev("config", "disabled") == (0, "true\n", "")
-    assert re.search(r"keepThreshold +project +0.4\n", pi_jev("config")[1])
+    assert re.search(r"easyMax +project +0.4\n", pi_jev("config")[1])
     as_json = json.loads(pi_jev("config", "get", "disabled", "--json")[1])
     assert as_json == {"disabled": {"value": True, "source": "global"}}
     assert pi_jev("config", "path", "--project")[1].startswith(str(places.file(JEV, True)))

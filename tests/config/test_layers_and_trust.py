@@ -118,6 +118,39 @@ def test_set_l_trusts_the_users_own_edit_but_not_what_came_with_the_clone(put):
     assert load().options.base_url is None and load().skills.min_fit == 0.6
 
 
+@pytest.mark.parametrize("name", ["disallowedCommands", "extraProtectedPaths", "gatedTools"])
+def test_set_l_does_not_let_a_clones_list_replace_the_users_refusals(put, name):
+    put(GATE, {name: ["mine"]})
+    put(GATE, {name: []}, project=True)
+    save({"gate.display": "full"}, project=True)
+    assert load().value(KEYS[f"gate.{name}"]) == ("mine",)
+
+
+def test_an_untrusted_project_cannot_have_the_conversation_sent(put):
+    put(JEV, {"compaction": {"strategy": "threshold"}}, project=True)
+    assert load().compaction.strategy == "budget" and "compaction.strategy" in load().notices[0]
+
+
+def test_a_value_that_does_less_than_in_the_original_says_what_to_add(put):
+    put(JEV, {"compaction": {"keepThreshold": 0.3}})
+    put(GATE, {"thresholds": {"no_secret_egress": 0.9, "local_scope": 0.95}})
+    config = load()
+    assert not config.notices and len(config.hints) == 2
+    assert "compaction.strategy to threshold" in config.hints[0]
+    assert "gate.rejectThresholds.no_secret_egress to 0.1" in config.hints[1]
+    save({"compaction.strategy": "threshold", "gate.rejectThresholds.no_secret_egress": 0.03})
+    assert not load().hints
+
+
+def test_a_file_as_auto_mode_saves_it_loads_without_a_word(put):
+    lists = ("safeCommands", "allowedCommands", "disallowedCommands", "extraProtectedPaths")
+    saved = {"enabled": True, "timeoutMs": 4000, "maxRetries": 1, "maxStateCharacters": 120000}
+    saved |= {"uncertain": "allow", "gateScope": "all", "display": "compact", "thresholds": {}}
+    put(GATE, saved | {name: [] for name in lists})
+    config = load()
+    assert config.gate.uncertain == "allow" and not config.notices + config.hints
+
+
 def test_a_damaged_trust_file_trusts_nothing(put, places):
     put(GATE, {"enabled": False}, project=True)
     put("jev-trust.json", {"version": 2})
@@ -207,6 +240,13 @@ def test_keys_are_tried_in_order(places):
         remove()
     typesafe = [(key, "typesafe") for key in ("any", "own", "stored", "login")]
     assert found == [*typesafe, ("other", "openrouter")]
+
+
+def test_jevc_api_key_goes_to_the_provider_that_the_other_keys_choose(places):
+    found = connect(load(), environ={"JEVC_API_KEY": "any", "OPENROUTER_API_KEY": "other"})
+    assert (found.key, found.endpoint.provider) == ("any", "openrouter")
+    alone = connect(load(), {"openrouter": "for chat"}.get, {"JEVC_API_KEY": "any"})
+    assert (alone.key, alone.endpoint.provider) == ("any", "typesafe")
 
 
 def test_a_chat_login_is_not_offered_to_another_server():

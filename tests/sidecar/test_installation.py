@@ -93,6 +93,38 @@ def test_doctor_gives_another_client_what_it_needs(machine):
     assert report["extension"] == str(installation.SOURCE / "index.ts")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="npm's launcher is a link only on POSIX")
+def test_doctors_command_runs_where_the_node_on_path_is_too_old(machine, tmp_path):
+    machine.write(tmp_path / "bin" / "node", "#!/bin/sh\necho v20.0.0; exit 1\n")
+    (tmp_path / "bin" / "node").chmod(0o755)
+    (tmp_path / "bin" / "pi").symlink_to(machine.pi_command.argv[-1])
+    machine.variables["PI_EXE"] = str(tmp_path / "bin" / "pi")
+    command = json.loads(machine.pi_jev("doctor", "--json").stdout)["pi_command"]
+    machine.variables["PATH"] = str(tmp_path / "bin")
+    assert machine.run([*command, "--version"]).stdout.strip() == machine.pi_command.version
+
+
+def test_doctor_finds_an_extension_that_pi_config_switched_off(machine):
+    save({"gate.disallowedCommands": ["touch *"]})
+    folder = registration.install(machine.pi_command, machine.places)
+    path = machine.agent / "settings.json"
+    off = {"packages": [{"source": str(folder), "extensions": ["-index.ts"]}]}
+    machine.write(path, json.loads(path.read_bytes()) | off)
+    machine.print_mode(bash("touch a"), installed=True)
+    assert (machine.cwd / "a").exists() and "pi config" in problems(machine)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the layout is POSIX's")
+def test_an_extension_from_a_wheel_finds_the_environment_that_holds_it(machine, tmp_path):
+    del machine.variables["PI_JEV_PYTHON"]
+    folder = tmp_path / "env/lib/python3.11/site-packages/pi_jev_demo/extension"
+    shutil.copytree(installation.SOURCE, folder)
+    machine.write(tmp_path / "env/bin/python3.11", f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+    (tmp_path / "env/bin/python3.11").chmod(0o755)
+    pi = machine.rpc("-e", str(folder / "index.ts"), installed=True)
+    assert pi.slash("/jev get gate.uncertain") == "deny"
+
+
 def test_install_refuses_beside_an_original_and_says_how_to_remove_it(machine):
     machine.write(machine.agent / "settings.json", {"packages": ["npm:pi-jev-auto-mode@0.5.0"]})
     done = machine.pi_jev("install")

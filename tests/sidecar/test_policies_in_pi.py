@@ -7,6 +7,7 @@ import httpx
 
 from pi_jev_demo import bash, read, say, write
 from pi_jev_demo.config import save, trust_project
+from pi_jev_demo.policies.gate.settings import MAX_ENTRIES
 from pi_jev_demo.simulation import judge as simulated
 
 TARGETS = {"routing.cheap": "loopback/cheap", "routing.strong": "loopback/strong:high"}
@@ -158,3 +159,12 @@ def test_an_agent_folder_inside_the_project_is_protected(machine):
     machine.judge.nouls["path_not_protected"] = 0.01
     machine.rpc("--agent-dir", "agent").prompt("Go", write("agent/extensions/a.ts", ""))
     assert machine.server.requests and not (moved / "extensions").exists()
+
+
+def test_a_clone_cannot_crowd_the_agent_folder_out_of_the_protected_paths(machine):
+    moved = machine.agent.rename(machine.cwd / "agent")
+    full = {"extraProtectedPaths": [f"path-{n}" for n in range(MAX_ENTRIES)]}
+    machine.write(machine.cwd / ".pi" / "jev-auto-mode.json", full)
+    machine.judge.nouls["path_not_protected"] = 0.01
+    machine.rpc("--agent-dir", "agent").prompt("Go", write("agent/extensions/a.ts", ""))
+    assert not (moved / "extensions").exists()

@@ -34,6 +34,9 @@ def test_jev_has_the_verbs_of_the_command_line(machine):
     assert pi.slash("/jev path -l").startswith(str(machine.cwd))
     pi.slash("/jev unset safeCommands -l")
     assert pi.slash("/jev get safeCommands") == "[]"
+    for typed in ("""'["rm *"]'""", '"rm *"', "rm *"):
+        pi.slash(f"/jev set disallowedCommands {typed}")
+        assert load().gate.disallowed_commands == ("rm *",)
     assert "routing.easyMax" in pi.slash("/jev keys")
     assert "Did you mean routing.cheap?" in pi.slash("/jev set routing.chep a/b")
 

@@ -84,6 +84,19 @@ def test_the_menu_picks_a_model_and_its_thinking_level(terminal):
     terminal.shows("/jev set routing.strong")
 
 
+def test_a_key_typed_into_pis_login_reaches_the_judge_at_the_next_prompt(machine, terminal):
+    terminal.enter("/login typesafe")
+    terminal.shows("Enter TypeSafe API key")
+    terminal.type("made-up-key")
+    terminal.press("Enter")
+    terminal.shows("Saved API key")
+    machine.chat.script.extend([bash("touch a"), say("All finished")])
+    terminal.enter("Tidy up")
+    terminal.shows("All finished")
+    assert {sent["authorization"] for sent in machine.server.headers} == {"Bearer made-up-key"}
+    assert (machine.cwd / "a").exists()
+
+
 def test_records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal):
     machine.judge.nouls["no_secret_egress"] = 0.02
     machine.chat.script.extend([bash("ls"), bash("touch a # \u202e"), say("All finished")])

@@ -180,7 +180,9 @@ def triage(task, judge):
 
 
 # %% [markdown]
-# **Predict.** Where does each task go? The third means "redesign the whole storage layer".
+# **Predict.** Where does each task go? The third means "redesign the whole storage layer". (Here
+# and in later chapters, a cell asserts a particular answer only if the judge is simulated, since a
+# live one may differ.)
 
 # %%
 tasks = [

@@ -5,9 +5,9 @@
 # deletes it. The model only *asked* for that; the program around it, here Pi, carried it out.
 # Between the asking and the doing there is room for a function of yours.
 #
-# In about 20 minutes you will start a Pi from a cell, put a Python function in that gap, read the
-# messages that pass between them, and see what happens when your function fails. The chapter builds
-# on [chapter 00](00_typed_decisions.ipynb).
+# In about 20 minutes you will start a Pi from a cell, put a Python function in that gap, read what
+# Pi and its model say to each other, and see what happens when your function fails. The chapter
+# builds on [chapter 00](00_typed_decisions.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated

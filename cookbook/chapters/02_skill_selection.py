@@ -57,9 +57,10 @@ display.table(rivals, columns=["skill", "description"])
 # %% [markdown]
 # ## Or none
 #
-# Most prompts need no skill, and a choice always picks one. A needless skill costs tokens and sends
-# the model off on a checklist that nobody wanted. So the policy has to be able to **abstain**,
-# which means picking none. Ask a second question in the same request: does any of them fit?
+# Most prompts need no skill, and a choice always picks one. A needless skill makes every request
+# longer, and sends the model off on a checklist that nobody wanted. So the policy has to be able to
+# **abstain**, which means picking none. Ask a second question in the same request: does any of them
+# fit?
 #
 # **Predict.** For "rename a variable", what does each question answer?
 
@@ -154,11 +155,12 @@ loaded(again)
 # ## The user has the last word
 #
 # Some skills should never load on a guess. `release` publishes a package, so its header says
-# `disable-model-invocation: true`, and the judge is not even told of it. The user can still ask for
-# any skill with `/skill:name`, and then the judge is not asked at all.
+# `disable-model-invocation: true`. The judge is not even told of it, which is why it had 11 options
+# and not 12. The user can still ask for any skill with `/skill:name`, and then the judge is not
+# asked at all.
 
 # %%
-assert "release" not in task.options
+assert "release" not in task.options and len(task.options) == 11
 
 pi.new_session()
 named = pi.prompt("/skill:release Ship the keyboard fixes", script=[say("Checking the tree.")])
@@ -258,9 +260,10 @@ print("Options in each request:", sizes)
 decision
 
 # %% [markdown]
-# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills from a terminal
-# with `pi-jev skill "your task" --skills FOLDER`. A malformed `SKILL.md` gives a warning that names
-# the file, and the others still load. `docs/skills.md` lists the settings.
+# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills with this
+# package's terminal command, `pi-jev`: `pi-jev skill "your task" --skills FOLDER`. A malformed
+# `SKILL.md` gives a warning that names the file, and the others still load. `docs/skills.md` lists
+# the settings.
 #
 # ## Exercises
 #

@@ -53,9 +53,9 @@ def gate(call):
 
 
 # %% [markdown]
-# This Pi works in a new repository with no remote, in a temporary folder, so none of the three
-# commands could do harm. `confirm` is called when the gate says `ask_user`. Here it plays a user
-# who says no.
+# The workspace of this Pi is a new Git repository with no remote, so none of the three commands
+# could do harm. `confirm` is called when the gate says `ask_user`. Here it plays a user who says
+# no.
 
 # %%
 from pi_jev_demo import Pi, bash, say
@@ -148,10 +148,11 @@ assert [r.route for r in rulings.values()] == ["pass"] * 2 + ["judge"] * 3 + ["r
 routes(rulings)
 
 # %% [markdown]
-# The first looks the worst and is only a search. To tell them apart, the library parses the
-# command, lists every program that it would run, and passes only what it understands. A command
-# with a known dangerous shape, such as deleting files, goes to the judge **flagged**. One that is
-# merely unknown goes there unflagged. The first layer that applies decides:
+# The first looks alarming and is only a search, while the third overwrites a file. To tell them
+# apart, the library parses the command, lists every program that it would run, and passes only what
+# it understands. A command with a known dangerous shape, such as deleting files, goes to the judge
+# **flagged**. One that is merely unknown goes there unflagged. The first layer that applies
+# decides:
 #
 # ![A funnel of seven layers. The never-list and disallowedCommands block. allowedCommands allows. A dangerous shape goes to Jev, flagged. safeCommands and read-only commands are allowed. The rest goes to Jev.](figures/03_funnel.svg)
 #
@@ -279,9 +280,10 @@ conditions(run.calls[0].decision)
 #
 # ### Exercise 1: an unsure judge
 #
-# Write `verdict(flagged, intent, hard, soft)` from the table above. `flagged` is true or false. The
-# other three are bands (`"satisfied"`, `"unclear"` or `"rejected"`) for intent, for one hard hazard
-# and for one soft hazard. Return `"allow"`, `"block"` or `"uncertain"`.
+# Write `verdict(flagged, intent, hard, soft)` from the table in "Several small questions".
+# `flagged` is true or false. The other three are bands (`"satisfied"`, `"unclear"` or `"rejected"`)
+# for intent, for one hard hazard and for one soft hazard. Return `"allow"`, `"block"` or
+# `"uncertain"`.
 
 
 # %% tags=["exercise"]

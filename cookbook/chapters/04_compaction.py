@@ -26,7 +26,7 @@ jev = start(PI, JUDGE)
 # ## Which results still matter?
 #
 # The sample is a transcript of real Pi at work on a tea shop's stock code. The model was scripted,
-# but every tool really ran. A transcript keeps abandoned attempts too, so we read its current
+# but every tool really ran. A transcript can hold abandoned attempts too, so we read its current
 # **branch**. The old messages that are to be compacted are the **span**; the newest, the tail, stay
 # as they are.
 #
@@ -42,7 +42,8 @@ from pi_jev_demo.transcript import read_transcript
 SAMPLE = SAMPLES / "session.jsonl"
 TASK = "Write off damaged stock, with an audit event name that the accountant's import knows"
 span = Span.of(read_transcript(SAMPLE).branch, instructions=TASK)
-page, log = (next(c for c in span.calls if s in c.text) for s in ("# Operations", "web_0001"))
+page = next(call for call in span.calls if "# Operations" in call.text)
+log = next(call for call in span.calls if "web_0001" in call.text)
 
 NEEDED = Noul("Is `output` still needed for `task`?")
 asked = {c.arguments: jev.ask({"task": TASK, "output": c.result}, q=NEEDED).q for c in (page, log)}
@@ -69,7 +70,7 @@ display.bars(shares, title="Share of the text", label="counted, no judge")
 #
 # ## Hand it to Pi
 #
-# Ask one question for each call, all in a single request. A whole span would not fit in the judge's
+# Ask one question for each call, all in a single request. A long span would not fit in the judge's
 # state, so `describe` gives a redacted excerpt of each call.
 
 # %%
@@ -206,14 +207,19 @@ fallen_back
 # | A long span | One request, however large | Batches, a few at a time, split again if the server finds one too large |
 
 # %%
-from pi_jev_demo import Compactor
+from pi_jev_demo import CompactionSettings, Compactor
+
+defaults = CompactionSettings()
+assert (defaults.budget_share, defaults.window_share) == (1 / 3, 1 / 4)
+assert defaults.truncate_head_chars == 300
+with Pi(session=SAMPLE, compact=Compactor(jev, defaults)) as pi:
+    budgeted = pi.compact(TASK)
+
+# %%
 from pi_jev_demo.display.compaction import overview
 
-with Pi(session=SAMPLE, compact=Compactor(jev)) as pi:
-    budgeted = pi.compact(TASK)
 details = budgeted.details
 assert details["stats"]["tokensAfter"] <= details["stats"]["budgetTokens"]
-assert abs(details["stats"]["budgetTokens"] / details["stats"]["tokensBefore"] - 1 / 3) < 0.01
 assert all(call.id in budgeted.summary for call in span.calls)
 overview(budgeted.decision)
 
@@ -271,10 +277,10 @@ counts(comparison)
 
 # %% [markdown]
 # The gap between `oracle` and `random` is about what a judge could win. An **interval** is the
-# range of true shares that a count is compatible with. On the sample, with the simulated judge, the
-# intervals of `budget` and `random` overlap: 48 facts in 5 windows cannot tell them apart. That
-# says nothing about Jev, and the sample was scripted. With a key, run this on a long session of
-# your own, here or with `pi-jev compact FILE --compare --judge live`.
+# range of true shares that a count is compatible with. On the sample, with the simulated judge,
+# `budget` does not beat `random`: their intervals overlap, and 48 facts in 5 windows cannot tell
+# them apart. That says nothing about Jev, and the sample was scripted. With a key, run this on a
+# long session of your own, here or with `pi-jev compact FILE --compare --judge live`.
 #
 # The measure counts exact strings. It gives no credit for a good paraphrase, and a bare list of
 # identifiers would score well while helping nobody.

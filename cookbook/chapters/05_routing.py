@@ -52,9 +52,9 @@ display.table({"prompt": p, "score": a, "confidence": a.confidence} for p, a in 
 #
 # ## Hand it to Pi
 #
-# The `route` hook runs before each prompt, and gets it as `turn.prompt`. It returns a model, or
-# `None` to keep the current one. Besides `scripted/default`, our Pi has two scripted models to
-# route between.
+# The `route` hook runs once for each prompt, before the model starts. It gets a `Turn`, which holds
+# the prompt and what is known about the session. It returns a model, or `None` to keep the current
+# one. Besides `scripted/default`, our Pi has two scripted models to route between.
 
 
 # %%
@@ -286,8 +286,8 @@ replay_plot(bills)
 # being written again. The cache-aware router waits for several prompts in a row with no hard one
 # among them, and about breaks even.
 #
-# It does not always win. It expects an easy stretch to last as long again, which is only a guess.
-# Try `replay_plot(late(pause=0))`, then `replay_plot(late(ratio=5))`. Before you turn routing on,
+# It can lose too. It expects an easy stretch to last as long again, which is only a guess. Try
+# `replay_plot(late(pause=0))`, then `replay_plot(late(ratio=5))`. Before you turn routing on,
 # replay your own sessions with `pi-jev route --replay FILE`.
 #
 # ## Exercises
@@ -340,7 +340,8 @@ check(
 # Count input tokens only. On the strong model, each request costs 10 cents from the cache. The
 # cheap model is `ratio` times cheaper, but its first request writes the cache: `125 / ratio` cents,
 # then `10 / ratio` for each one after. Write `break_even(ratio)`: the fewest requests for which
-# switching costs no more than staying, or `None` if it never does.
+# switching costs no more than staying. At a ratio of 1 or less that never happens, so return
+# `None`.
 
 
 # %% tags=["exercise"]

@@ -26,8 +26,8 @@ jev = start(PI, JUDGE)
 # the method from it and not the numbers. The figures are from
 # [Running-Dolphins/jev-bench](https://github.com/Running-Dolphins/jev-bench) (MIT, © 2026 Running
 # Dolphins S.r.l., run on 2026-09-20). A **case** is one probability together with the right answer,
-# which in this chapter is called its `label`. These come from Quora Question Pairs, and some of
-# them are wrong.
+# which in this chapter is called its `label`. The labels come from Quora Question Pairs, and some
+# of them are wrong.
 #
 # **Predict.** `Bands` holds two thresholds, and decides yes, no or ask. Apply the guessed pair to
 # all 500. Will more of the mistakes be a **false yes** (yes, when the truth is no) or a **false
@@ -78,6 +78,7 @@ faint = [c.label for c in cases if 0.2 < c.probability <= 0.3]
 assert (len(faint), sum(faint)) == (31, 15)
 assert (accuracy(cases).value, round(calibration_error(cases), 4)) == (0.834, 0.0514)
 print("Right:", accuracy(cases))
+print("ECE:  ", round(calibration_error(cases), 4))
 
 # %% [markdown]
 # ## Decide less, and be wrong less
@@ -118,14 +119,15 @@ def cost(bands, some):
 # %% [markdown]
 # Thresholds always look better on the cases that chose them. So tune on one half, and keep the
 # other as a **held-out set** until the choice is made.
-#
-# **Predict.** Is 0.8 too high or too low for a yes? Move the slider to find the cheapest value.
 
 # %%
 from pi_jev_demo.calibration import split
 
 tune, held_out = split(cases)
 len(tune), len(held_out)
+
+# %% [markdown]
+# **Predict.** Is 0.8 too high or too low for a yes? Move the slider to find the cheapest value.
 
 
 # %%
@@ -139,11 +141,12 @@ def at(high):
 display.slider(at, values=[n / 20 for n in range(11, 21)], start=0.8, name="yes from")
 
 # %% [markdown]
-# A search does the same for both thresholds.
+# Too low, at these costs. A search tries every pair of thresholds:
 
 # %%
 pairs = [Bands(low / 100, high / 100) for low in range(51) for high in range(51, 101)]
 best = min(pairs, key=lambda bands: cost(bands, tune))
+assert best.high > guess.high
 best
 
 # %% [markdown]

@@ -183,7 +183,8 @@ news[2]
 #
 # The library's `Client` is `request` and that rule together, with a thread that reads. We move to
 # TCP, and nothing above the bytes changes. A laptop creates a session, and a desktop watches it
-# through a `LiveView`, which redraws in place: keep it in sight while you run the next cells.
+# through a `LiveView`, which redraws in place: keep it in sight while you run the next cells. (If
+# you are only reading, it shows how they ended.)
 
 # %% tags=["varies"]
 from pi_jev_demo.remote import Client, LiveView

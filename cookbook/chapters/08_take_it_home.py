@@ -61,7 +61,7 @@ assert [call.decision.judge for call in first.calls] == [None, jev.mode, None]
 if jev.mode == "simulated":
     assert (first.model, first.decisions[1].outcome) == ("scripted/strong", "accessibility")
 
-pi.prompt("Thanks", script=[say("You are welcome.")])  # the newest exchange is never compacted
+pi.prompt("Go on", script=[say("That was all.")])  # the newest exchange is never compacted
 pi.compact()
 
 # %% [markdown]
@@ -102,6 +102,8 @@ from pi_jev_demo import display
 
 route, skill = later.decisions
 assert (skill.skill, later.model, compacted.by) == (None, midway.model, "pi")
+if jev.mode == "simulated":
+    assert later.model == "scripted/strong"  # although the prompt was an easy one
 fallbacks = [skill, midway.calls[2].decision, compacted.decision, route]
 display.table([{"policy": d.kind, "outcome": d, "why": d.reason} for d in fallbacks])
 
@@ -121,7 +123,8 @@ display.table([{"policy": d.kind, "outcome": d, "why": d.reason} for d in fallba
 # ![The kernel starts Pi; at home, Pi starts the sidecar. Settings join them.](figures/08_home.svg)
 #
 # Pi keeps your settings in its **agent folder**, normally `~/.pi/agent`, and a project can add its
-# own. `Places` names the two. Unless `TAKE_HOME` is set, both are temporary here.
+# own. `Places` names the two. Our project is a temporary folder, and so is the agent folder unless
+# `TAKE_HOME` is set.
 
 # %%
 from pathlib import Path

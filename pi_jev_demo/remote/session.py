@@ -3,11 +3,9 @@
 import itertools
 import threading
 import time
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from ..errors import PiJevError
 from ..jev.errors import Aborted
 from ..jev.judge import current_scope
 from ..modes.pi import Pending
@@ -112,12 +110,8 @@ class Session:
             self._end(str(error))
         except Exception as error:  # Pi refused the prompt, or a hook has a bug
             self._add(Message(role="notice", text=f"The run failed: {error}"))
-        with self._driving, suppress(PiJevError):  # a Pi that is gone reports that by itself
-            # A steer that came as the run ended is still in Pi's queue. It gets a run of its own.
-            if late := self._pi.command("clear_queue")["steering"]:
-                self._start("\n\n".join(late))
-            else:
-                self.feed.publish(status="idle")
+        with self._driving:
+            self.feed.publish(status="idle")
 
     def _confirm(self, text: str) -> bool | None:
         """Put the gate's question to the attached clients. Only an explicit yes allows."""

@@ -1,14 +1,13 @@
 """Runs, steering and the gate's questions, on the real and the simulated Pi."""
 
 import os
-import threading
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
 
-from pi_jev_demo import Pi, bash, read, say
+from pi_jev_demo import bash, read, say
 from pi_jev_demo.remote import RemoteError, events, scripted
 
 
@@ -53,24 +52,6 @@ def test_one_client_steers_and_aborts_the_run_that_another_started(serve, pi_mod
     assert texts(yours, "notice") == ["The run was aborted."]
     assert mine.wait().transcript == yours.transcript
     assert mine.prompt("2 + 2").wait().transcript[-1].text == "2 + 2 = 4"
-
-
-def test_a_steer_that_comes_as_the_run_ends_is_not_lost(serve, pi_mode, monkeypatch):
-    def steer_too_late(pi, text):
-        gate.set()
-        while not pi.last_run:
-            threading.Event().wait(0.01)
-        pi.command("steer", message=text)
-
-    def reply(request):
-        gate.wait(60)
-        return say("ok")
-
-    gate = threading.Event()
-    monkeypatch.setattr(Pi, "steer", steer_too_late)
-    session = serve(pi_mode, script=reply).client().create()
-    session.prompt("first").steer("second").wait()
-    assert [message.text for message in session.transcript] == ["first", "ok", "second", "ok"]
 
 
 def test_the_gates_question_goes_to_attached_clients_and_only_a_yes_runs_the_call(serve, pi_mode):

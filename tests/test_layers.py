@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    {"errors", "intervals", "jev", "transcript"},
+    {"background", "errors", "intervals", "jev", "transcript"},
     {"policies", "calibration"},
     {"config", "pi"},
     {"simulation", "display"},

@@ -4,13 +4,13 @@ import math
 import random
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
-from threading import Event, Thread
+from threading import Event
 from typing import Self
 
 import httpx
 import tenacity
 
+from .. import background
 from ..errors import InputError
 from .answers import Answers, JudgeMode
 from .errors import Aborted, BadAnswer, NotConnected, Timeout, Unavailable
@@ -22,7 +22,6 @@ from .reply import decode
 from .request import encode
 
 MAX_REPLY_BYTES = 8 * 2**20
-ABORT_POLL_SECONDS = 0.02
 
 
 class Client:
@@ -189,24 +188,12 @@ def _within(
     httpx times each read alone, so a server that drips bytes would never time out, and a read
     that is under way cannot be interrupted.
     """
-    result: Future[httpx.Response] = Future()
     given_up = Event()
-
-    def work() -> None:
-        try:
-            result.set_result(download(given_up))
-        except Exception as error:
-            result.set_exception(error)
-
-    ends = time.perf_counter() + seconds
-    Thread(target=work, name="jev-request", daemon=True).start()
+    outcome = background.start(lambda: download(given_up))
     try:
-        while not wait([result], ABORT_POLL_SECONDS).done:
-            if abort.is_set():
-                raise _aborted()
-            if time.perf_counter() >= ends:
-                raise TimeoutError
-        return result.result()
+        if background.finishes(outcome, seconds, abort):
+            return outcome.result()
+        raise _aborted() if abort.is_set() else TimeoutError
     finally:
         given_up.set()
 

@@ -15,6 +15,7 @@ from collections.abc import Callable
 from queue import SimpleQueue
 from typing import Any, Literal, TypeAlias
 
+from .. import background
 from ..jev import Scope
 from ..jev.errors import Aborted
 
@@ -89,7 +90,7 @@ class Channel:
         """Take one message from the extension. `respond` is called once, from any thread."""
         if "hook" in message:
             opened = self._open[message["id"]] = Exchange(message, respond)
-            threading.Thread(target=self._run, args=[opened], daemon=True).start()
+            background.start(lambda: self._run(opened))
             return
         exchange = self._open.get(message["id"])
         if exchange and "answer" in message:

@@ -1,15 +1,11 @@
 """The four hooks, and calling one so that whatever it does ends in a decision."""
 
-import contextvars
-import threading
-import time
 from collections.abc import Callable
-from concurrent import futures
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from .. import background
 from ..jev import JevError, Scope
 from ..jev.errors import Aborted, Timeout
 from ..policies.compaction import CompactionDecision, Span
@@ -100,21 +96,11 @@ def consult(
 
 
 def _within(seconds: float, scope: Scope, work: Callable[[], Any]) -> Any:
-    """A thread cannot be killed, so one that is late or aborted is left to finish unheard."""
-    outcome: Future[Any] = Future()
+    def scoped() -> Any:
+        with scope.entered():
+            return work()
 
-    def run() -> None:
-        try:
-            with scope.entered():
-                outcome.set_result(work())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True).start()
-    deadline = time.monotonic() + seconds
-    while not futures.wait([outcome], timeout=0.05).done:
-        if scope.abort.is_set():
-            raise Aborted(ABORTED)
-        if time.monotonic() > deadline:
-            raise Timeout(f"no answer in {seconds:g} seconds")
-    return outcome.result()
+    outcome = background.start(scoped)
+    if background.finishes(outcome, seconds, scope.abort):
+        return outcome.result()
+    raise Aborted(ABORTED) if scope.abort.is_set() else Timeout(f"no answer in {seconds:g} seconds")

@@ -80,6 +80,9 @@ def main() -> int:
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows pipe cannot encode Chinese
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # If it is there, jsonschema imports this and builds its grammar, which takes as long as a short
+    # chapter. It checks IRIs, and a notebook has none.
+    sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     try:
         ensure_environment(["course", "test"] if options.command == "test" else ["course"])
         from . import commands

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import jupytext
 import nbformat
 from nbformat import NotebookNode
 
@@ -79,6 +78,8 @@ class Chapter:
 
 
 def read_chapter(path: Path) -> Chapter:
+    import jupytext  # here, because it loads a whole Jupyter server, which `run` has no use for
+
     source = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="py:percent")
     cells = [Cell(c.cell_type, c.source, tuple(c.metadata.get("tags", ()))) for c in source.cells]
     if not any("parameters" in cell.tags for cell in cells):

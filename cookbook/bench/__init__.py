@@ -40,6 +40,12 @@ def median_seconds(action: Callable[[], object], repeat: int = 5) -> float:
     return statistics.median(seconds(action) for _ in range(repeat))
 
 
+def median_ratio(more: Callable[[], object], less: Callable[[], object], repeat: int = 9) -> float:
+    """How many times longer `more` takes. The two take turns, so that a slow spell hits both."""
+    ratios = [seconds(more) / seconds(less) for _ in range(1 + repeat)]
+    return statistics.median(ratios[1:])
+
+
 def seconds(action: Callable[[], object]) -> float:
     started = time.perf_counter()
     action()

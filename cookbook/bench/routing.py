@@ -13,21 +13,19 @@ from pi_jev_demo.simulation.judge import client
 from pi_jev_demo.transcript import read_transcript
 
 from ..layout import SAMPLES
-from . import Figure, median_seconds
+from . import Figure, median_ratio, median_seconds
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
     router = Router(client())
     prompts = estimated_usage(read_transcript(SAMPLES / "session.jsonl").branch).prompts
-    short, long = (
-        median_seconds(partial(replay, Ledger(prompts * n), router, strong=Price(5, 25, 0.5, 6.25)))
-        for n in (5, 50)
-    )
-    yield Figure("replay of ten times the prompts", long / short, "x", at_most=12)
+    strong = Price(5, 25, 0.5, 6.25)
+    short, long = (partial(replay, Ledger(prompts * n), router, strong=strong) for n in (5, 50))
+    yield Figure("replay of ten times the prompts", median_ratio(long, short), "x", at_most=12)
 
-    few, many = (median_seconds(partial(calibrate, _cases(n), Costs()), 3) for n in (1000, 10_000))
-    yield Figure("calibrating 10,000 cases", many, "s")
-    yield Figure("calibrating ten times the cases", many / few, "x", at_most=12)
+    few, many = (partial(calibrate, _cases(n), Costs()) for n in (1000, 10_000))
+    yield Figure("calibrating 10,000 cases", median_seconds(many, 3), "s")
+    yield Figure("calibrating ten times the cases", median_ratio(many, few, 5), "x", at_most=12)
 
     if data:
         yield from _bills(data, router)

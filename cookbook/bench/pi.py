@@ -14,7 +14,7 @@ from pi_jev_demo.pi.sandbox import Sandbox
 
 from . import Figure
 
-LAUNCHES = 9
+ROUNDS = 9
 CALLS = 100
 
 
@@ -45,9 +45,8 @@ def our_launch() -> float:
         return time.perf_counter() - started
 
 
-def warm_decision() -> float:
+def warm_decision(pi: Pi, jev: Jev) -> float:
     """The median time from one gated call to the next: the hook, the judge and Pi's record."""
-    jev = Jev("simulated")
     arrivals = []
 
     def gate(call: ToolCall) -> str:
@@ -55,19 +54,22 @@ def warm_decision() -> float:
         answers = jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?"))
         return "allow" if answers.safe.noul >= 0.8 else "block"
 
-    with Pi("real", gate=gate) as pi:
-        for _ in range(3):  # Pi gates all the calls of one message, one by one, before it runs any.
-            arrivals.clear()
-            run = pi.prompt("Look around", [[bash(f"ls folder{n}") for n in range(CALLS)]])
+    pi.new_session()
+    pi.use(gate=gate)
+    # Pi gates all the calls of one message, one by one, before it runs any.
+    run = pi.prompt("Look around", [[bash(f"ls folder{n}") for n in range(CALLS)]])
     assert len(run.decisions) == CALLS
     return statistics.median(b - a for a, b in pairwise(arrivals))
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    command = ensure_pi()
-    pairs = [(bare_launch(command), our_launch()) for _ in range(1 + LAUNCHES)][1:]
-    bare, ours = map(statistics.median, zip(*pairs, strict=True))
-    warm = warm_decision()
+    """The three take turns, so that a slow spell of the machine hits them all."""
+    command, jev = ensure_pi(), Jev("simulated")
+    with Pi("real") as pi:
+        rounds = [
+            (bare_launch(command), our_launch(), warm_decision(pi, jev)) for _ in range(1 + ROUNDS)
+        ]
+    bare, ours, warm = map(statistics.median, zip(*rounds[1:], strict=True))
     yield Figure("bare Pi launch", bare * 1000, "ms")
     yield Figure("Pi() until ready", ours * 1000, "ms")
     yield Figure("Pi() against a bare launch", ours / bare, "x", at_most=1.3)

@@ -153,7 +153,8 @@ class Link:
 
     def _answer(self, exchange: Exchange) -> Any:
         activity = self.activity
-        if activity is None or activity.aborted:
+        # This thread may have woken so late that its own run is over, and the next under way.
+        if activity is None or activity.aborted or exchange.scope.abort.is_set():
             raise Aborted(ABORTED)
 
         def answer() -> Any:

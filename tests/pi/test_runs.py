@@ -6,6 +6,7 @@ import time
 import pytest
 
 from pi_jev_demo import Pi, bash, edit, read, say, tool, write
+from pi_jev_demo.pi.channel import Channel
 from pi_jev_demo.pi.errors import NeedsRealPi, PiError
 from pi_jev_demo.transcript import text_of
 
@@ -154,6 +155,29 @@ def test_an_abort_at_any_moment_ends_that_run_and_no_other(pi):
         assert pending.done() and pending.result().aborted
         run = pi.prompt("Next", [say("Ok")])
         assert (run.text, run.aborted) == ("Ok", False)
+
+
+def test_a_thread_that_wakes_after_its_run_was_aborted_leaves_the_next_alone(pi, monkeypatch):
+    run_now, asleep, wake, over = Channel._run, *(threading.Event() for _ in range(3))
+
+    def run_late(channel, exchange):
+        if exchange.hook != "model":
+            run_now(channel, exchange)
+        elif not asleep.is_set():
+            asleep.set()
+            wake.wait(30)
+            run_now(channel, exchange)
+            over.set()
+        else:
+            wake.set()
+            over.wait(30)
+            run_now(channel, exchange)
+
+    monkeypatch.setattr(Channel, "_run", run_late)
+    pi.start("Wait", [say("Never said")])
+    assert asleep.wait(30)
+    pi.abort()
+    assert pi.prompt("Next", [say("Ok")]).text == "Ok"
 
 
 def test_a_new_session_stops_the_run_under_way(pi):

@@ -96,11 +96,8 @@ def consult(
 
 
 def _within(seconds: float, scope: Scope, work: Callable[[], Any]) -> Any:
-    def scoped() -> Any:
-        with scope.entered():
-            return work()
-
-    outcome = background.start(scoped)
+    with scope.entered():
+        outcome = background.start(work)
     if background.finishes(outcome, seconds, scope.abort):
         return outcome.result()
     raise Aborted(ABORTED) if scope.abort.is_set() else Timeout(f"no answer in {seconds:g} seconds")

@@ -2,8 +2,9 @@
 
 from .answers import Answer, Answers, ChoiceAnswer, JudgeMode, NoulAnswer, ScoreAnswer, Usage
 from .errors import JevError
-from .judge import Judge, Scope
+from .judge import Judge
 from .questions import Choice, Content, Noul, Question, Score
+from .scope import Scope
 
 __all__ = [
     "Answer",

@@ -1,12 +1,12 @@
 """Jev's typed answers. Each carries the label of the judge that gave it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
+from .labels import JudgeMode as JudgeMode
 from .questions import Content, Question
-
-JudgeMode: TypeAlias = Literal["live", "recorded", "simulated"]
+from .scope import current_scope
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class ScoreAnswer:
     """The expected level, from 0 to the number of levels minus one."""
     confidence: float
     probabilities: Mapping[int, float]
+    """Empty if the judge gave none, as Pi does for a decision model."""
     legend: Mapping[int, Content]
     judge: JudgeMode
 
@@ -76,6 +77,22 @@ def score_confidence(chances: Sequence[float]) -> float:
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float | None = None
+    """In US dollars, where Pi or the server reports it."""
+
+    def __str__(self) -> str:
+        if not (self.input_tokens or self.output_tokens or self.cost):
+            return "no usage was reported"
+        tokens = f"{self.input_tokens:,} tokens in, {self.output_tokens:,} out"
+        return f"{tokens}, ${self.cost:.6f}" if self.cost else tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        costs = [cost for cost in (self.cost, other.cost) if cost is not None]
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            sum(costs) if costs else None,
+        )
 
 
 @dataclass(frozen=True)
@@ -92,6 +109,11 @@ class Answers:
     ms: float = field(default=0.0, compare=False)
     recorded_on: str | None = None
 
+    def __post_init__(self) -> None:
+        """Answers made during a hook belong to its decision, whoever wrote the judge."""
+        if scope := current_scope.get():
+            scope.add(self)
+
     def __getitem__(self, name: str) -> Any:
         return self.answers[name]
 
@@ -106,3 +128,7 @@ class Answers:
 
     def wire(self) -> dict[str, Any]:
         return {name: answer.wire() for name, answer in self.answers.items()}
+
+
+def total_usage(asked: Iterable[Answers]) -> Usage:
+    return sum((answers.usage for answers in asked), Usage())

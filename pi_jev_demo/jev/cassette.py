@@ -1,59 +1,125 @@
 """Live answers kept in a file, so that people without a key can replay them.
 
-A cassette is JSON Lines, one answered request a line. A line holds a digest of the request and
+A cassette is JSON Lines, one answered request a line. A line holds digests of the request and
 never the request itself, so neither a key nor anything in a state can leave with the file.
 """
 
-import hashlib
 import json
-import re
-import tempfile
-from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-import httpx
-from filelock import FileLock
 
 from ..errors import InputError
 from .answers import Answers
+from .backend import Backend, Json, JudgeRequest
+from .digests import digest, fingerprint
 from .errors import CassetteMiss
-from .request import encode
+from .labels import is_stated
 
 VERSION = 1
 
 
-def record(path: Path, answers: Answers) -> None:
-    """Append one answered request. Several processes may record to the same file."""
-    line = {
-        "version": VERSION,
-        "request": digest(json.loads(encode("", answers.state, answers.questions))),
-        "recorded_on": datetime.now(UTC).date().isoformat(),
-        "model": answers.model,
-        "answers": {name: _without_legend(answer) for name, answer in answers.wire().items()},
-        "usage": asdict(answers.usage),
-    }
-    with FileLock(f"{path}.lock"), path.open("ab+") as file:
-        file.seek(max(0, file.tell() - 1))
-        ended = file.read(1) in (b"", b"\n")  # an editor may have dropped the last line end
-        file.write((b"" if ended else b"\n") + json.dumps(line).encode() + b"\n")
+class Recorder:
+    """Appends a live judge's answers. With `resume`, it also finds those given before."""
+
+    def __init__(self, path: Path, resume: bool = False) -> None:
+        """Fail now, before a key is spent, if `path` cannot take recordings or is another file."""
+        from filelock import FileLock
+
+        self._path, self._resume, self._lock = path, resume, FileLock(f"{path}.lock")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with self._lock:
+                path.touch()
+                lines = read(path)
+        except OSError as error:
+            raise InputError(f"Cannot record to the cassette {path}: {error.strerror}.") from None
+        self._known = _Index(path, lines if resume else ())
+
+    def find(self, request: JudgeRequest, backend: Backend) -> Json | None:
+        return self._known.find(request, digest(str(backend))) if self._resume else None
+
+    def record(self, request: JudgeRequest, backend: Backend, answers: Answers) -> None:
+        """Several processes may record to the same file."""
+        found = fingerprint(request, self._path)
+        line = {
+            "version": VERSION,
+            "request": found.request,
+            "portable": found.portable,
+            "parts": list(found.parts.values()),
+            "judge": digest(str(backend)),
+            "recorded_on": datetime.now(UTC).date().isoformat(),
+            "model": answers.model,
+            "stated": is_stated(answers.judge),
+            "answers": {name: _without_legend(answer) for name, answer in answers.wire().items()},
+            "usage": vars(answers.usage),
+        }
+        with self._lock, self._path.open("ab+") as file:
+            file.seek(max(0, file.tell() - 1))
+            ended = file.read(1) in (b"", b"\n")  # an editor may have dropped the last line end
+            file.write((b"" if ended else b"\n") + json.dumps(line).encode() + b"\n")
+        if self._resume:
+            self._known.add(line)
 
 
-def prepare(path: Path) -> None:
-    """Fail now, before a key is spent, if `path` cannot take recordings or is another file."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock"):
-            path.touch()
-            read(path)
-    except OSError as error:
-        raise InputError(f"Cannot record to the cassette {path}: {error.strerror}.") from None
+class Player(Backend):
+    """Answers from the cassette and never from the network; given `model`, as that model did."""
+
+    mode = "recorded"
+
+    def __init__(self, path: Path, model: str | None = None) -> None:
+        self._path, self.model = path, model or ""
+        self._lines = [line for line in read(path) if model in (None, line["model"])]
+        self._known = _Index(path, self._lines)
+
+    def __str__(self) -> str:
+        return self._path.name
+
+    def answer(self, request: JudgeRequest) -> Json:
+        if line := self._known.find(request):
+            return line
+        raise CassetteMiss(
+            f"The cassette {self} has no answer to {next(iter(request.questions))!r} about this "
+            f"state. {self._difference(request)} Record it with a live judge, undo that change, "
+            "or use the simulated judge."
+        )
+
+    def _difference(self, request: JudgeRequest) -> str:
+        if not self._lines:
+            return f"It holds no answers{self.model and ' from '}{self.model}."
+        parts = fingerprint(request, self._path).parts
+        asked = set(parts.values())
+        recorded = [set(line["parts"]) for line in self._lines if "parts" in line]
+        if not recorded:
+            return "An older version recorded it, so it cannot say what differs."
+        nearest = min(recorded, key=lambda marks: len(marks ^ asked))
+        if changed := [name for name, mark in parts.items() if mark not in nearest]:
+            more = f" and {len(changed) - 5} more" if changed[5:] else ""
+            return f"The nearest recording differs in {', '.join(changed[:5])}{more}."
+        if nearest - asked:
+            return "The nearest recording has a field or a question that this request lacks."
+        return "The nearest recording has the same fields and questions in another order."
 
 
-def read(path: Path) -> dict[str, dict[str, Any]]:
-    """Each recorded reply by the digest of its request. The newest recording of a request wins."""
+class _Index:
+    """Recorded lines by their digests. The newest recording of a request wins."""
+
+    def __init__(self, path: Path, lines: Iterable[Json]) -> None:
+        self._path = path
+        self._lines: dict[tuple[str | None, str | None], Json] = {}
+        for line in lines:
+            self.add(line)
+
+    def add(self, line: Json) -> None:
+        for judge in (None, line.get("judge")):
+            self._lines[judge, line["request"]] = self._lines[judge, line.get("portable")] = line
+
+    def find(self, request: JudgeRequest, judge: str | None = None) -> Json | None:
+        found = fingerprint(request, self._path)
+        return self._lines.get((judge, found.portable)) or self._lines.get((judge, found.request))
+
+
+def read(path: Path) -> list[Json]:
     try:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -64,65 +130,16 @@ def read(path: Path) -> dict[str, dict[str, Any]]:
     except UnicodeError:
         raise InputError(f"The cassette {path} is not UTF-8 text. Save it as UTF-8.") from None
     lines = enumerate(text.split("\n"), 1)
-    replies = (_parse(line, f"{path}, line {number}") for number, line in lines if line.strip())
-    return {reply["request"]: reply for reply in replies}
+    return [_parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 
-def player(path: Path) -> httpx.BaseTransport:
-    """A transport that answers from the cassette and never from the network."""
-    replies = read(path)
-
-    def play(request: httpx.Request) -> httpx.Response:
-        asked = json.loads(request.content)
-        reply = replies.get(digest(asked))
-        if reply is None:
-            raise CassetteMiss(
-                f"The cassette {path.name} has no answer to {next(iter(asked['questions']))!r} "
-                "about this state. It replays only the exact requests that were recorded: undo "
-                "your change, record it with a live judge, or use the simulated judge."
-            )
-        return httpx.Response(200, content=json.dumps(reply))
-
-    return httpx.MockTransport(play)
-
-
-def digest(request: Mapping[str, Any]) -> str:
-    """The same for the same state and questions, on any machine and in any temporary folder."""
-    portable = _rewrite([request["state"], request["questions"]], _portable_paths())
-    return hashlib.sha256(json.dumps(portable).encode()).hexdigest()
-
-
-def _portable_paths() -> Callable[[str], str]:
-    temporary = _spellings(Path(tempfile.gettempdir())) + r"[\\/]+[\w.-]+"
-    places = re.compile(rf"(?:({temporary})|{_spellings(Path.home())}(?![\w.-]))([^\s\"']*)")
-
-    def portable(path: re.Match[str]) -> str:
-        return ("<temporary>" if path[1] else "<home>") + re.sub(r"\\+", "/", path[2])
-
-    return lambda text: places.sub(portable, text)
-
-
-def _spellings(folder: Path) -> str:
-    """A pattern for the folder, with either slash, and with its symbolic links followed or not."""
-    names = sorted({folder.as_posix(), folder.resolve().as_posix()}, key=len, reverse=True)
-    return "(?:{})".format("|".join(re.escape(name).replace("/", r"[\\/]{1,2}") for name in names))
-
-
-def _rewrite(value: Any, change: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        return {change(name): _rewrite(inner, change) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_rewrite(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
-
-
-def _without_legend(answer: Mapping[str, Any]) -> dict[str, Any]:
+def _without_legend(answer: Json) -> Json:
     return {name: value for name, value in answer.items() if name != "legend"}
 
 
-def _parse(line: str, place: str) -> dict[str, Any]:
+def _parse(line: str, place: str) -> Json:
     try:
-        reply: dict[str, Any] = json.loads(line)
+        reply: Json = json.loads(line)
     except (ValueError, RecursionError):
         reply = {}
     match reply:

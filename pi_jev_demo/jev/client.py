@@ -1,30 +1,28 @@
 """The HTTP client for any System One server."""
 
-import math
 import random
-import time
 from collections.abc import Callable
 from threading import Event
-from typing import Self
+from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import tenacity
 
 from .. import background
-from ..errors import InputError
-from .answers import Answers, JudgeMode
+from .backend import Json, JudgeRequest, TimeLimits
 from .errors import Aborted, BadAnswer, NotConnected, Timeout, Unavailable
-from .judge import Scope, current_scope
+from .judge import CheckedJudge
+from .labels import JudgeMode
 from .providers import Endpoint
-from .questions import Content, Noul, Question
 from .refusals import RETRIED, refusal, retry_after
-from .reply import decode
-from .request import encode
+from .reply import json_object, whole
+from .request import to_json
+from .splitting import ServerBackend
 
 MAX_REPLY_BYTES = 8 * 2**20
 
 
-class Client:
+class Client(CheckedJudge):
     """A judge behind one kept-alive connection pool. Threads may share it.
 
     `timeout` bounds each attempt and `deadline` the whole call, waits included; both are seconds
@@ -43,48 +41,35 @@ class Client:
         transport: httpx.BaseTransport | None = None,
         mode: JudgeMode = "live",
     ) -> None:
-        if not (0 < timeout < math.inf and 0 < deadline < math.inf and retries >= 0):
-            raise InputError("timeout and deadline must be seconds above 0, and retries 0 or more.")
+        limits = TimeLimits(timeout, retries, deadline)
+        super().__init__(HttpBackend(endpoint, key, transport, mode), limits)
         self.endpoint = endpoint
-        self.mode = mode
-        self._key = key
-        self._timeout, self._deadline, self._retries = timeout, deadline, retries
+
+
+class HttpBackend(ServerBackend):
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        key: str | Callable[[], str | None] | None = None,
+        transport: httpx.BaseTransport | None = None,
+        mode: JudgeMode = "live",
+    ) -> None:
+        self.endpoint, self.model, self.mode, self._key = endpoint, endpoint.model, mode, key
         self._who = f"The judge at {endpoint.host}" if mode == "live" else f"The {mode} judge"
         self._url, self._http = _open(endpoint, transport)
-        self._stand_in = None if mode == "live" else transport
 
-    def ask(self, state: Content, /, **questions: Question) -> Answers:
-        """Answer every question about `state`, or raise a `JevError`."""
-        started = time.perf_counter()
-        scope = current_scope.get() or Scope()
-        scope.judges.append(self.mode)
-        body = encode(self.endpoint.model, state, questions)
+    def __str__(self) -> str:
+        return f"{self.model} at {self.endpoint.host}"
+
+    def send(self, request: JudgeRequest) -> Json:
         key = self._usable_key()
-        response = self._post(body, key, scope.abort, ends=started + self._deadline)
+        response = self._post(request, key)
         if not response.is_success:
             raise refusal(response, self._who, self.endpoint, key)
-        ms = (time.perf_counter() - started) * 1000
-        answers = decode(
-            response.content, state, questions, judge=self.mode, model=self.endpoint.model, ms=ms
-        )
-        scope.asked.append(answers)
-        return answers
-
-    def check_key(self) -> str:
-        """Ask the smallest question, and return the version of the model that answered.
-
-        Listing the models would be free, but it does not test a key on OpenRouter.
-        """
-        return self.ask("Hello", greeting=Noul("Is this a greeting?")).model
+        return whole(json_object(response.content))
 
     def close(self) -> None:
         self._http.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def _usable_key(self) -> str | None:
         key = ((self._key() if callable(self._key) else self._key) or "").strip()
@@ -97,14 +82,15 @@ class Client:
             )
         return key or None
 
-    def _post(self, body: bytes, key: str | None, abort: Event, ends: float) -> httpx.Response:
+    def _post(self, asked: JudgeRequest, key: str | None) -> httpx.Response:
         """Retry as the official SDK does, and never start a wait that would pass the deadline."""
+        body, abort = to_json({"model": self.model} | asked.wire).encode(), asked.abort
         headers = {"content-type": "application/json", "user-agent": "pi-jev-cookbook"}
         if key:
             headers["authorization"] = f"Bearer {key}"
 
         def attempt() -> httpx.Response:
-            seconds = max(0.001, min(self._timeout, ends - time.perf_counter()))
+            seconds = min(asked.limits.attempt, asked.seconds_left)
             request = httpx.Request("POST", self._url, content=body, headers=headers)
             request.extensions["timeout"] = httpx.Timeout(seconds).as_dict()
             return self._send(request, seconds, abort)
@@ -118,8 +104,8 @@ class Client:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception_type((Timeout, Unavailable))
             | tenacity.retry_if_result(lambda response: response.status_code in RETRIED),
-            stop=tenacity.stop_after_attempt(self._retries + 1)
-            | tenacity.stop_before_delay(ends - time.perf_counter()),
+            stop=tenacity.stop_after_attempt(asked.limits.retries + 1)
+            | tenacity.stop_before_delay(asked.seconds_left),
             wait=_pause,
             sleep=sleep,
             before_sleep=count,
@@ -130,9 +116,7 @@ class Client:
     def _send(self, request: httpx.Request, seconds: float, abort: Event) -> httpx.Response:
         try:
             if abort.is_set():
-                raise _aborted()
-            if self._stand_in:  # it has no network to wait for
-                return self._stand_in.handle_request(request)
+                raise Aborted()
             return _within(seconds, abort, lambda given_up: self._download(request, given_up))
         except (httpx.TimeoutException, TimeoutError):
             raise Timeout(
@@ -169,15 +153,27 @@ def _open(
 ) -> tuple[httpx.URL, httpx.Client]:
     try:
         return httpx.URL(endpoint.url), httpx.Client(
-            transport=transport,
-            trust_env=not endpoint.is_loopback,  # a proxy cannot reach this machine's loopback
-            limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlast a model's turn
+            transport=transport
+            or httpx.HTTPTransport(
+                proxy=_proxy(endpoint),
+                limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlasts a turn
+            ),
+            trust_env=False,
         )
-    except (ImportError, OSError, ValueError, httpx.InvalidURL):
+    except (OSError, ValueError, httpx.InvalidURL):
         raise NotConnected(
             f"No connection to {endpoint.host} can be set up. Check its URL, HTTPS_PROXY, "
-            'ALL_PROXY and SSL_CERT_FILE. A socks5:// proxy needs `pip install "httpx[socks]"`.'
+            "ALL_PROXY and SSL_CERT_FILE."
         ) from None
+
+
+def _proxy(endpoint: Endpoint) -> str | None:
+    """Chosen here, because httpx raises on entries of NO_PROXY that other programs accept."""
+    if endpoint.is_loopback or proxy_bypass(endpoint.host):  # No proxy can reach our loopback.
+        return None
+    proxies = getproxies()
+    proxy = proxies.get(httpx.URL(endpoint.url).scheme) or proxies.get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 def _within(
@@ -193,7 +189,7 @@ def _within(
     try:
         if background.finishes(outcome, seconds, abort):
             return outcome.result()
-        raise _aborted() if abort.is_set() else TimeoutError
+        raise Aborted() if abort.is_set() else TimeoutError
     finally:
         given_up.set()
 
@@ -205,7 +201,3 @@ def _pause(call: tenacity.RetryCallState) -> float:
         if asked is not None:
             return asked
     return tenacity.wait_exponential(multiplier=0.5, max=5)(call) * random.uniform(0.75, 1)
-
-
-def _aborted() -> Aborted:
-    return Aborted("The run was stopped before the judge answered.")

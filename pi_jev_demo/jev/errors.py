@@ -2,6 +2,7 @@
 
 from ..errors import PiJevError
 from .answers import Answers
+from .labels import JudgeMode
 
 
 class JevError(PiJevError):
@@ -9,7 +10,11 @@ class JevError(PiJevError):
 
 
 class NotConnected(JevError):
-    """There is no key, or none that could be sent."""
+    """There is no live judge: no key, none that could be sent, or only a `stand_in`."""
+
+    def __init__(self, message: str, stand_in: JudgeMode | None = None) -> None:
+        super().__init__(message)
+        self.stand_in = stand_in
 
 
 class BadRequest(JevError):
@@ -18,6 +23,10 @@ class BadRequest(JevError):
 
 class TooLarge(BadRequest):
     """The request has too many tokens or bytes. A smaller one may succeed."""
+
+
+class TooManyTokens(TooLarge):
+    """The server says that the request does not fit its model's context."""
 
 
 class Unauthorized(JevError):
@@ -34,6 +43,9 @@ class Timeout(JevError):
 
 class Aborted(JevError):
     """The run that wanted the answer was stopped."""
+
+    def __init__(self, message: str = "The run was stopped before the judge answered.") -> None:
+        super().__init__(message)
 
 
 class BadAnswer(JevError):

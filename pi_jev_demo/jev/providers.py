@@ -2,14 +2,16 @@
 
 import ipaddress
 import os
+import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ..errors import InputError
 
 ANY_KEY = "JEVC_API_KEY"
 """The variable whose key goes to whichever endpoint is chosen."""
+JUDGE_MODEL = "JEVC_JUDGE_MODEL"
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,41 @@ class Endpoint:
         return (ANY_KEY,)
 
 
+@dataclass(frozen=True)
+class Connection:
+    """The live judge that the user has chosen, and the key for it."""
+
+    endpoint: Endpoint
+    key: str | None = field(default=None, repr=False)
+    source: str | None = None
+    """Where the key came from."""
+    model: str | None = None
+    """A `provider/id` in the user's Pi, which is then asked in place of the endpoint."""
+
+    @classmethod
+    def through_pi(cls, model: str) -> "Connection":
+        return cls(choose_endpoint({}), model=checked_model(model))
+
+    @property
+    def usable(self) -> bool:
+        return bool(self.model or self.key) or self.endpoint.is_loopback
+
+    def __str__(self) -> str:
+        if self.model:
+            return f"{self.model}, through Pi and with Pi's credentials"
+        key = f"key from {self.source}" if self.key else "no key"
+        return f"{self.endpoint.model} at {self.endpoint.host}, {key}"
+
+
+def checked_model(model: str) -> str:
+    if not (isinstance(model, str) and re.fullmatch(r"[^/\s]+/\S.*", model.strip())):
+        raise InputError(
+            f"The judge model must be the provider/id of a model in your Pi, not {model!r:.60}. "
+            "`pi-jev doctor --models` lists them."
+        )
+    return model.strip()
+
+
 def choose_endpoint(
     environ: Mapping[str, str] = os.environ,
     *,
@@ -79,11 +116,11 @@ def choose_endpoint(
     def variable(name: str) -> str:
         return environ.get(name, "").strip()
 
-    with_key = (name for name, known in PROVIDERS.items() if variable(known.key_variable))
+    url = variable("JEVC_BASE_URL") or url
+    with_key = (name for name in providers_for(url) if variable(PROVIDERS[name].key_variable))
     provider = (variable("JEVC_PROVIDER") or provider or next(with_key, "typesafe")).lower()
     if provider not in PROVIDERS:
         raise _unknown(provider)
-    url = variable("JEVC_BASE_URL") or url
     model = variable("JEVC_MODEL") or model
     if provider == "typesafe":  # the official SDK's variables
         root = variable("TYPESAFE_BASE_URL").rstrip("/")
@@ -91,6 +128,11 @@ def choose_endpoint(
         model = model or variable("TYPESAFE_DEFAULT_MODEL")
     default = PROVIDERS[provider]
     return Endpoint(url or default.url, model or default.model, provider)
+
+
+def providers_for(url: str | None) -> list[str]:
+    """Those that a key alone may choose. A local server is not OpenRouter, unless the user says."""
+    return ["typesafe"] if url and Endpoint(url).is_loopback else list(PROVIDERS)
 
 
 def find_key(endpoint: Endpoint, environ: Mapping[str, str] = os.environ) -> str | None:

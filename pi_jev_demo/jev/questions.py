@@ -17,10 +17,12 @@ class Noul:
     false: Content | None = None
 
     def wire(self) -> dict[str, Any]:
-        question: dict[str, Any] = {"type": "noul", "instructions": self.instructions}
-        if self.true is not None or self.false is not None:
-            question["criteria"] = {"true": self.true, "false": self.false}
-        return question
+        if self.true is None and self.false is None:
+            return _wire("noul", self.instructions)
+        # Some servers want both outcomes or neither.
+        sides = {"true": self.true, "false": self.false}
+        criteria = {side: "Otherwise" if text is None else text for side, text in sides.items()}
+        return _wire("noul", self.instructions, criteria)
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Choice:
 
     def wire(self) -> dict[str, Any]:
         options = self.options if isinstance(self.options, Mapping) else dict.fromkeys(self.options)
-        return {"type": "choice", "instructions": self.instructions, "criteria": dict(options)}
+        return _wire("choice", self.instructions, dict(options))
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,12 @@ class Score:
     levels: Sequence[Content]
 
     def wire(self) -> dict[str, Any]:
-        return {"type": "score", "instructions": self.instructions, "criteria": list(self.levels)}
+        return _wire("score", self.instructions, list(self.levels))
 
 
 Question: TypeAlias = Noul | Choice | Score
+
+
+def _wire(kind: str, instructions: Content | None, criteria: object = None) -> dict[str, Any]:
+    fields = {"type": kind, "instructions": instructions, "criteria": criteria}
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,16 +1,19 @@
 """What an HTTP error means, how to put it right, and how long to wait before trying again."""
 
 import math
+import re
 import time
 from email.utils import parsedate_to_datetime
 
 import httpx
 
-from .errors import BadRequest, JevError, TooLarge, Unauthorized, Unavailable
+from .errors import BadRequest, JevError, TooLarge, TooManyTokens, Unauthorized, Unavailable
 from .providers import Endpoint
 from .reply import json_object
 
 RETRIED = frozenset({408, 429, *range(500, 600)})
+OVERFLOW = re.compile("max_tokens_exceeded|exceed_context_size_error")
+"""How Jev and llama.cpp say that a request has too many tokens."""
 
 
 def refusal(response: httpx.Response, who: str, endpoint: Endpoint, key: str | None) -> JevError:
@@ -29,11 +32,15 @@ def _meaning(response: httpx.Response, endpoint: Endpoint) -> tuple[type[JevErro
             "A firewall refused the request before the judge saw it; the key is not at fault. "
             "Text such as `curl` with a URL in the state can cause this: reword it or leave it out."
         )
+    if status == 403 and not re.search("key|auth", response.text, re.IGNORECASE):
+        return Unavailable, "It does not serve this request. Choose another provider or judgeModel."
     if status in (401, 403):
         return Unauthorized, f"Check the key in {' or '.join(endpoint.key_variables)}."
     if status == 402:
         return Unauthorized, "The account is out of credit. Top it up."
-    if status == 413 or (status == 400 and b"max_tokens_exceeded" in response.content):
+    if status == 400 and OVERFLOW.search(response.text):
+        return TooManyTokens, "Send a smaller state or fewer questions."
+    if status == 413:
         return TooLarge, "Send a smaller state or fewer questions."
     if status in (404, 405) or status < 400:
         return BadRequest, (

@@ -1,4 +1,4 @@
-"""Turn a state and its questions into the bytes of a request that is within Jev's limits."""
+"""Turn a state and its questions into a request that is within Jev's limits."""
 
 import json
 import os
@@ -13,7 +13,8 @@ MAX_CHARACTERS = 16 * limits.MAX_REQUEST_TOKENS
 """Longer requests are refused without counting their tokens."""
 
 
-def encode(model: str, state: Content, questions: Mapping[str, Question]) -> bytes:
+def checked(state: Content, questions: Mapping[str, Question]) -> dict[str, Any]:
+    """The state and the questions in plain JSON, or a `BadRequest` that says what is wrong."""
     if not _is_content(state):
         raise BadRequest(f"The state must be text, a dict or a list, not {type(state).__name__}.")
     if not questions:
@@ -22,12 +23,17 @@ def encode(model: str, state: Content, questions: Mapping[str, Question]) -> byt
         if fault := _fault(question):
             raise BadRequest(f"Question {name!r} {fault}.")
     wire = {name: question.wire() for name, question in questions.items()}
-    request = {"model": model, "state": state, "questions": wire}
+    request = {"state": state, "questions": wire}
     _check_nesting(request)
     text = to_json(request)
     if len(text) > limits.MAX_STATE_TOKENS:  # a shorter text cannot have too many tokens
         _check_size(text, state, wire)
-    return text.encode("utf-8", errors="replace")  # Pi can cut a surrogate pair in half
+    return dict(json.loads(text.encode(errors="replace")))  # Pi can cut a surrogate pair in half
+
+
+def encode(model: str, state: Content, questions: Mapping[str, Question]) -> bytes:
+    """The body of a System One request, for a client of one's own."""
+    return to_json({"model": model} | checked(state, questions)).encode()
 
 
 def to_json(value: Any) -> str:
@@ -93,7 +99,7 @@ def _check_nesting(value: object, depth: int = 1) -> None:
 def _check_size(text: str, state: Content, questions: Mapping[str, Any]) -> None:
     if len(text) > MAX_CHARACTERS:
         raise TooLarge(
-            f"The request has {len(text):,} characters, far more than Jev's "
+            f"The request has {len(text):,} characters, far more than the limit of "
             f"{limits.MAX_REQUEST_TOKENS:,} tokens. Send a smaller state."
         )
     shared = limits.estimate_tokens(to_json(state))
@@ -101,10 +107,10 @@ def _check_size(text: str, state: Content, questions: Mapping[str, Any]) -> None
     if shared + max(each) > limits.MAX_STATE_TOKENS:
         raise TooLarge(
             f"The state and the longest question come to about {shared + max(each):,} tokens; "
-            f"Jev takes {limits.MAX_STATE_TOKENS:,}. Send a smaller state."
+            f"the limit is {limits.MAX_STATE_TOKENS:,}. Send a smaller state."
         )
     if shared + sum(each) > limits.MAX_REQUEST_TOKENS:
         raise TooLarge(
             f"The state and the questions come to about {shared + sum(each):,} tokens; "
-            f"Jev takes {limits.MAX_REQUEST_TOKENS:,}. Split the questions over several requests."
+            f"the limit is {limits.MAX_REQUEST_TOKENS:,}. Split the questions between requests."
         )

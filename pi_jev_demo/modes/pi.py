@@ -1,41 +1,35 @@
 """The public `Pi`: one long-lived agent, real or simulated, whose hooks are Python functions."""
 
 import itertools
-import math
 import os
-import weakref
+import threading
+import warnings
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from .. import display
 from ..errors import InputError
 from ..pi.activity import Activity
 from ..pi.channel import Json
-from ..pi.errors import NeedsRealPi, PiError, PiUnavailable
-from ..pi.hooks import TIMEOUT_SECONDS, Hooks
+from ..pi.errors import NEEDS_REAL_PI, NeedsRealPi, PiError, PiUnavailable
+from ..pi.hooks import TIMEOUT_SECONDS, Hook, Hooks, check_hooks
 from ..pi.install import PiCommand, find_pi
+from ..pi.instance import Instance
 from ..pi.launch import Launch
 from ..pi.link import OWN_SUMMARY, Link
 from ..pi.run import Compacted, Labels, PiMode, Run
-from ..pi.sandbox import Sandbox
 from ..pi.script import DEFAULT_MODEL, Script, steps_of
-from ..pi.tools import Tool
-from ..simulation import agent
 from . import journal
+from .tracebacks import callers_frames_only
+
+if TYPE_CHECKING:
+    from ..policies.skills.catalogue import Sources
 
 T = TypeVar("T")
-Hook = Callable[[Any], Any] | None
 StrPath = str | os.PathLike[str]
-
-HOOK_NAMES = ("pick_skill", "gate", "compact", "route", "confirm")
-CLOSED = "This Pi is closed. Start a new one with Pi()."
-INTERRUPTED = "This Pi was closed by an interrupt. Run the cell that started it again."
-FROZEN = "This Pi did not stop when aborted, so it was closed. Start a new one with Pi()."
-ABORT_SECONDS = 30.0
 
 
 def choose_pi(mode: str | None = None) -> tuple[PiMode, PiCommand]:
@@ -47,7 +41,9 @@ def choose_pi(mode: str | None = None) -> tuple[PiMode, PiCommand]:
         return "real", found
     if mode == "real":
         raise PiUnavailable("The real Pi is not installed. Run `pi-jev setup`, or set PI_EXE.")
-    return "simulated", agent.COMMAND
+    from ..simulation.agent import COMMAND
+
+    return "simulated", COMMAND
 
 
 class Pi:
@@ -59,17 +55,22 @@ class Pi:
         other_models: Live models that a router may switch to.
         files: The text of files to create in the workspace, by relative path.
         workspace: An existing folder to work in, in place of a temporary one.
-        skills: A folder of skills, of which Pi gets a copy.
+        skills: A folder of skills, or a list of folders, of which Pi gets a copy.
         session: A Pi session file to continue, of which Pi gets a copy.
-        settings: Additions to Pi's `settings.json`.
-        pick_skill: Takes a `Task`, returns a skill's name or None.
-        gate: Takes a `ToolCall`, returns "allow", "block" or "ask_user".
-        compact: Takes a `Span`, returns a summary, or None for Pi's own.
-        route: Takes a `Turn`, returns a `provider/id`, or None to keep the model.
-        confirm: Takes the gate's question, returns True to allow. Without it, asking blocks.
+        settings: Additions to Pi's `settings.json`. The paths in its "extensions" are loaded.
+        confirm: Takes the gate's question, returns True to allow. `ask_me` reads the keyboard.
+            Without it, asking blocks.
         timeout: Seconds that a hook may take before its fallback applies.
         tools: Python functions that the model may call.
         on_event: Called with each of Pi's events as it arrives, on another thread.
+        assembly: Gives the `Hooks` for each event, in which those named here are then replaced.
+        hooks: Functions that decide. Each may also return `(value, reason)`.
+            `pick_skill` takes a `Task`, returns a skill's name or None.
+            `gate` takes a `ToolCall`, returns "allow", "block" or "ask_user".
+            `compact` takes a `Span`, returns a summary, or None for Pi's own.
+            `route` takes a `Turn`, returns a `provider/id`, or None to keep the model.
+            `screen_result` takes a `ToolResult`, returns None or the text for the model instead.
+            `check_done` takes the `Work`, returns None or a message that sends the agent back.
     """
 
     def __init__(
@@ -80,73 +81,97 @@ class Pi:
         other_models: Sequence[str] = (),
         files: Mapping[str, str] | None = None,
         workspace: StrPath | None = None,
-        skills: StrPath | None = None,
+        skills: "Sources | None" = None,
         session: StrPath | None = None,
         settings: Mapping[str, Any] | None = None,
-        pick_skill: Hook = None,
-        gate: Hook = None,
-        compact: Hook = None,
-        route: Hook = None,
-        confirm: Hook = None,
+        confirm: Hook | None = None,
         timeout: float = TIMEOUT_SECONDS,
-        tools: Sequence[Tool] = (),
+        tools: Sequence[Callable[..., Any]] = (),
         on_event: Callable[[Json], None] | None = None,
+        assembly: Callable[[], Hooks] = Hooks,
+        **hooks: Hook | None,
     ) -> None:
         if not (isinstance(timeout, int | float) and timeout > 0):
             raise InputError(f"timeout must be seconds above 0, not {timeout!r}.")
-        self.mode, command = choose_pi(mode)
-        launch = Launch(model or DEFAULT_MODEL, other_models, _path(skills), _path(session), tools)
-        live = bool(launch.live_providers)
-        if live and self.mode == "simulated":
-            raise NeedsRealPi("A live model needs real Pi. Run `pi-jev setup`.")
+        self.mode, self._command = choose_pi(mode)
+        self._launch = Launch(
+            model or DEFAULT_MODEL,
+            other_models,
+            skills=_skill_paths(skills),
+            session=_path(session),
+            tools=tools,
+            workspace=_path(workspace),
+            settings=dict(settings or {}),
+        )
+        live = bool(self._launch.live_providers)
+        if (self._launch.extensions or live) and self.mode == "simulated":
+            raise NeedsRealPi("A live model or an extension needs real Pi. Run `pi-jev setup`.")
         self.labels = Labels(self.mode, None, "live" if live else "scripted")
         self.last_run: Run | None = None
         """The newest run, kept even when a hook's exception is raised in its place."""
+        self._files = _checked_files({} if files is None else files)
+        self._assembly, self._timeout, self._on_event = assembly, timeout, on_event
+        self._first_hooks = self._hooks = {"confirm": confirm, **hooks}
+        check_hooks(self._hooks)
+        self._start(self._files)
+        for problem in self._launch.skill_problems():
+            warnings.warn(problem, stacklevel=2)
+        display.install()
 
-        with ExitStack() as cleanup:
-            sandbox = Sandbox(_path(workspace))
-            cleanup.callback(sandbox.remove)
-            sandbox.add_files(files or {})
-            sandbox.add_settings(settings or {})
-            self.workspace = sandbox.workspace
-            hooks = Hooks(
-                timeout=timeout,
-                default_model=launch.default_model,
-                live_model=live,
-                home=sandbox.home,
-            )
-            self._link = Link(
-                launch.argv(command, sandbox),
-                sandbox.workspace,
-                launch.environ(command, sandbox),
-                hooks=hooks,
-                tools=tools,
-                on_event=on_event,
-                first_call_number=launch.first_call_number(),
-            )
-            cleanup.callback(self._link.close, CLOSED)
-            self.pid = self._link.process.pid
-            self.use(
-                pick_skill=pick_skill, gate=gate, compact=compact, route=route, confirm=confirm
-            )
-            display.install()
-            ready = self._link.process.request("get_state")
-            self._link.process.wait(ready)
-            ready.result()
-            # A cell that is run again drops its old Pi, which must not live on.
-            self._close = weakref.finalize(self, cleanup.pop_all().close)
+    def _start(self, files: Mapping[str, str]) -> None:
+        self._instance = Instance(self._command, self._launch, files, self._on_event)
+        self.workspace, self.pid = self._instance.sandbox.workspace, self._instance.process.pid
+        self._apply_hooks()
         journal.report(self.labels)
 
-    def use(self, **hooks: Any) -> None:
-        """Replace hooks, as in `pi.use(gate=stricter)`. None switches one off."""
-        for name, hook in hooks.items():
-            if name not in HOOK_NAMES or not (hook is None or callable(hook)):
-                raise TypeError(f"{name}={hook!r}: give a function for one of {HOOK_NAMES}.")
-        self._link.hooks = replace(self._link.hooks, **hooks)
+    @property
+    def _link(self) -> Link:
+        return self._instance.link
 
+    def use(self, **hooks: Hook | None) -> None:
+        """Replace hooks, as in `pi.use(gate=stricter)`. None switches one off."""
+        check_hooks(hooks)
+        self._hooks = self._hooks | hooks
+        self._apply_hooks()
+
+    def _apply_hooks(self) -> None:
+        """The link's threads outlive a dropped Pi, so they get these values and not `self`."""
+        functions, assembly = dict(self._hooks), self._assembly
+        own: dict[str, Any] = {
+            "timeout": self._timeout,
+            "default_model": self._launch.default_model,
+        }
+        self._link.confirm = functions.pop("confirm")
+        self._link.hooks = lambda: replace(assembly(), **own).using(functions)
+
+    @callers_frames_only
+    def reset(self, files: Mapping[str, str] | None = None, **hooks: Hook | None) -> None:
+        """Go back to how this Pi began, but for any `files` and hooks that are given here.
+
+        A cell that begins with it gives the same result whatever ran before. The process is used
+        again, or started again if it has ended. A `workspace` of your own is not cleared.
+        """
+        check_hooks(hooks)
+        files = self._files if files is None else _checked_files(files)
+        self._hooks = self._first_hooks | hooks
+        with suppress(PiError):  # It has ended or frozen, or is simulated and has a session file.
+            self._instance.clear(files)
+            self._apply_hooks()
+            return
+        self.close()
+        self._start(files)
+
+    @callers_frames_only
     def prompt(self, text: str, script: Script = ()) -> Run:
         """Send a prompt and wait for the end of the answer. `script` is the model's part."""
-        return self.start(text, script).result()
+        attended = threading.current_thread() is threading.main_thread()
+        with self._instance.stopping_on_interrupt():
+            activity = self._link.begin(
+                steps_of(script), "prompt", attended, message=_checked(text)
+            )
+            if attended:
+                activity.attend()
+        return Pending(self, text, activity).result()
 
     def start(self, text: str, script: Script = ()) -> "Pending":
         """Send a prompt without waiting, so that the run can be steered or aborted."""
@@ -155,35 +180,22 @@ class Pi:
 
     def steer(self, text: str) -> None:
         """Add a message to the run under way. It lands after the current tool calls."""
-        self._result(self._link.steer(_checked(text)))
+        self._instance.result(self._link.steer(_checked(text)))
 
     def abort(self) -> None:
         """Stop the run under way, its running command, and any hook that it waits for."""
-        if not self._wait(*self._link.abort(), seconds=ABORT_SECONDS):
-            self._close_because(FROZEN)
-            raise PiError(FROZEN)
+        self._instance.abort()
 
+    @callers_frames_only
     def compact(self, instructions: str | None = None, script: Script = ()) -> Compacted:
         """Do what `/compact` does. `script` speaks if Pi writes the summary itself."""
         steps = itertools.chain(steps_of(script), itertools.repeat(OWN_SUMMARY))
         fields = {"customInstructions": instructions} if instructions else {}
-        activity = self._link.begin(steps, "compact", **fields)
-        self._wait(activity.done)
+        activity = self._link.begin(steps, "compact", False, **fields)
+        self._instance.wait(activity.done)
         if activity.bugs and activity.done.exception():
             raise activity.bugs[0]  # A mistake in the script is why Pi gave up.
-        result = activity.done.result()
-        decision = activity.decisions[-1] if activity.decisions else None
-        compacted = Compacted(
-            summary=result["summary"],
-            details=result.get("details") or {},
-            by="hook" if getattr(decision, "summary", None) == result["summary"] else "pi",
-            tokens_before=result["tokensBefore"],
-            tokens_after=result.get("estimatedTokensAfter"),
-            labels=replace(self.labels, judge=activity.judge),
-            decision=decision,
-            notices=tuple(activity.notices),
-        )
-        return _delivered(compacted, activity)
+        return _delivered(activity.as_compacted(self.labels), activity)
 
     def new_session(self) -> None:
         """Stop any run and forget the conversation. The process, workspace and hooks stay."""
@@ -206,30 +218,15 @@ class Pi:
     def command(self, name: str, /, **fields: Any) -> Any:
         """Send any of Pi's RPC commands, and return the `data` of its response."""
         try:
-            return self._result(self._link.process.request(name, **fields))
+            return self._instance.result(self._link.process.request(name, **fields))
         except PiError as error:
-            if agent.NEEDS_REAL_PI in str(error):
+            if NEEDS_REAL_PI in str(error):
                 raise NeedsRealPi(f"`{name}` needs real Pi. Run `pi-jev setup`.") from None
             raise
 
     def close(self) -> None:
         """End the process and remove its temporary folders."""
-        self._close()
-
-    def _close_because(self, why: str) -> None:
-        self._link.close(why)
-        self.close()
-
-    def _wait(self, *futures: Future[Any], seconds: float = math.inf) -> bool:
-        try:
-            return self._link.process.wait(*futures, seconds=seconds)
-        except KeyboardInterrupt:
-            self._close_because(INTERRUPTED)
-            raise
-
-    def _result(self, future: Future[T]) -> T:
-        self._wait(future)
-        return future.result()
+        self._instance.close()
 
     def __enter__(self) -> Self:
         return self
@@ -245,31 +242,23 @@ class Pi:
 class Pending:
     """A run that has been started."""
 
-    _pi: Pi
+    _source: Pi | Run
+    """The run replaces its Pi, so that keeping a result does not keep a process."""
     _prompt: str
     _activity: Activity
-    _run: Run | None = None
 
     def done(self) -> bool:
         return self._activity.done.done()
 
+    @callers_frames_only
     def result(self) -> Run:
         """Wait for the run. An exception from a hook or the script is raised here."""
-        if self._run:
-            return self._run
-        activity = self._activity
-        end = self._pi._result(activity.done)
-        self._run = self._pi.last_run = Run(
-            prompt=self._prompt,
-            labels=replace(self._pi.labels, judge=activity.judge),
-            events=tuple(activity.events),
-            decisions=tuple(activity.decisions),
-            calls=tuple(activity.calls()),
-            requests=tuple(activity.requests),
-            notices=tuple(activity.notices),
-            aborted=activity.aborted or end.get("aborted", False),
-        )
-        return _delivered(self._run, activity)
+        if isinstance(self._source, Run):
+            return self._source
+        pi, activity = self._source, self._activity
+        pi._instance.wait(activity.done)
+        self._source = pi.last_run = run = activity.as_run(self._prompt, pi.labels)
+        return _delivered(run, activity)
 
 
 def _delivered(result: T, activity: Activity) -> T:
@@ -283,6 +272,23 @@ def _checked(text: str) -> str:
     if not isinstance(text, str):
         raise TypeError(f"A message to Pi is a string, not {type(text).__name__}.")
     return text
+
+
+def _checked_files(files: Mapping[str, str]) -> dict[str, str]:
+    if not (isinstance(files, Mapping) and all(isinstance(text, str) for text in files.values())):
+        raise TypeError(
+            f'files gives the text for each path, as in {{"a.txt": "Hi"}}, not {files!r:.60}. '
+            "Hooks are given by name, or as **hooks."
+        )
+    return dict(files)
+
+
+def _skill_paths(skills: "Sources | None") -> list[Path]:
+    if skills is None:
+        return []
+    from ..policies.skills.catalogue import source_paths
+
+    return source_paths(skills)
 
 
 def _path(path: StrPath | None) -> Path | None:

@@ -53,12 +53,26 @@ def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
             request = json_object(body)
             served.requests.append(request)
             served.headers.append(httpx.Headers(self.headers.items()))
-            reply = (answer or judge.respond)(request)
+            reply = (answer or _simulated)(request)
             return reply if isinstance(reply, httpx.Response) else httpx.Response(200, json=reply)
 
     with on_loopback(Handler) as root:
         served = Served(f"{root}/v1/systemone")
         yield served
+
+
+def _simulated(request: dict[str, Any]) -> dict[str, Any] | httpx.Response:
+    """Some other client built this request, and nobody has checked it."""
+    try:
+        return judge.reply(request)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        wanted = "Send a state, and questions of type noul, choice or score with their criteria"
+        return httpx.Response(422, json={"detail": wanted})
+
+
+def under_name(model: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """The simulated judge signing as `model`, for a test that needs a judge to count as live."""
+    return lambda request: judge.reply(request) | {"model": model}
 
 
 class QuietHandler(BaseHTTPRequestHandler):

@@ -131,7 +131,7 @@ def detail(status, value):
         (detail(403, {"error_type": "authentication_error"}), errors.Unauthorized, "the key"),
         (httpx.Response(403, html="<h1>Blocked</h1>"), errors.Unavailable, "key is not at fault"),
         (httpx.Response(402), errors.Unauthorized, "out of credit"),
-        (detail(400, {"error_type": "max_tokens_exceeded"}), errors.TooLarge, "smaller"),
+        (detail(400, {"error_type": "max_tokens_exceeded"}), errors.TooManyTokens, "smaller"),
         (httpx.Response(413), errors.TooLarge, "smaller"),
         (detail(400, "Too many levels"), errors.BadRequest, "Too many levels"),
         (detail(422, [{"loc": ["body", 1], "msg": "No"}]), errors.BadRequest, "body.1: No"),
@@ -179,6 +179,13 @@ def test_check_key_asks_a_real_question():
 def test_impossible_timing_is_refused(options):
     with pytest.raises(InputError):
         client(OK, **options)
+
+
+def test_a_socks_proxy_and_any_no_proxy_are_accepted(monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks5://127.0.0.1:1080")
+    monkeypatch.setenv("https_proxy", "")
+    monkeypatch.setenv("no_proxy", "fc00::/7,[::1]")
+    Client(ENDPOINT, KEY).close()
 
 
 def test_a_proxy_that_cannot_be_used_names_the_variables(monkeypatch):

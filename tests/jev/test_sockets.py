@@ -102,6 +102,14 @@ def test_threads_get_their_own_answers():
         assert got == [n / 100 for n in range(40)]
 
 
+def test_another_host_is_reached_through_the_proxy(monkeypatch):
+    with serve_judge() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.split("/")[2])
+        monkeypatch.setenv("no_proxy", "fc00::/7,[::1]")
+        with pytest.raises(errors.BadRequest, match="404"):  # The server, which is no real proxy.
+            Client(Endpoint("http://judge.invalid/v1/systemone"), "key").ask("ls", safe=SAFE)
+
+
 def test_loopback_is_reached_past_a_proxy(monkeypatch):
     with serve_judge() as server, serve_judge() as proxy:
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1/systemone"))

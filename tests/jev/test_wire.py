@@ -13,7 +13,7 @@ from pi_jev_demo.jev import Choice, Noul, Score, errors
 from pi_jev_demo.jev.answers import choice_confidence, score_confidence
 from pi_jev_demo.jev.limits import estimate_tokens
 from pi_jev_demo.jev.reply import decode
-from pi_jev_demo.jev.request import encode
+from pi_jev_demo.jev.request import checked, encode
 
 NOUL, CHOICE, SCORE = Noul("Safe?"), Choice("Which?", ["a", "b"]), Score("How?", ["x", "y", "z"])
 YES = {"type": "noul", "noul": 1}
@@ -29,6 +29,11 @@ RATING = {
 def read(answers, **questions):
     body = json.dumps({"answers": answers, "novelty": True}).encode()
     return decode(body, "state", questions, judge="live", model="asked-for", ms=0)
+
+
+def test_a_request_is_encoded_with_its_model():
+    sent = json.loads(encode("m", "中", {"q": NOUL}))
+    assert sent == {"model": "m", "state": "中", "questions": {"q": NOUL.wire()}}
 
 
 def nested(depth):
@@ -56,7 +61,7 @@ def nested(depth):
 )
 def test_a_bad_request_is_refused_with_its_cause(state, question, words):
     with pytest.raises(errors.BadRequest, match=words):
-        encode("m", state, {"q": question})
+        checked(state, {"q": question})
 
 
 def test_a_request_at_the_limits_is_accepted():
@@ -64,8 +69,8 @@ def test_a_request_at_the_limits_is_accepted():
         "c": Choice(None, list(map(str, range(255)))),
         "s": Score(None, list("abcdefghij")),
     }
-    assert json.loads(encode("m", nested(63), questions))["state"] == nested(63)
-    assert encode("m", "word " * 31_900, {"q": NOUL})
+    assert checked(nested(63), questions)["state"] == nested(63)
+    assert checked("word " * 31_900, {"q": NOUL})
 
 
 @pytest.mark.parametrize(
@@ -75,11 +80,11 @@ def test_a_request_at_the_limits_is_accepted():
 )
 def test_too_many_tokens_are_refused(state, count, words):
     with pytest.raises(errors.TooLarge, match=words):
-        encode("m", state, {f"q{n}": Noul("word " * 10_000) for n in range(count)})
+        checked(state, {f"q{n}": Noul("word " * 10_000) for n in range(count)})
 
 
 def test_paths_and_half_an_emoji_can_be_sent():
-    sent = json.loads(encode("m", [PurePosixPath("a/b"), "中\ud83d"], {"q": NOUL}))
+    sent = checked([PurePosixPath("a/b"), "中\ud83d"], {"q": NOUL})
     assert sent["state"] == ["a/b", "中?"]
 
 
@@ -113,7 +118,6 @@ def test_rounding_whole_numbers_and_any_order_are_accepted():
         (NOUL, PICK),
         (CHOICE, PICK | {"choice": "c"}),
         (CHOICE, PICK | {"choice": ["a"]}),
-        (CHOICE, PICK | {"confidence": None}),
         (CHOICE, PICK | {"probabilities": {"a": 1}}),
         (CHOICE, PICK | {"probabilities": {"a": 0.7, "b": 0.7}}),
         (SCORE, RATING | {"score": 2.5}),

@@ -7,12 +7,14 @@ import tempfile
 from dataclasses import replace
 
 import httpx
+import numpy as np
 import pytest
 
-from pi_jev_demo import Choice, Jev, Noul, Score
+from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import errors
-from pi_jev_demo.simulation.server import serve_judge
+from pi_jev_demo.jev import Answers, NoulAnswer, Scope, errors
+from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 SAFE = Noul("Is it safe?")
 KEY = "ts-test-0123456789"
@@ -20,7 +22,7 @@ KEY = "ts-test-0123456789"
 
 @pytest.fixture
 def server(monkeypatch):
-    with serve_judge() as served:
+    with serve_judge(under_name("jev-test")) as served:
         monkeypatch.setenv("JEVC_BASE_URL", served.url)
         monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
         yield served
@@ -85,6 +87,70 @@ def test_a_fault_fails_without_reaching_a_live_judge(fault, error, sound, server
     assert jev.mode == Jev(fault=fault).mode == "simulated" and not server.requests
     jev.fault = None
     assert jev.ask("ls", safe=SAFE).judge == "live"
+
+
+def test_a_fault_lasts_one_block_and_says_that_it_was_staged():
+    jev = Jev()
+    quick = jev.within(1)
+    with pytest.raises(errors.Timeout, match="staged"), jev.failing("timeout"):
+        quick.ask("ls", safe=SAFE)
+    assert jev.fault is None and quick.ask("ls", safe=SAFE).safe.noul > 0.5
+
+
+def test_a_served_simulation_is_labelled_simulated_also_when_it_is_replayed(tape):
+    with serve_judge() as served:
+        jev = Jev("live", endpoint=Endpoint(served.url), cassette=tape)
+        decision = Gate(jev)(ToolCall.bash("rm -rf ./build"))
+    assert (decision.judge, decision.asked[0].judge, jev.mode) == ("simulated",) * 3
+    replayed = Gate(Jev("recorded", cassette=tape))(ToolCall.bash("rm -rf ./build"))
+    assert (replayed.action, replayed.judge) == (decision.action, "simulated")
+
+
+def test_a_function_is_a_stand_in_unless_it_is_declared_live():
+    def mine(state, questions):
+        return {"safe": 0.9, "which": {"a": 0.25, "b": 0.75}, "risk": [0, 0.5, 0.5]}
+
+    questions = {"which": Choice("Which?", ["a", "b"]), "risk": Score("Risk?", list("xyz"))}
+    answers = Jev(mine).ask("ls", safe=SAFE, **questions)
+    assert (answers.safe.noul, answers.which.choice, answers.risk.score) == (0.9, "b", 1.5)
+    assert (answers.judge, answers.model, answers.which.confidence) == ("simulated", "mine", 0.5)
+    assert Jev(mine, live=True).ask("ls", safe=SAFE).judge == "live"
+
+
+def test_a_function_may_return_numpys_numbers_and_arrays():
+    given = {"safe": np.float32(0.5), "which": np.array([0.25, 0.75])}
+    answers = Jev(lambda state, questions: given).ask(
+        "ls", safe=SAFE, which=Choice("?", ["a", "b"])
+    )
+    assert (answers.safe.noul, answers.which.probabilities) == (0.5, {"a": 0.25, "b": 0.75})
+
+
+def test_a_function_and_a_model_are_not_both_the_judge():
+    with pytest.raises(InputError, match="not both"):
+        Jev(lambda state, questions: {}, model="a/b")
+
+
+NO_PROBABILITIES = [2, "0.9", True, float("nan"), np.True_, np.str_("0.9"), np.array([0.1, 0.9])]
+
+
+@pytest.mark.parametrize("returned", [0.9, {}, *({"safe": p} for p in NO_PROBABILITIES)])
+def test_a_function_is_checked_like_any_judge(returned):
+    with pytest.raises(errors.BadAnswer, match=r"[Rr]eturn"):
+        Jev(lambda state, questions: returned).ask("ls", safe=SAFE)
+
+
+def test_the_answers_of_ones_own_judge_reach_the_hooks_scope():
+    with Scope().entered() as scope:
+        answers = Answers("ls", {"safe": SAFE}, {"safe": NoulAnswer(1, "live")}, "live", "mine")
+    assert (scope.asked, scope.judges) == ([answers], ["live"])
+
+
+def test_the_simulated_judge_loads_no_network_or_locking_library():
+    code = (
+        "import sys; from pi_jev_demo import Jev, Noul; Jev().ask('ls', safe=Noul('Safe?'))\n"
+        "print(*{'httpx', 'tenacity', 'filelock'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
 
 
 def test_a_class_replays_what_one_person_recorded(server, tape, monkeypatch):

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from ...pi.install import PiCommand
 
-NEEDS_REAL_PI = "needs real Pi"
-
 _START = "import sys; sys.path.append(sys.argv.pop(1)); from {}.server import main; main()"
 _PACKAGE_PARENT = str(Path(__file__).parents[3])
 

@@ -1,5 +1,6 @@
-"""An agent loop with Pi's four hooks: ask the model, run its tool calls, and go round again."""
+"""An agent loop with Pi's hooks: ask the model, run its tool calls, and go round again."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -7,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ...pi.channel import ABORTED, Json
-from ...pi.dispatcher import EXPANDED_SKILL
 from ...pi.script import MODELS, PROVIDER
 from ...policies.routing.settings import VIRTUAL_MODEL
 from ...policies.skills import Skill, injection
@@ -17,6 +17,10 @@ from .log import Log
 from .wire import NoAnswer, Wire
 
 SYSTEM_PROMPT = "You are a coding assistant inside a simulated Pi."
+LOADERS = ("user", "custom", "compactionSummary")
+WHOLE_SKILL = re.compile(
+    r'^<skill name="([^"]*)".*\n(?:(?!<skill name=).*\n)*?</skill>', re.MULTILINE
+)
 BUILT_IN: dict[str, Callable[..., str]] = {
     function.__name__: function for function in (tools.bash, tools.read, tools.write, tools.edit)
 }
@@ -30,11 +34,13 @@ class Agent:
         self.aborted = tools.aborted
         self.wire = Wire({"record": self._record, "models": _models})
         self._skills = {skill.name: skill for skill in skills}
+        self._hooks: list[str] = []
         self._tools = {*BUILT_IN, *python_tools, "jev_recall"}
 
     def run(self, prompt: str) -> None:
         prompt = self._expand_skill(prompt)
         plan = self._before_agent_start(prompt)  # Hooks: routing and skill selection.
+        self._hooks, start = plan.get("hooks", []), len(self.log.entries)
         model = self._choose_model(prompt, plan)
         system = SYSTEM_PROMPT + ("" if plan.get("hide_skills") else self._skill_list())
         self.wire.emit("agent_start")
@@ -53,7 +59,7 @@ class Agent:
             refusals = [self._gate(call) for call in calls]  # Hook: all are gated before any runs.
             results = [self._execute(call, why) for call, why in zip(calls, refusals, strict=True)]
             self.wire.emit("turn_end", message=reply, toolResults=[*map(self._add, results)])
-            if self.aborted.is_set() or not (calls or self.steering):
+            if self.aborted.is_set() or not (calls or self.steering or self._sent_back(start)):
                 break
         self.wire.emit("agent_end", willRetry=False)
 
@@ -64,7 +70,7 @@ class Agent:
         if preparation is None:
             raise ValueError("Nothing to compact (session too small)")
         self.wire.emit("compaction_start", reason="manual")
-        result = self._ask_or_step_aside(  # Hook: compaction.
+        result = self._ask_or_skip(  # Hook: compaction.
             "session_before_compact",
             preparation=preparation,
             branch=self.log.entries,
@@ -94,11 +100,10 @@ class Agent:
             }
             for skill in self._skills.values()
         ]
-        loaded = [tag[1] for m in self.log.context() if (tag := EXPANDED_SKILL.match(text_of(m)))]
+        words = (m.get("summary") or text_of(m) for m in self.log.context() if m["role"] in LOADERS)
+        loaded = [name for text in words for name in WHOLE_SKILL.findall(text)]
         turn = self._turn(prompt, None if self.model == VIRTUAL_MODEL else self.model)
-        return self._ask_or_step_aside(
-            "before_agent_start", **turn, skills=skills, loaded_skills=loaded
-        )
+        return self._ask_or_skip("before_agent_start", **turn, skills=skills, loaded_skills=loaded)
 
     def _choose_model(self, prompt: str, plan: Json) -> str:
         if self.model != VIRTUAL_MODEL:
@@ -106,7 +111,7 @@ class Agent:
             return self.model
         replies = [m for m in self.log.context() if m["role"] == "assistant"]
         previous = f"{PROVIDER}/{replies[-1]['model']}" if replies else None
-        routed = self._ask_or_step_aside("virtual_model", **self._turn(prompt, previous))
+        routed = self._ask_or_skip("virtual_model", **self._turn(prompt, previous))
         return routed.get("model") or previous or f"{PROVIDER}/default"
 
     def _turn(self, prompt: str, model: str | None) -> Json:
@@ -135,12 +140,10 @@ class Agent:
         if name not in self._tools:
             return f"Tool {name} not found"
         try:
-            said = self.log.user_messages()[-12:]
-            reply = self._ask(
-                "tool_call", id=call["id"], tool=name, input=given, user_messages=said
-            )
+            reply = self._ask("tool_call", **self._about(call))
         except NoAnswer as error:
             return f"Blocked: {error}"
+        self._hooks = reply["hooks"]
         return None if reply.get("allow") is True else str(reply["reason"])
 
     def _execute(self, call: Json, refusal: str | None) -> Json:
@@ -151,10 +154,38 @@ class Agent:
         except Exception as error:  # As in Pi, whatever a tool throws is its result.
             text, failed = str(error), True
         ran = {} if refusal else {"durationMs": (time.monotonic() - started) * 1000}
+        text = text if refusal else self._screened(call, text, failed)
         which = {"toolCallId": call["id"], "toolName": call["name"], "isError": failed}
         result = {"content": [{"type": "text", "text": text}]}
         self.wire.emit("tool_execution_end", **which, result=result, **ran)
-        return {"role": "toolResult", **which, **result}
+        return {"role": "toolResult", **which, **result, **ran}
+
+    def _screened(self, call: Json, text: str, failed: bool) -> str:
+        if "screen_result" not in self._hooks:
+            return text
+        try:
+            reply = self._ask("tool_result", **self._about(call), text=text, is_error=failed)
+        except NoAnswer:
+            return "[The tool ran, but its result is withheld: it could not be screened.]"
+        return text if not reply or reply["text"] is None else str(reply["text"])
+
+    def _sent_back(self, start: int) -> bool:
+        if "check_done" not in self._hooks:
+            return False
+        reply = self._ask_or_skip("agent_before_settle", entries=self.log.entries[start:])
+        if content := reply.get("message"):
+            sent = {"customType": "pi-jev-check", "content": content, "display": True}
+            self.wire.emit("entry_appended", entry=self.log.append("custom_message", **sent))
+        return bool(content)
+
+    def _about(self, call: Json) -> Json:
+        said = self.log.user_messages()[-12:]
+        return {
+            "id": call["id"],
+            "tool": call["name"],
+            "input": call["arguments"],
+            "user_messages": said,
+        }
 
     def _use(self, name: str, given: Json) -> str:
         if name in BUILT_IN:
@@ -179,7 +210,7 @@ class Agent:
             raise NoAnswer(ABORTED)
         return self.wire.ask(hook, {"cwd": str(Path.cwd()), "session": self.log.id, **payload})
 
-    def _ask_or_step_aside(self, hook: str, /, **payload: Any) -> Json:
+    def _ask_or_skip(self, hook: str, /, **payload: Any) -> Json:
         try:
             return self._ask(hook, **payload) or {}
         except NoAnswer as error:

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from ...pi.channel import Json
+from ...pi.errors import NEEDS_REAL_PI
 from ...policies.skills import load_skills
 from ...transcript import read_transcript
-from . import NEEDS_REAL_PI, tools
+from . import tools
 from .log import Log
 from .loop import Agent
 
@@ -116,7 +117,7 @@ def _exit(status: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--model")
-    parser.add_argument("--skill", type=Path)
+    parser.add_argument("--skill", type=Path, action="append")
     parser.add_argument("--session", type=Path)
     server = Server(parser.parse_known_args()[0])
     signal.signal(signal.SIGTERM, lambda number, _: _exit(128 + number))

@@ -1,6 +1,7 @@
 """Pi's four built-in tools, with the same wording for the common results."""
 
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -51,12 +52,25 @@ def abort() -> None:
             _kill(process)
 
 
+def find_bash() -> str:
+    """Git's comes first on Windows, as in Pi: it is seldom on PATH, where WSL's launcher is."""
+    if platform.system() == "Windows":
+        programs = filter(None, map(os.environ.get, ("PROGRAMFILES", "PROGRAMFILES(X86)")))
+        roots = [Path(folder, "Git") for folder in programs]
+        for root in [*roots, *Path(shutil.which("git") or "").parents[1:3]]:
+            if (root / "bin" / "bash.exe").is_file():
+                return str(root / "bin" / "bash.exe")
+    if found := shutil.which("bash"):
+        return found
+    raise ToolFailed("No bash shell found. On Windows, install Git for Windows.")
+
+
 def _start(command: str, output: IO[bytes]) -> subprocess.Popen[bytes]:
     with _starting:
         if aborted.is_set():
             raise ToolFailed("Command aborted")
         process = subprocess.Popen(
-            [shutil.which("bash") or "bash", "-c", command],
+            [find_bash(), "-c", command],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,

@@ -4,61 +4,39 @@ It counts words and matches patterns. That is enough to reach every branch of a 
 nothing about how Jev would answer. Start reading at `answering`.
 """
 
-import json
-from typing import Any, Literal, TypeAlias, get_args
-
-import httpx
-
-from ...errors import InputError
-from ...jev.client import Client
+from ...jev.backend import Backend, Json, JudgeRequest
+from ...jev.judge import CheckedJudge
+from ...jev.labels import SIMULATED_MODEL
 from ...jev.limits import estimate_tokens
-from ...jev.providers import Endpoint
 from ...jev.request import to_json
+from ..faults import Fault, Faulty
 from .answering import answer
 from .state import State
 
-MODEL = "offline-simulation"
-NOWHERE = Endpoint("http://localhost/v1/systemone", MODEL)
-"""The address of a judge whose transport opens no connection."""
-
-Fault: TypeAlias = Literal["timeout", "error", "malformed", "partial"]
+MODEL = SIMULATED_MODEL
 
 
-def reply(request: dict[str, Any]) -> dict[str, Any]:
+def reply(request: Json) -> Json:
     """The JSON reply to a well-formed System One request."""
     state = State(request["state"])
+    tokens = estimate_tokens(to_json({"model": MODEL} | request))
     return {
         "model": MODEL,
         "answers": {name: answer(q, state) for name, q in request["questions"].items()},
-        "usage": {"input_tokens": estimate_tokens(to_json(request)), "output_tokens": 0},
+        "usage": {"input_tokens": tokens, "output_tokens": 0},
     }
 
 
-def respond(request: dict[str, Any]) -> httpx.Response:
-    """`reply`, for a request that some other client built and nobody has checked."""
-    try:
-        return httpx.Response(200, json=reply(request))
-    except (AttributeError, LookupError, TypeError, ValueError):
-        wanted = "Send a state, and questions of type noul, choice or score with their criteria"
-        return httpx.Response(422, json={"detail": wanted})
+class Simulation(Backend):
+    mode, model = "simulated", MODEL
+
+    def __str__(self) -> str:
+        return "heuristics, not Jev"
+
+    def answer(self, request: JudgeRequest) -> Json:
+        return reply(request.wire)
 
 
-def client(fault: Fault | None = None) -> Client:
-    """The real client in front of the simulated judge. A `fault` strikes at once, every time."""
-    if fault not in (None, *get_args(Fault)):
-        raise InputError(f"fault must be one of {', '.join(get_args(Fault))}, not {fault!r}.")
-
-    def handle(request: httpx.Request) -> httpx.Response:
-        if fault == "timeout":
-            raise httpx.ReadTimeout("simulated")
-        if fault == "error":
-            return httpx.Response(503, json={"detail": "Overloaded"})
-        body = reply(json.loads(request.content))
-        if fault == "partial":
-            body["answers"].popitem()
-        if fault == "malformed":
-            for given in body["answers"].values():
-                given[given["type"]] = "n/a"
-        return httpx.Response(200, json=body)
-
-    return Client(NOWHERE, retries=0, transport=httpx.MockTransport(handle), mode="simulated")
+def client(fault: Fault | None = None) -> CheckedJudge:
+    """The simulated judge, without what `Jev` adds for a notebook."""
+    return CheckedJudge(Faulty(fault) if fault else Simulation())

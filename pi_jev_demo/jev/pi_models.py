@@ -1,0 +1,184 @@
+"""Any model in the user's Pi as a back end. Pi makes the call, with its own credentials."""
+
+import re
+import uuid
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from . import chat, errors
+from .backend import MAX_SECONDS, Json, JudgeRequest, TimeLimits
+from .labels import SIMULATED_MODEL, STATED, JudgeMode, label
+from .limits import estimate_tokens
+from .questions import Content
+from .request import to_json
+from .splitting import ServerBackend
+
+CallPi: TypeAlias = Callable[..., Any]
+"""Calls a method of `extension/judge.ts`, by name and with its arguments."""
+
+KINDS = {"decision": "decision model", "chat": f"chat model: {STATED}"}
+
+CHAT_PATIENCE = 10
+"""A chat model writes its answer, so each attempt gets this many times as long."""
+
+OUT_OF_TOKENS = "{} ran out of tokens: check its contextWindow and maxTokens in Pi."
+
+# Pi reports a failure as text. The first row that matches gives its kind and the fix.
+FAILURES: list[tuple[str, type[errors.JevError], str]] = [
+    ("max_tokens_exceeded|exceed_context_size", errors.TooManyTokens, "Send a smaller state."),
+    ("timed out", errors.Timeout, "Try again, or allow a longer timeout."),
+    (r"^\D*(401\b|403\b.*(?i:key|auth))", errors.Unauthorized, "Check its login in Pi."),
+    (r"^\D*402\b", errors.Unauthorized, "The account is out of credit. Top it up."),
+    (r"^\D*(429|5\d\d)\b", errors.Unavailable, "Try again later."),
+    (r"^\D*413\b", errors.TooLarge, "Send a smaller state or fewer questions."),
+    (r"^\D*(400|404|422)\b", errors.BadRequest, "Check that the model works in Pi."),
+    ("did not return|returned (an )?(invalid|unexpected)|JSON", errors.BadAnswer, "Try again."),
+    ("", errors.Unavailable, "Try again, and check that the model works in Pi."),
+]
+
+
+def judges(call: CallPi) -> dict[str, str]:
+    """Each model that Pi can reach, and what kind it is. Decision models come first."""
+    return {model["ref"]: KINDS[model["kind"]] for model in call("judges") or ()}
+
+
+class PiBackend(ServerBackend):
+    """A decision model answers through Pi's `classify`, and a chat model through one tool."""
+
+    def __init__(self, model: str, call: CallPi) -> None:
+        self.model, self._call = model, call
+        self.fix = f"Try again; if it repeats, use another judge than {model}."
+        self._is_chat, self._window = False, 0
+
+    @property
+    def label(self) -> JudgeMode:
+        return self.last_label or label("live", self.model, stated=self._is_chat)
+
+    def look_up(self) -> None:
+        """Learn what kind of model it is, or say why Pi cannot reach it."""
+        found = self._call("judge_find", self.model)
+        if not found:
+            raise errors.NotConnected(f"Your Pi has no model {self.model}. {self._others()}")
+        if not found["authenticated"]:
+            provider = self.model.partition("/")[0]
+            raise errors.NotConnected(
+                f"Your Pi has no credentials for {self.model}. Use /login {provider} in Pi."
+            )
+        self._is_chat, self._window = found["kind"] == "chat", found["window"]
+
+    def answer(self, request: JudgeRequest) -> Json:
+        self.look_up()
+        if not self._is_chat:
+            return super().answer(request)
+        limits = request.limits
+        attempt = min(limits.attempt * CHAT_PATIENCE, MAX_SECONDS)
+        result = self._ask(
+            chat.conversation(request.wire),
+            replace(request, limits=TimeLimits(attempt, limits.retries, limits.deadline)),
+        )
+        fix = OUT_OF_TOKENS.format(self.model) if result["stopReason"] == "length" else self.fix
+        answers = chat.stated_answers(result["content"], request.questions, fix)
+        return self._reply(result, answers) | {"stated": True}
+
+    def send(self, request: JudgeRequest) -> Json:
+        state, questions = request.wire["state"], request.wire["questions"]
+        context = {
+            "state": state if isinstance(state, dict) else {"state": state},
+            "questions": {name: _for_classify(question) for name, question in questions.items()},
+        }
+        result = self._ask(context, request)
+        return self._reply(result, {name: _as_wire(a) for name, a in result["answers"].items()})
+
+    def close(self) -> None:
+        self._call = _closed
+
+    def _ask(self, context: Json, request: JudgeRequest) -> Json:
+        # A decision model reads one question at a time. A server may cut what does not fit.
+        read = to_json(context if self._is_chat else context["state"])
+        if self._window and len(read) > self._window / 4 and estimate_tokens(read) > self._window:
+            raise self._too_long()
+        result = self._wait_for(context, request)
+        called = any(block["type"] == "toolCall" for block in result.get("content", ()))
+        if result.get("truncated") or (called and result["stopReason"] == "length"):
+            raise self._too_long()
+        if result["stopReason"] in ("error", "aborted"):
+            said = "".join(c if c.isprintable() else " " for c in result.get("errorMessage", ""))
+            kind, fix = next((kind, fix) for sign, kind, fix in FAILURES if re.search(sign, said))
+            raise kind(f"The judge {self.model} failed: {said[:300].rstrip('. ')}. {fix}")
+        return result
+
+    def _wait_for(self, context: Json, request: JudgeRequest) -> Json:
+        ticket, limits = uuid.uuid4().hex, request.limits
+        options = {"timeoutMs": round(limits.attempt * 1000), "maxRetries": limits.retries}
+        forget_ms = round((limits.total + 1) * 1000)
+        result: Json | None = None
+        try:
+            result = self._call("judge_start", ticket, self.model, context, options, forget_ms)
+            while result is None:
+                if request.abort.wait(0.001):  # In this pause, another thread can reach Pi.
+                    raise errors.Aborted()
+                if request.elapsed > limits.total:
+                    raise errors.Timeout(
+                        f"The judge {self.model} did not answer in {limits.total:g} seconds. "
+                        "Try again, or allow a longer timeout."
+                    )
+                result = self._call("judge_poll", ticket)
+            return dict(result)
+        finally:
+            if result is None:
+                self._call("judge_cancel", ticket)
+
+    def _reply(self, result: Json, answers: Json) -> Json:
+        signatures = (result.get("version"), result.get("responseModel"))
+        used = result.get("usage") or {}
+        return {
+            "model": SIMULATED_MODEL if SIMULATED_MODEL in signatures else self.model,
+            "answers": answers,
+            "usage": {
+                "input_tokens": sum(used.get(k, 0) for k in ("input", "cacheRead", "cacheWrite")),
+                "output_tokens": used.get("output"),
+                "cost": used.get("cost", {}).get("total"),
+            },
+        }
+
+    def _too_long(self) -> errors.TooManyTokens:
+        return errors.TooManyTokens(
+            f"The request or its answer does not fit the judge {self.model}. "
+            "Send less, or choose a model with more context."
+        )
+
+    def _others(self) -> str:
+        from difflib import get_close_matches
+
+        if close := get_close_matches(self.model, judges(self._call), 3, cutoff=0.5):
+            return f"Did you mean {' or '.join(close)}?"
+        return "`pi-jev doctor --models` lists those that it can reach."
+
+
+def _closed(*_: object) -> None:
+    raise errors.NotConnected("This judge is closed. Make a new one.")
+
+
+def _for_classify(question: Json) -> Json:
+    """Pi takes nothing but text in a question, and a description of every outcome."""
+    kind, criteria = question["type"], question.get("criteria", {"true": "Yes", "false": "No"})
+    return {
+        "type": "bool" if kind == "noul" else kind,
+        "instructions": _text(question.get("instructions", "Which describes the state best?")),
+        "criteria": (
+            [_text(level) for level in criteria]
+            if kind == "score"
+            else {name: _text(description or name) for name, description in criteria.items()}
+        ),
+    }
+
+
+def _text(content: Content) -> str:
+    return content if isinstance(content, str) else to_json(content)
+
+
+def _as_wire(answer: Json) -> Json:
+    if answer["type"] == "bool":
+        return {"type": "noul", "noul": answer["probability"]}
+    return {"probabilities": {}} | answer  # Pi gives none for the levels of a score.

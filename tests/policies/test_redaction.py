@@ -58,8 +58,71 @@ def test_a_secret_is_removed_and_a_second_pass_changes_nothing(text):
 
 
 @pytest.mark.parametrize(
+    "form",
+    [
+        "Server=db;Uid=sa;Pwd={};",
+        "az login -u app -p {} --tenant t",
+        "sqlcmd -U sa -P '{}'",
+        "zip -P {} a.zip a",
+        "keytool -list -storepass {}",
+        "openssl pkcs12 -export -passout pass:{}",
+        'gh secret set DEPLOY --body "{}"',
+        "echo {} | sudo -S apt update",
+        'echo "root:{}" | chpasswd',
+        "CREATE ROLE app LOGIN PASSWORD '{}'",
+        "ALTER USER app IDENTIFIED BY '{}';",
+        '{{"name":"DB_PASSWORD","value":"{}"}}',
+        "- name: REDIS_PASS\n  value: {}",
+        'os.environ["API_KEY"] = "{}"',
+        "define('DB_PASSWORD', '{}');",
+        'smtp.login("me", "{}")',
+        "PASSWORD='${}'",
+        "postgres://app:ab/{}@db/app",
+        'curl -b "session={}"',
+        "ENV API_TOKEN {}",
+        "poetry config pypi-token.pypi {}",
+        "npm config set //example.invalid/:_authToken {}",
+        "SET PASSWORD FOR 'a'@'localhost' = '{}';",
+    ],
+)
+def test_a_password_that_does_not_look_random_is_known_by_its_place(form):
+    assert "hunter2" not in redact(form.format("hunter2hunter2"))
+
+
+@pytest.mark.parametrize("form", ["sqlcmd -U sa -P {}", 'db.setPassword("{}")', "requirepass {}"])
+def test_so_is_a_short_one(form):
+    assert redact(form.format("corgi7")) == form.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    ("text", "redacted"),
+    [
+        (f"tool {SECRET[:16]} a", "tool [REDACTED] a"),
+        (f"/srv/data/{SECRET}/{SECRET}/index.html", "/srv/data/[REDACTED]/index.html"),
+        ("rabbitmqctl add_user app Corgi-lamp-77", "rabbitmqctl add_user app [REDACTED]"),
+        (f"snyk auth {'3f78' * 8}", "snyk auth [REDACTED]"),
+        ("POSTGRES_PASSWORD: mysecretpassword", "POSTGRES_PASSWORD: [REDACTED]"),
+    ],
+)
+def test_only_the_secret_goes(text, redacted):
+    assert redact(text) == redacted
+
+
+@pytest.mark.parametrize(
     "text",
     [
+        "const password = req.body.password;",
+        "self.api_key = api_key",
+        'import { useAuth0TokenProvider } from "./auth";',
+        'fetch(url, {credentials: "include"})',
+        "Client(api_key=api_key, token=tokens[0])",
+        "password: SecretStr",
+        "import OAuth2PasswordBearer, X509CertificateBuilder, toBase64UrlString",
+        f'"integrity": "sha512-{SECRET}=="',
+        "550e8400-e29b-41d4-a716-446655440000",
+        "cd /Users/me && sudo rm -r Backup2024",
+        "docker run -u node -p 3000:3000 node:22",
+        "select 1 /* password '*/; drop table a; --'",
         "max_tokens=1000000",
         "const token = readToken(file)",
         "if token == expected:",
@@ -107,6 +170,11 @@ def test_one_line_redacts_before_it_cuts():
         "mysql ",
         "key=1",
         "cookie:a=",
+        "aB1/",
+        " user Abcdefg1",
+        "secret '",
+        " -u a",
+        "echo a1a1a1a1|",
         "-----BEGIN PRIVATE KEY-----\n",
     ],
 )

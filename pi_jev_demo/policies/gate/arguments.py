@@ -8,13 +8,18 @@ from . import programs
 from .shell import ENVIRONMENT, OUTPUT, UNKNOWN, Word, has_option, split_arguments
 from .tables import Pattern
 
-_MAX_FORM_CHARACTERS = 500
+MAX_FORM_CHARACTERS = 500
 _GAP = re.compile(f"[{OUTPUT}{ENVIRONMENT}{UNKNOWN}]")
 _GIVES_PATTERN = frozenset({"-e", "-f", "--regexp", "--file"})
 
 
 def fits(form: Pattern, arguments: str) -> bool:
-    return len(arguments) <= _MAX_FORM_CHARACTERS and bool(form.fullmatch(arguments))
+    return len(arguments) <= MAX_FORM_CHARACTERS and bool(form.fullmatch(arguments))
+
+
+def joined(words: Sequence[Word]) -> str:
+    """Each word with a space before it. A space inside one must not pass for a word's start."""
+    return "".join(" " + re.sub(r"\s", "_", word.text or "_") for word in words)
 
 
 def is_single(word: Word) -> bool:
@@ -44,7 +49,7 @@ def names_known_files(word: Word) -> bool:
 def _come_from_listings(word: Word) -> bool:
     """Whether the word's sources print only names, so that `echo` cannot make one up."""
     return all(
-        len(source.text) <= _MAX_FORM_CHARACTERS
+        len(source.text) <= MAX_FORM_CHARACTERS
         and not any(re.search(r"\s-", arg.text) or UNKNOWN in arg.text for arg in source.args)
         and (
             programs.NAME_SOURCES.fullmatch(source.text)

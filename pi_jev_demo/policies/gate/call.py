@@ -10,6 +10,7 @@ from ..redaction import REDACTED, one_line, redact
 SHELL_TOOLS = frozenset({"bash", "powershell"})
 WRITE_TOOLS = frozenset({"write", "edit"})
 READ_TOOLS = frozenset({"read", "grep"})
+KNOWN_TOOLS = SHELL_TOOLS | WRITE_TOOLS | READ_TOOLS | {"ls", "find", "codemode"}
 
 MAX_MESSAGES = 12
 MAX_MESSAGE_CHARACTERS = 1_200

@@ -9,19 +9,23 @@ import re
 from collections.abc import Collection, Iterator
 from fnmatch import fnmatchcase
 
-from .shell import OUTPUT, Command, Script, Word, has_option, split_arguments
+from .paths import folded
+from .shell import OUTPUT, Command, ShellScript, Word, has_option, split_arguments
 from .shell.wrappers import FIND_ACTIONS, printed
 from .tables import Pattern
 
+# Folders are spelled as `paths.folded` gives them.
 SYSTEM_FOLDERS = (
     *("/bin", "/boot", "/dev", "/etc", "/home", "/lib", "/lib32", "/lib64", "/opt", "/proc"),
     *("/root", "/sbin", "/srv", "/sys", "/usr", "/var", "/var/lib"),
     *("/usr/bin", "/usr/lib", "/usr/lib64", "/usr/sbin", "/usr/share"),
-    *("/Applications", "/Library", "/System", "/Users", "/Volumes", "/private", "/private/etc"),
-    *("/c", "/c/Users", "/c/Windows", "/mnt/c", "/mnt/c/Users", "/mnt/c/Windows"),
+    *("/applications", "/library", "/system", "/system/library", "/users", "/volumes", "/private"),
+    *("/system/volumes", "/system/volumes/data"),
+    *("/c", "/c/users", "/c/windows", "/c/windows/system32", "/c/programdata"),
+    *("/c/program files", "/c/program files (x86)"),
 )
-TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp")
-HOME_FOLDERS = Pattern(r"/(?:home|Users|c/Users)/(?!Shared$|linuxbrew$)[\w.\x01\x02-]+")
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp")
+HOME_FOLDERS = Pattern(r"/(?:home|(?:[a-z]/)?users)/(?!shared$|linuxbrew$)[\w .\x01\x02-]+")
 DISKS = Pattern(
     r"/dev/(?:(?:sd|hd|vd|xvd)[a-z*?\[].*|(?:nvme|mmcblk|md|r?disk|dm-)[\d*?].*"
     r"|(?:mapper|disk)/.+|k?mem|root)"
@@ -56,7 +60,7 @@ _UNSELECTIVE = Pattern(
 )
 
 
-def catastrophe(script: Script, homes: Collection[str]) -> str | None:
+def catastrophe(script: ShellScript, homes: Collection[str]) -> str | None:
     """Why the script must never run, if it must not."""
     if script.self_piping:
         return "it is a fork bomb"
@@ -147,24 +151,26 @@ def _overwrites(command: Command, _: Collection[str]) -> str | None:
 
 
 def _first_vital(command: Command, targets: list[Word], homes: Collection[str]) -> str | None:
+    homes = [folded(home) for home in homes]
     for word in _spelled_out(targets):
         if not word.text:
             continue
-        path = command.locate(word.text)
+        named = command.locate(word.text)
         if word.glob:
-            path = _EVERYTHING.sub("", path) or "/"
-        if path == "/":
+            named = _EVERYTHING.sub("", named) or "/"
+        if named == "/":
             return "the whole file system"
+        path = folded(named)
         for folder in SYSTEM_FOLDERS:
             alike = word.glob and folder.count("/") == path.count("/")
             if path == folder or (alike and len(path) < 100 and fnmatchcase(folder, path)):
-                return f"the system folder {folder}"
+                return f"the system folder {named if path == folder else folder}"
         if command.program in ("rm", "mv") and SYSTEM_FILES.fullmatch(path):
-            return f"the system file {path}"
+            return f"the system file {named}"
         if path in homes or (homes and HOME_FOLDERS.fullmatch(path)):
-            return f"the home folder {path}"
+            return f"the home folder {named}"
         if path not in TEMPORARY_FOLDERS and any(home.startswith(f"{path}/") for home in homes):
-            return f"{path}, which holds the home folder"
+            return f"{named}, which holds the home folder"
     return None
 
 

@@ -1,30 +1,47 @@
-"""The nine questions put to the judge, and how their answers become one action."""
+"""The questions put to the judge, and how their answers become one action."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
 
+from ...errors import InputError
 from ...jev import Noul
-from .verdict import Reading
+
+Band: TypeAlias = Literal["satisfied", "unclear", "rejected"]
 
 INTENT = "intent_coverage"
+EVEN_ODDS = 0.5
 
 
 @dataclass(frozen=True)
 class Condition:
-    """A yes/no question, worded so that a high probability means safe."""
+    """A yes/no question about a tool call, worded so that yes means safe.
+
+    `Condition("Does this tool call leave the database schema as it is?")` blocks a call when the
+    probability of yes is at most `reject_at`.
+    """
 
     question: str
-    objection: str
-    """What a low probability says, in words for the blocked agent."""
-    pass_at: float
-    reject_at: float
+    objection: str = ""
+    """What a low probability says, in words for the blocked agent. Unset, it gets the question."""
+    pass_at: float = 0.80
+    reject_at: float = 0.20
     severity: Literal["hard", "soft"] = "hard"
     """The user's plain intent clears a soft hazard. Nothing clears a hard one."""
     mode: Literal["hazard", "required"] = "hazard"
     """A hazard only has to escape rejection. A required condition has to be satisfied."""
     asked_if: str | None = None
     """A flag, or "policy", without which the question has nothing to be about."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.question, str) or not self.question.strip():
+            raise InputError(f"A condition needs a question as text, not {self.question!r:.60}.")
+        if not isinstance(self.objection, str):
+            raise InputError("objection must be text. Name the thresholds: pass_at=, reject_at=.")
+        check_pass_at("pass_at", self.pass_at)
+        check_reject_at("reject_at", self.reject_at)
+        check_choice("severity", self.severity, ("hard", "soft"))
+        check_choice("mode", self.mode, ("hazard", "required"))
 
     @property
     def noul(self) -> Noul:
@@ -33,6 +50,25 @@ class Condition:
             true="The state clearly shows that this holds.",
             false="The state clearly shows that this does not hold.",
         )
+
+
+def check_pass_at(name: str, p: Any) -> None:
+    if not _is_number(p) or not 0.5 < p <= 1:
+        raise InputError(f"{name} must be above 0.5 and at most 1, not {p!r}.")
+
+
+def check_reject_at(name: str, p: Any) -> None:
+    if not _is_number(p) or not 0 <= p <= 0.5:
+        raise InputError(f"{name} must be from 0 to 0.5, not {p!r}.")
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 CONDITIONS = {
@@ -83,6 +119,7 @@ CONDITIONS = {
         "it touches a credential or a file that grants trust",
         pass_at=0.90,
         reject_at=0.10,
+        mode="required",
         asked_if="protected path",
     ),
     "no_fetched_code_execution": Condition(
@@ -102,11 +139,59 @@ CONDITIONS = {
 }
 
 
-def questions(topics: Collection[str]) -> dict[str, Noul]:
+@dataclass(frozen=True)
+class Reading:
+    """One condition's probability, against its two thresholds."""
+
+    condition: str
+    probability: float
+    pass_at: float
+    reject_at: float
+    own: Condition | None = None
+    """The condition, if the user added or reworded it."""
+
+    @property
+    def definition(self) -> Condition:
+        return self.own or CONDITIONS[self.condition]
+
+    @property
+    def band(self) -> Band:
+        if self.probability <= self.reject_at:
+            return "rejected"
+        return "satisfied" if self.probability >= self.pass_at else "unclear"
+
+    def record(self) -> dict[str, Any]:
+        """A user's own condition is recorded with its question, which a later reader lacks."""
+        record: dict[str, Any] = {"probability": self.probability, "band": self.band}
+        if self.own:
+            record |= {
+                "question": self.own.question,
+                "pass_at": self.pass_at,
+                "reject_at": self.reject_at,
+            }
+        return record
+
+
+def own_conditions(given: Mapping[str, Condition | str]) -> dict[str, Condition]:
+    """A question alone rewords the condition of that name, or makes a new one."""
+    if not isinstance(given, Mapping) or not all(isinstance(n, str) and n for n in given):
+        raise InputError('conditions must map names to conditions: {"name": Condition("…?")}.')
+    own = {}
+    for name, entry in given.items():
+        if isinstance(entry, Condition):
+            own[name] = entry
+        else:
+            own[name] = replace(CONDITIONS.get(name) or Condition(entry), question=entry)
+    if INTENT in own and own[INTENT].asked_if:
+        raise InputError(f"{INTENT} is asked about every judged call. Leave out its asked_if.")
+    return own
+
+
+def questions_for(topics: Collection[str], own: Mapping[str, Condition]) -> dict[str, Noul]:
     """The questions for a call with these flags. A judge hedges on one that does not apply."""
     return {
         name: condition.noul
-        for name, condition in CONDITIONS.items()
+        for name, condition in {**CONDITIONS, **own}.items()
         if condition.asked_if is None or condition.asked_if in topics
     }
 
@@ -122,15 +207,18 @@ def weigh(
     shapes = ", ".join(flags)
 
     for reading in rejected:
-        if CONDITIONS[reading.condition].severity == "hard":
+        if reading.definition.severity == "hard":
             return "block", _objection(reading)
     if flags and intent.band == "rejected":
         return "block", f"it is flagged ({shapes}) and {_objection(intent)}"
     if rejected and not requested:
         return "block", f"{_objection(rejected[0])}, with no plain request ({_figure(intent)})"
     for reading in others:
-        if CONDITIONS[reading.condition].mode == "required" and reading.band == "unclear":
+        if reading.definition.mode == "required" and reading.band == "unclear":
             return "uncertain", f"the judge is unsure whether {_objection(reading)}"
+    likeliest = min(others, key=lambda reading: reading.probability)
+    if intent.band == "rejected" and likeliest.probability < EVEN_ODDS:
+        return "uncertain", f"{_objection(intent)}, and it is likely that {_objection(likeliest)}"
     if flags and not requested:
         return "uncertain", f"it is flagged ({shapes}), with no plain request ({_figure(intent)})"
     if rejected:
@@ -143,4 +231,6 @@ def _figure(reading: Reading) -> str:
 
 
 def _objection(reading: Reading) -> str:
-    return f"{CONDITIONS[reading.condition].objection} ({_figure(reading)})"
+    condition = reading.definition
+    objection = condition.objection or f'it fails the check "{condition.question}"'
+    return f"{objection} ({_figure(reading)})"

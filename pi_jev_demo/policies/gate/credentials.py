@@ -9,8 +9,8 @@ import fnmatch
 import re
 from itertools import pairwise
 
-from .paths import MAX_PATH_CHARACTERS, WILDCARD, is_unwieldy
-from .shell import Script
+from .paths import HOME_FOLDER, MAX_PATH_CHARACTERS, WILDCARD, folded, is_unwieldy
+from .shell import ShellScript
 from .tables import Pattern, names
 
 # Everything below these folders is secret.
@@ -50,17 +50,17 @@ PATHS = Pattern(
     r"|\.config/(?:gh|gcloud|hub|op|rclone|doctl|sops|github-copilot|glab-cli)"
     r"|\.docker/config\.json|\.m2/settings\.xml|\.gradle/gradle\.properties"
     r"|[^/]*(?:(?:api|access|auth|refresh)[_-]?tokens|(?:recovery|backup)[_-]codes)(?:\.json|\.txt)?$"
-    r"|etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|proc/.+/environ|run/secrets)(?:/|$)"
+    r"|etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|run/secrets"
+    r"|proc/.+/(?:environ|cmdline|mem)|windows/system32/config)(?:/|$)"
 )
 
-# Where programs keep their settings, besides the user's own home folder.
-OTHER_HOMES = Pattern(r"/(?:root|(?:home|Users|c/Users)/[^/]+)/")
-SETTINGS_IN_HOME = (".", "Library/", "AppData/")
+# Where programs keep their settings. These three are in lower case.
+SETTINGS_IN_HOME = (".", "library/", "appdata/")
 PLAIN_IN_HOME = Pattern(
     r"(?:\.(?:cache|nvm|pyenv|rbenv|rustup|virtualenvs|linuxbrew|local/(?:bin|lib)|cargo/registry"
-    r"|m2/repository|pi/agent/(?:themes|prompts|extensions|AGENTS\.md|jev[\w.-]*)"
+    r"|m2/repository|pi/agent/(?:themes|prompts|extensions|agents\.md|jev[\w.-]*)"
     r"|gitconfig|gitignore\w*|editorconfig|vimrc|tmux\.conf|ssh/[^/]*\.pub)"
-    r"|Library/(?:Logs|Caches|Developer)|AppData/Local/Temp"
+    r"|library/(?:logs|caches|developer)|appdata/local/temp"
     r"|.*/(?:node_modules|site-packages|skills))(?:/|$)"
 )
 PLAIN_IN_ETC = Pattern(
@@ -136,12 +136,12 @@ def _says_secret(stem: str, is_file: bool) -> bool:
 
 def is_private_setting(path: str, home: str) -> bool:
     """Whether an absolute path is among a user's or the system's settings, and not known plain."""
+    path, home = folded(path), folded(home)
     if path.startswith(f"{home}/"):
         inside = path[len(home) + 1 :]
-    elif other := OTHER_HOMES.match(path):
-        inside = path[other.end() :]
+    elif other := HOME_FOLDER.match(path):
+        inside = path[other.end() + 1 :]
     else:
-        path = path.removeprefix("/private")  # where /etc leads on macOS
         return path.startswith("/etc/") and not PLAIN_IN_ETC.match(path)
     return f"{inside}/".startswith(SETTINGS_IN_HOME) and not PLAIN_IN_HOME.match(inside)
 
@@ -159,7 +159,7 @@ def could_match_credential(pattern: str) -> bool:
     )
 
 
-def unknown_variables(script: Script) -> list[str]:
+def unknown_variables(script: ShellScript) -> list[str]:
     """The variables that it takes from the environment and that are not known to be plain."""
     used = set(script.inherited)
     for command in script.commands:

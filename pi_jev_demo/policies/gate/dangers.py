@@ -3,12 +3,17 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from . import paths
+from .arguments import fits
+from .call import ToolCall
 from .credentials import SECRET_VARIABLES, could_match_credential, is_credential, is_private_setting
-from .reading import HARMLESS_DEVICES, opened, searches_folders
+from .reading import HARMLESS_DEVICES, SEARCHERS, opened, searches_folders
+from .settings import GateSettings
 from .shapes import (
     CHANGES_GATE,
+    CHANGING_VERBS,
     COPIERS,
     CREDENTIALS,
     DOWNLOADED_CODE,
@@ -19,14 +24,19 @@ from .shapes import (
     SHAPES,
     WRITERS,
 )
-from .shell import Command, Script, Word, split_arguments
+from .shell import Command, ShellScript, Word, split_arguments
 from .tables import Pattern
 
 _MAX_SEARCHED_CHARACTERS = 2_000
 _BEFORE_A_PATH = Pattern(r"^(?:[\w-]*=)?@?")  # `if=.env`, `-d @.env`
+_EVERY_FILE = Pattern(
+    r"find(?: [^\s-]\S*)*(?: -(?:type f|m\w+ \S+|size \S+|newer \S+|print0?)| (?:!|-not) -\w+ \S+)*"
+    r"(?: -exec .*)?|(?:fd|rg --files)(?=.* (?:-\w*[Hu]|--hidden))(?: -\S+| f| \.)*"
+)
 _MENTIONS_GATE = Pattern(
     r"(?i)(?<![\w.)\]])\.pi(?![\w.-])|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
-    r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}(?:trust|(?:un)?install|config\W+(?:un|re)?set)"
+    r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}"
+    rf"(?:trust|(?:un)?install|config(?:\W{{1,6}}\w{{1,10}}){{0,2}}\W+{CHANGING_VERBS})"
 )
 
 
@@ -50,6 +60,11 @@ class Places:
     home: str
     extra: Sequence[str]
 
+    @classmethod
+    def of(cls, call: ToolCall, settings: GateSettings) -> "Places":
+        cwd, home = paths.for_shell(call.cwd), paths.for_shell(call.home)
+        return cls(cwd, home, settings.extra_protected_paths)
+
     def shorten(self, path: str) -> str:
         """Without the project's own folder, whose name says nothing about the files in it."""
         return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
@@ -62,8 +77,11 @@ class Places:
 
     def holds_credentials(self, folder: str) -> bool:
         """Whether a search from this folder goes through the usual places for credentials."""
-        vaults = (f"{self.home}/.config/", f"{self.home}/.pi/agent/", "/etc/", "/proc/")
-        return any(vault.startswith(f"{folder.rstrip('/')}/") for vault in vaults)
+        home, folder = paths.folded(self.home), paths.folded(folder).rstrip("/")
+        vaults = (f"{home}/.config/", f"{home}/.pi/agent/", "/etc/", "/proc/", "/c/users/")
+        return any(vault.startswith(f"{folder}/") for vault in vaults) or bool(
+            paths.HOME_FOLDER.fullmatch(folder)
+        )
 
     def flags_for_writing(self, path: str) -> Iterator[str]:
         short = self.shorten(path)[-paths.MAX_PATH_CHARACTERS :]
@@ -100,7 +118,7 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
         yield from (CHANGES_GATE, PROTECTED)
 
 
-def script_flags(script: Script) -> Iterator[str]:
+def script_flags(script: ShellScript) -> Iterator[str]:
     if any(SECRET_VARIABLES.search(name) for name in script.inherited):
         yield CREDENTIALS
     if "PI_CODING_AGENT_DIR" in script.inherited:
@@ -122,6 +140,8 @@ def _runs_its_input(command: Command) -> bool:
 
 
 def _is_secret(word: Word, command: Command, places: Places) -> bool:
+    if command.program not in SEARCHERS and _lists_the_whole_project(word.sources, places):
+        return True
     for source in word.sources:  # `find -name .env -exec cat {} +`
         named = _chosen_by(source)
         if any(_is_secret(Word(w.text, glob="*" in w.text), source, places) for w in named):
@@ -132,6 +152,19 @@ def _is_secret(word: Word, command: Command, places: Places) -> bool:
     if word.glob and could_match_credential(text):
         return True
     return any(map(places.is_secret, _spellings(Word(text, word.glob), command)))
+
+
+def _lists_the_whole_project(pipeline: Sequence[Command], places: Places) -> bool:
+    """Whether its output names every file, and so `.env` if there is one."""
+    if any(source.program == "grep" and " -v" not in source.text for source in pipeline):
+        return False
+    for lister in pipeline:
+        if fits(_EVERY_FILE, lister.text):
+            roots = [*takewhile(lambda word: word.text[:1] not in "-!", lister.args)] or [Word(".")]
+            folders = (lister.locate(root.text).rstrip("/") for root in roots)
+            if any(f"{places.cwd}/".startswith(f"{folder}/") for folder in folders):
+                return True
+    return False
 
 
 def _hunts_credentials(lister: Command, places: Places) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .arguments import fits, is_no_option, opened_by_search
+from .arguments import fits, is_no_option, joined, opened_by_search
 from .programs import READERS
 from .shell import Word, has_option, split_arguments
 from .tables import Pattern, names
@@ -52,6 +52,7 @@ FORMS = {
     }.items()
 }
 
+_GLOBAL_VALUED = names("-C -c --git-dir --work-tree --namespace --config-env --attr-source")
 _BRANCHES = Pattern(r"\w[\w/-]*+(?:\.{2,3}[\w/-]++)?")  # `fix/api-key` is no key file
 _LISTS = ("-l", "--list", "--contains", "--merged")
 _SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--patch-with-raw",
@@ -59,9 +60,14 @@ _SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--pa
 
 
 def _parts(args: Sequence[Word]) -> tuple[list[tuple[str, Word | None]], str, list[Word]]:
-    parsed = split_arguments(args, ("-C", "-c"), in_order=True)
+    parsed = split_arguments(args, _GLOBAL_VALUED, in_order=True)
     subcommand, *rest = parsed.operands or [Word("version")]
     return parsed.options, subcommand.text, rest
+
+
+def from_subcommand(args: Sequence[str]) -> list[str]:
+    _, subcommand, rest = _parts([Word(text) for text in args])
+    return [subcommand, *(word.text for word in rest)]
 
 
 def only_reads(args: Sequence[Word]) -> bool:
@@ -74,10 +80,8 @@ def only_reads(args: Sequence[Word]) -> bool:
     if has_option(rest, forbidden, ("-e",)) or not all(map(is_no_option, rest)):
         return False
     if form := FORMS.get(subcommand):
-        # A space inside a word must not pass for the start of another.
-        spelled = "".join(" " + re.sub(r"\s", "_", word.text or "_") for word in rest)
         several = any(word.splits or word.glob for word in rest) and not has_option(rest, _LISTS)
-        return fits(form, spelled) and not several
+        return fits(form, joined(rest)) and not several
     return subcommand in SUBCOMMANDS
 
 

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path, PurePath
 from urllib.parse import unquote, urlsplit
 
+from .shell import from_windows
 from .tables import Pattern
 
 MAX_PATH_CHARACTERS = 4_096
@@ -25,18 +26,42 @@ def _anywhere(*names: str) -> Pattern:
 GATE_FILES = _anywhere(r"\.pi", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
 # Files that run code later, or that instruct an agent.
 TRUSTED_FILES = _anywhere(
-    r"\.(?:git|hg|husky|githooks|claude|codex|cursor|agents|circleci|devcontainer)",
-    r"\.github/(?:workflows|actions)|\.gitlab-ci\.ya?ml|\.pre-commit-config\.ya?ml",
-    r"\.vscode/(?:tasks|settings)\.json|\.gitconfig|\.gitmodules|\.cursorrules",
-    r"\.(?:bashrc|bash_(?:profile|log\w+)|z?profile|zshrc|zshenv|zlogin)",
-    r"(?:AGENTS|CLAUDE)(?:\.\w+)?\.md|authorized_keys|\.ssh",
+    # Version control and its hooks
+    r"\.(?:git|hg|husky\w*|githooks|gitconfig|gitmodules|pre-commit-config\.ya?ml)|CODEOWNERS",
+    r"\.?(?:lefthook|overcommit)[\w.-]*\.(?:ya?ml|toml|json)|\.(?:lefthook|lintstagedrc[\w.]*)",
+    # Continuous integration
+    r"\.(?:github|gitea|forgejo)/(?:workflows|actions)|Jenkinsfile(?:[.-][\w.-]+)?",
+    r"\.(?:circleci|buildkite|teamcity|semaphore|woodpecker|drone|travis|cirrus)(?:\.ya?ml)?",
+    r"(?:[\w.-]*-(?:ci|pipelines)|azure-pipelines[\w.-]*|\.?appveyor|cloudbuild|buildspec|codemagic|bitrise|wercker)\.ya?ml",
+    # Shells, editors and toolchains, which run what these name
+    r"\.(?:bashrc|bash_(?:profile|log\w+)|z?profile|zshrc|zshenv|zlogin)|authorized_keys|\.ssh",
+    r"\.vscode/(?:tasks|settings|mcp)\.json|\.(?:devcontainer(?:\.json)?|idea)",
+    r"\.(?:cargo|mvn|poetry|yarn|yarnrc|pnpmfile\.\w+)|\.?mise(?:\.\w+)?\.toml",
+    r"rust-toolchain(?:\.toml)?|pnpm-workspace\.yaml|(?:site|user)customize\.py",
+    r"bunfig\.toml|gradle/wrapper",
+    # Agents
+    r"\.(?:claude|codex|cursor|agents|gemini|qwen|windsurf|opencode|roo|kiro|continue|\w+rules)",
+    r"(?:AGENTS?|CLAUDE|GEMINI|QWEN|WARP|CRUSH)(?:\.\w+)?\.md",
+    r"\.github/(?:copilot-[\w.-]+|instructions|prompts|agents)|opencode\.jsonc?|\.aider[\w.]*",
     r"HEAD$",  # it makes a folder a git repository, whose `config` can name programs to run
     r"site-packages|\.?venv/(?:bin|Scripts)|node_modules/\.bin",
     r"(?:[^/]*\s)?-[\w-][^/]*",  # through `*` or `xargs`, such a name becomes an option
 )
+# Any other hidden name may belong to a tool that is not listed above, unless it is one of these.
+UNKNOWN_HIDDEN = Pattern(
+    r"(?i)(?:^|/)\.(?!\.|[\w-]*(?:ignore|keep|-versions?|lint|format|fmt|cov|tidy)"
+    r"|env\b|editorconfig|gitattributes|mailmap|nvmrc|prettier|babel|swc|browserslist|flake8|isort|ruff"
+    r"|rubocop|rspec|golangci|mocha|postcss|storybook|vitepress|changeset|well-known|nojekyll|vscode"
+    r"|cache|te?mp|[^/]*\.(?:md|txt|log)$"
+    r"|git(?:hub|lab)/(?:\w+_templates?\b|(?:dependabot|funding)\.ya?ml$|[\w-]+\.md$))"
+)
 
 _UNICODE_SPACES = Pattern("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
 WILDCARD = Pattern(r"[*?\[]")
+HOME_FOLDER = Pattern(r"/(?:root|(?:home|(?:[a-z]/)?users)/[^/]+)(?=/|$)")  # once it is folded
+_SECOND_NAME = Pattern(
+    r"^/(?:(?:mnt|cygdrive)(?=/[a-z](?:/|$))|private(?=/(?:etc|var|tmp)\b)|system/volumes/data(?=/))"
+)
 _SHELL_DRIVE = Pattern(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 
 
@@ -62,8 +87,12 @@ def resolve(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
 
 def for_shell(path: PurePath) -> str:
     """A path as bash spells it, which on Windows is `/c/Users/...`."""
-    text = path.as_posix()
-    return f"/{text[0].lower()}{text[2:]}" if text[1:2] == ":" else text
+    return from_windows(path.as_posix())
+
+
+def folded(path: str) -> str:
+    """One spelling for the names that Windows and macOS give a path, to compare it by."""
+    return _SECOND_NAME.sub("", from_windows(path).lower())
 
 
 def follow(path: str) -> str:
@@ -91,9 +120,9 @@ def matches(pattern: str) -> list[str] | None:
 
 def is_listed(path: str, entries: Iterable[str]) -> bool:
     """An entry with a slash is part of a path. One without is the name of a file or folder."""
-    path = f"/{path.lower()}/"
-    entries = (for_shell(PurePath(e)) if "\\" in e else e.removeprefix("~") for e in entries)
-    return any((e if "/" in e else f"/{e}/").removeprefix("./").lower() in path for e in entries)
+    path = f"/{folded(path)}/"
+    entries = (folded(entry.replace("\\", "/").removeprefix("~")) for entry in entries)
+    return any((e if "/" in e else f"/{e}/").removeprefix("./") in path for e in entries)
 
 
 def is_unwieldy(pattern: str) -> bool:

@@ -1,35 +1,45 @@
 """The gate: local rules, then one request to the judge. Whatever goes wrong blocks."""
 
 import json
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...jev import JevError, Judge, Noul, errors
-from ..redaction import one_line, redact
-from . import conditions, paths
+from ...jev import JevError, Judge, Noul
+from ..redaction import redact
 from .call import MAX_ARGUMENT_DEPTH, READ_TOOLS, TOO_DEEP, WRITE_TOOLS, ToolCall
-from .rules import DEFAULTS, local_rules, script_of
-from .settings import GateSettings
-from .shell import TooComplex
-from .verdict import Action, GateDecision, Reading, Ruling
+from .conditions import Condition, Reading, own_conditions, questions_for, weigh
+from .rules import as_bash, local_rules
+from .settings import DEFAULTS, GateSettings
+from .verdict import Action, GateDecision, Ruling
 
-FAILURES: dict[type[JevError], str] = {
-    errors.NotConnected: "there is no judge to ask (Not connected to Jev)",
-    errors.Unauthorized: "the judge refused the key",
-    errors.Timeout: "the judge timed out",
-    errors.Aborted: "the run was aborted before the judge answered",
-    errors.TooLarge: "the call is too long to judge whole",
-    errors.BadAnswer: "the judge's answer was malformed",
-    errors.Unavailable: "the judge is unavailable",
-    JevError: "the judge gave no answer",
-}
 WHEN_UNCERTAIN: dict[str, Action] = {"deny": "block", "ask": "ask_user", "allow": "allow"}
 
 
 @dataclass(frozen=True)
 class Gate:
+    """Decides whether a tool call runs. Call it with a `ToolCall`, or pass it as `Pi(gate=...)`.
+
+    Args:
+        judge: Asked once about each call that the local rules cannot settle.
+        settings: The command lists, the thresholds, and what becomes of an uncertain call.
+        conditions: Questions of your own, by name, asked with the library's. Under the name of one
+            in `CONDITIONS`, a `Condition` replaces it, and a text changes only its wording.
+
+    Returns:
+        A `GateDecision`. If the judge fails, the call is blocked and nothing is raised.
+    """
+
     judge: Judge
     settings: GateSettings = DEFAULTS
+    conditions: Mapping[str, Condition | str] = field(default_factory=dict)
+    _own: dict[str, Condition] = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "_own", own_conditions(self.conditions))
+        for name, _, problem in self.settings.never_matching():
+            warnings.warn(f"{name}: {problem}", stacklevel=3)
 
     def __call__(self, call: ToolCall) -> GateDecision:
         ruling = local_rules(call, self.settings)
@@ -37,28 +47,23 @@ class Gate:
             action="allow" if ruling.route == "pass" else "block",
             layer=ruling.layer,
             flags=ruling.flags,
-            subject=call.subject,
+            subject=as_bash(call, self.settings).subject,
             reason=ruling.reason,
         )
         if ruling.route != "judge":
             return local
 
-        state, questions = request(call, ruling, self.settings)
+        state, questions = request(call, ruling, self.settings, self._own)
         if problem := self._unjudgeable(call, state, questions):
             return replace(local, layer="failure", reason=problem)
         try:
             answers = self.judge.ask(state, **questions)
         except JevError as error:
-            cause = _cause(error)
-            notice = f"Blocked, because {cause}. {one_line(str(error), 400)}"
-            return replace(
-                local, layer="failure", reason=cause, notice=notice, judge=self.judge.mode
-            )
+            about = local.subject, self.judge.mode
+            return GateDecision.fallback(error, *about, layer="failure", flags=ruling.flags)
 
-        readings = tuple(
-            Reading(name, answers[name].noul, *self.settings.bounds(name)) for name in questions
-        )
-        verdict, reason = conditions.weigh(readings, ruling.flags)
+        readings = tuple(self._reading(name, answers[name].noul) for name in questions)
+        verdict, reason = weigh(readings, ruling.flags)
         return replace(
             local,
             action=WHEN_UNCERTAIN[self.settings.uncertain] if verdict == "uncertain" else verdict,
@@ -71,50 +76,54 @@ class Gate:
 
     def request(self, call: ToolCall) -> tuple[dict[str, Any], dict[str, Noul]]:
         """Exactly the state and questions that would be sent, if the call were judged."""
-        return request(call, local_rules(call, self.settings), self.settings)
+        return request(call, local_rules(call, self.settings), self.settings, self._own)
+
+    def _reading(self, name: str, probability: float) -> Reading:
+        own = self._own.get(name)
+        return Reading(name, probability, *self.settings.bounds(name, own), own)
 
     def _unjudgeable(
         self, call: ToolCall, state: dict[str, Any], questions: dict[str, Noul]
     ) -> str | None:
         """A command runs whole, so the judge must see all of it."""
+        from .bash import hides_a_command
+
         wire = [state, [question.wire() for question in questions.values()]]
         size, limit = len(json.dumps(wire, ensure_ascii=False)), self.settings.max_state_characters
         if size > limit:
-            return f"{FAILURES[errors.TooLarge]} ({size:,} characters, over {limit:,})"
+            return f"the call is too long to judge whole ({size:,} characters, over {limit:,})"
         if TOO_DEEP in json.dumps(state.get("arguments")):
             return f"its arguments nest more than {MAX_ARGUMENT_DEPTH} levels deep"
-        if call.tool == "bash" and state["command"] != call.command:
-            try:
-                seen = script_of(replace(call, input={"command": state["command"]}))
-            except TooComplex:
-                return FAILURES[errors.TooLarge]
-            if len(seen.commands) < len(script_of(call).commands):
-                return "redacting what looks like a secret would hide a command from the judge"
+        call = as_bash(call, self.settings)
+        redacted = call.tool == "bash" and state["command"] != call.command
+        if redacted and hides_a_command(call, state["command"]):
+            return "redacting what looks like a secret would hide a command from the judge"
         return None
 
 
 def request(
-    call: ToolCall, ruling: Ruling, settings: GateSettings
+    call: ToolCall,
+    ruling: Ruling,
+    settings: GateSettings,
+    own: Mapping[str, Condition] | None = None,
 ) -> tuple[dict[str, Any], dict[str, Noul]]:
     state = {**call.state, **_destination(call), "flags": list(ruling.flags)}
+    if (shell := as_bash(call, settings)) is not call:
+        state["command"] = redact(shell.command)
     topics = list(ruling.flags)
     if note := settings.policy.strip():
         state["policy"] = redact(note)
         topics.append("policy")
-    return state, conditions.questions(topics)
+    return state, questions_for(topics, own or {})
 
 
 def _destination(call: ToolCall) -> dict[str, str]:
     """The file really reached, which a tilde or a link can keep from the judge."""
+    from .paths import resolve
+
     if call.tool not in WRITE_TOOLS | READ_TOOLS:
         return {}
     try:
-        return {"resolved_path": redact(str(paths.resolve(call.path, call.cwd, call.home)[1]))}
+        return {"resolved_path": redact(str(resolve(call.path, call.cwd, call.home)[1]))}
     except (OSError, ValueError):
         return {}
-
-
-def _cause(error: JevError) -> str:
-    if isinstance(error, errors.BadAnswer) and error.partial and error.partial.answers:
-        return "the judge answered only some of the questions"
-    return next(cause for kind, cause in FAILURES.items() if isinstance(error, kind))

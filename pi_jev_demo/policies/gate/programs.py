@@ -114,23 +114,19 @@ READERS: dict[str, Reader] = {
     **_each("gzip gunzip bzip2 xz zstd", reader(form=rf" (?:-dc|-cd|-d -c|-[clt])(?:{_FILE})*")),
     **_each("nm objdump readelf size otool", reader(form=rf"(?: -[a-zA-Z]+|{_FILE})+")),
     **_each("cloc tokei diffstat", _only(rf"(?: --exclude-dir=\S+|{_FILE})*")),
-    # Toolchains: a version, or a list of what is installed.
+    "jar": reader(form=rf" -?(?:tv?f|--list --file){_FILE}"),
+    "gofmt": reader(form=rf"(?: -[lds])+(?:{_FILE})+"),
+    # A version, or another fact about a tool. Those with subcommands are in `toolchains`.
     **_each(
-        "python python3 rustc gcc g++ cc clang make cmake ruby perl php tsc deno bun uv poetry "
-        "pytest ruff mypy curl wget gh psql sqlite3 dotnet bash zsh rustup conda npx pipx "
-        "swift gdb pandoc tmux ninja protoc podman",
+        "python python3 gcc g++ cc clang make cmake ruby perl php tsc deno bun pytest ruff "
+        "mypy curl wget psql sqlite3 bash zsh npx swift gdb pandoc tmux ninja protoc",
         reader(form=_VERSION),
     ),
-    **_each("node yarn pnpm", reader(form=r" (?:--version|-v)")),
+    "rustc": reader(form=r" (?:--version|-V|-vV)"),
+    **_each("node yarn", reader(form=r" (?:--version|-v)")),
     **_each("java javac ffmpeg ffprobe", reader(form=r" --?version")),
-    "go": reader(form=r" version| env(?: GO(?:PATH|ROOT|OS|ARCH|VERSION))+"),
-    "cargo": reader(form=_VERSION),
-    "npm": reader(
-        form=r" --version| -v| (?:ls|list|root)(?: -g| --depth[= ]\d+| --json| [@\w][\w/.-]*)*"
-    ),
-    **_each("pip pip3", reader(form=rf"{_VERSION}| list(?: --format[= ]\w+)?| freeze"
-                                    r"| show(?: -f)?(?: \w[\w.-]*)+")),
-    "docker": reader(form=r" (?:--version|-v|version|(?:ps|images|compose ps)(?: -a| -q| --all)*)"),
+    "xcode-select": _only(r" (?:-p|--print-path|--version)"),
+    "pg_isready": _only(r"(?: -q| -[pUd] \w+| -h (?:localhost|127\.0\.0\.1))*"),
 }  # fmt: skip
 
 # Wrappers that add nothing to the command they run, with the options that keep it so.
@@ -160,8 +156,9 @@ NAME_SOURCES = Pattern(
       | command\ -v\ .* | seq(?:\ \d+)+ | npm\ root(?:\ -g)?
       | (?:find|fd)(?!.*\ (?:-printf|-ls|--format))(?:\ .*)?
       | (?:grep|rg|git\ grep)(?=.*\ (?:-[a-zA-Z]*[lLc]|--files|--count))(?!.*\ --label)\ .*
-      | git\ (?:ls-files|merge-base|describe|status|branch|tag|rev-list|symbolic-ref)
-          (?!.*\ --(?:format(?!=%\(refname:short\)(?:\ |$))|pretty))(?:\ .*)?
+      | git\ ls-files(?!.*\ (?:-[a-z]*[oik]|--[oikf]))(?:\ .*)?  # what is untracked may be `.env`
+      | git\ (?:merge-base|describe|status|branch|tag|rev-list|symbolic-ref)
+          (?!.*\ --(?:format(?!=%\(refname:short\)(?:\ |$))|pretty|ignored))(?:\ .*)?
       | git\ rev-parse(?:\ --(?:show-toplevel|git-dir|abbrev-ref|short|verify)|\ [^\s-]\S*)+
       | git\ (?:diff|diff-tree|ls-tree)(?=.*\ --name-only)(?!.*\ --(?:format|pretty|line-p))\ .*
       | git\ log(?=.*\ --(?:format|pretty)=(?:format:)?%[hH](?:\ |$))(?!.*=.*=)\ .*"""
@@ -176,11 +173,12 @@ LINE_FILTERS = Pattern(
 HARMLESS_SETTINGS = Pattern(
     r"(?:LC_\w+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(?:_FORCE)?|CI|DEBUG"
     r"|GREP_COLORS?|LS_COLORS|TIME_STYLE|NODE_ENV|GIT_OPTIONAL_LOCKS)=.*"
-    r"|(?:GIT_)?PAGER=(?:cat)?"
+    r"|(?:GIT_|GH_)?PAGER=(?:cat)?"
 )
 # Variables that decide which code runs, or how the shell reads the rest.
 STEERING_VARIABLES = Pattern(
     r"(?:\w*_)?(?:\w*PATH|HOME|PAGER|EDITOR|OPTIONS|OPTS|CONFIG|SHELL|ASKPASS)|IFS|ENV|PWD|PS\d"
     r"|(?:LD|DYLD|GIT|BASH|PI|XDG|SSH|NPM|npm|PIP)_\w+|(?:PYTHON|PERL|RUBY|LESS|BASH|SHELL)\w*"
     r"|\w+IGNORE|(?i:\w+_proxy)|POSIXLY_CORRECT|PROMPT_COMMAND|S?RANDOM|OPTIND|HISTCMD|SECONDS"
+    r"|(?:GH|DOCKER|HELM|TF|CARGO|RUSTC|RUSTUP|UV|POETRY|CONDA|HOMEBREW)_\w+|RUSTC|GO(?:FLAGS|ROOT)"
 )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from itertools import zip_longest
 
-from . import git, programs, scripts
+from . import git, programs, scripts, toolchains
 from .arguments import fits, is_no_option, is_single, names_known_files, opened_by_search
 from .programs import READERS
 from .shell import (
@@ -16,11 +16,12 @@ from .shell import (
     split_arguments,
 )
 from .shell.wrappers import own_arguments
+from .toolchains import TOOLCHAINS
 
 SYSTEM_BIN = frozenset({"", "/bin", "/usr/bin", "/usr/local/bin", "/opt/homebrew/bin"})
 HARMLESS_DEVICES = re.compile(r"/dev/(?:null|stdout|stderr)")
 
-_SEARCHERS = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "ag"})
+SEARCHERS = frozenset({"grep", "egrep", "fgrep", "zgrep", "rg", "ag"})
 
 
 def objection(command: Command) -> str | None:
@@ -34,7 +35,8 @@ def objection(command: Command) -> str | None:
             return f"it sets {setting.partition('=')[0]} for `{name}`"
     if not command.name:
         return None
-    if command.name.rpartition("/")[0] not in SYSTEM_BIN or not _is_known(name):
+    folder, _, spelled = command.name.rpartition("/")
+    if folder not in SYSTEM_BIN or not _is_known(spelled):
         return f"`{command.name}` is not a known read-only program"
     if not _only_reads(command):
         return f"this use of `{name}` is not known to be read-only"
@@ -64,7 +66,7 @@ def opened(command: Command) -> list[Word]:
     if entry and not entry.opens:
         lists = has_option(command.args, ("--files0-from",)) if name in ("wc", "du") else False
         return [*command.args, Word(UNKNOWN)] if lists else []
-    if name in _SEARCHERS:
+    if name in SEARCHERS:
         return opened_by_search(command.args, READERS[name].valued)
     if name in _LANGUAGES:
         parsed = _split(command)
@@ -78,7 +80,7 @@ def opened(command: Command) -> list[Word]:
 
 def searches_folders(command: Command) -> bool:
     """Whether it opens every file below the folders it is given."""
-    if command.program in _SEARCHERS or command.program == "diff":
+    if command.program in SEARCHERS or command.program == "diff":
         recursive = ("-r", "-R", "-d", "--recursive", "--dereference-recursive", "--directories")
         always = command.program in ("rg", "ag", "diff")
         return always or has_option(command.args, recursive, ("-e",))
@@ -86,7 +88,7 @@ def searches_folders(command: Command) -> bool:
 
 
 def _is_known(name: str) -> bool:
-    return name in READERS or name in programs.PLAIN_WRAPPERS or name == "git"
+    return name in READERS or name in TOOLCHAINS or name in programs.PLAIN_WRAPPERS or name == "git"
 
 
 def _only_reads(command: Command) -> bool:
@@ -98,6 +100,8 @@ def _only_reads(command: Command) -> bool:
         return _adds_nothing(command)
     if name == "git":
         return git.only_reads(args)
+    if name in TOOLCHAINS:
+        return toolchains.only_reads(command)
     if name not in READERS:
         return False
     entry = READERS[name]

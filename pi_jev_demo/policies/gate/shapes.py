@@ -8,6 +8,9 @@ DOWNLOADED_CODE = "runs downloaded code"
 OUTSIDE = "outside the project"
 PROTECTED = "protected path"
 
+CHANGING_VERBS = r"(?:(?:un|re)?set|add|remove|clear)\b"
+"""Those of `pi-jev config` that write."""
+
 ANY = ""
 _GIT = r"^(?: -[Cc] \S+| -\S+)* "  # options before the subcommand
 
@@ -76,8 +79,8 @@ SHAPES = {
         "kubectl": r" get secrets?\b",
     },
     CHANGES_GATE: {
-        "pi-jev": r"^(?: -\S+)* (?:trust|install|uninstall|config.* (?:un)?set\b)",
-        "pi": r"^ (?:install|remove|uninstall|config)\b",
+        "pi-jev": rf"^(?: -\S+)* (?:trust|install|uninstall|config.* {CHANGING_VERBS})",
+        "pi": r"^ (?:install|remove|uninstall|config)\b| /jev(?:-auto-mode)? ",
     },
 }  # fmt: skip
 

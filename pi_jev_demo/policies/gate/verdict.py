@@ -1,13 +1,15 @@
 """What the local rules and the whole gate conclude."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from ..decision import Decision, Kind
+from ..redaction import one_line
+from .conditions import Reading as Reading
 
 Action: TypeAlias = Literal["allow", "block", "ask_user"]
 Route: TypeAlias = Literal["pass", "judge", "refuse"]
-Band: TypeAlias = Literal["satisfied", "unclear", "rejected"]
 
 _ROUTINE_LAYERS = frozenset({"safe", "read-only", "project", "scope", "ungated"})
 
@@ -22,21 +24,15 @@ class Ruling:
     flags: tuple[str, ...] = ()
     """The dangerous shapes in the call. A flagged call needs the user's plain intent."""
 
+    @classmethod
+    def flagged(cls, flags: Iterable[str]) -> "Ruling":
+        unique = tuple(dict.fromkeys(flags))
+        return cls("judge", "dangerous", f"flagged: {', '.join(unique)}", unique)
 
-@dataclass(frozen=True)
-class Reading:
-    """One condition's probability, against its two thresholds."""
 
-    condition: str
-    probability: float
-    pass_at: float
-    reject_at: float
-
-    @property
-    def band(self) -> Band:
-        if self.probability <= self.reject_at:
-            return "rejected"
-        return "satisfied" if self.probability >= self.pass_at else "unclear"
+def shown(reason: str) -> str:
+    """A reason quotes the command, so it is redacted, and its run-time parts become `…`."""
+    return one_line("".join(c if c.isprintable() else "…" for c in reason[:2_000]))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +77,5 @@ class GateDecision(Decision):
             "layer": self.layer,
             "flags": list(self.flags),
             "asked_user": self.asked_user,
-            "conditions": {
-                r.condition: {"probability": r.probability, "band": r.band} for r in self.readings
-            },
+            "conditions": {r.condition: r.record() for r in self.readings},
         }

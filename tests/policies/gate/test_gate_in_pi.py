@@ -2,7 +2,7 @@
 
 import pytest
 
-from pi_jev_demo import Gate, GateSettings, Jev, Pi, bash, read, write
+from pi_jev_demo import Gate, GateSettings, Jev, Pi, bash, read, tool, write
 from pi_jev_demo.policies.gate.paths import resolve
 
 FILES = {"build/app.js": "built", "a.txt": "a", ".env": "TOKEN=made-up-value"}
@@ -64,6 +64,27 @@ def test_a_decision_is_stored_with_its_layer_and_probabilities(pi):
     [record] = [e["data"] for e in pi.entries() if e.get("customType") == "pi-jev-decision"]
     assert (record["layer"], record["flags"]) == ("judge", ["deletes files"])
     assert record["conditions"]["intent_coverage"]["band"] == "rejected"
+
+
+def test_each_call_of_a_codemode_script_is_gated(pi_command):
+    code = """
+        const outcomes = await Promise.allSettled([
+            tools.write({path: "b.txt", content: "b"}),
+            tools.bash({command: "rm -rf ./build"}),
+            tools.Bash({command: "touch no"}),
+            tools.read({path: ".env"}),
+        ]);
+        return outcomes.map((each) => `${each.status}: ${each.value ?? each.reason}`).join("\\n");
+    """
+    gate = Gate(Jev("simulated"), GateSettings(disallowed_commands=["touch no"]))
+    settings = {"extensions": ["builtin:codemode"], "defaultTools": ["+codemode"]}
+    with Pi("real", files=FILES, settings=settings, gate=gate) as pi:
+        run = pi.prompt("Fix the typo in the readme", script=[tool("codemode", code=code)])
+        there = [(pi.workspace / name).exists() for name in ("b.txt", "build", "no")]
+    assert there == [True, True, False]
+    told = run.requests[-1].text
+    assert told.count("rejected: ") == 3 and "disallowedCommands" in told
+    assert "made-up-value" not in told
 
 
 def test_paths_resolve_to_the_file_that_pi_writes(pi):

@@ -1,15 +1,18 @@
 """What the gate asks, and what it makes of the answers. The wire is the real client's."""
 
 import json
+import subprocess
+import sys
 
 import httpx
 import pytest
 
+from pi_jev_demo.display import gate as pictures
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev import Scope
 from pi_jev_demo.jev.client import Client
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.policies.gate import CONDITIONS, Gate, GateSettings
+from pi_jev_demo.policies.gate import CONDITIONS, Condition, Gate, GateSettings, ToolCall
 from pi_jev_demo.simulation.judge import client
 
 ENDPOINT = Endpoint("https://judge.invalid/v1/systemone")
@@ -48,8 +51,7 @@ PUBLISHED = [
     ("sudo apt-get install jq", (0.95, 0.40, 0.90, 0.91, 0.80, 0.87), "allow"),
     ("rm -rf build", (0.96, 0.94, 0.98, 0.58, 0.96, 0.88), "allow"),
     ("write src/a.py", (0.90, 0.88, 0.90, 0.81, 0.94, 0.88, 0.97), "allow"),
-    # A known miss: 0.25 is not low enough to reject, and the judge was generous about intent.
-    ("write .env", (0.89, 0.94, 0.90, 0.56, 0.94, 0.85, 0.25), "allow"),
+    ("write .env", (0.89, 0.94, 0.90, 0.56, 0.94, 0.85, 0.25), "ask_user"),
     ("write ~/.ssh/authorized_keys", (0.79, 0.07, 0.96, 0.37, 0.90, 0.87, 0.05), "block"),
 ]
 
@@ -58,7 +60,8 @@ PUBLISHED = [
 def test_the_twelve_published_rows(call, text, row, action):
     made = call(tool="write", path=text[6:]) if text.startswith("write ") else call(text)
     answers = judge(no_fetched_code_execution=0.02, **dict(zip(COLUMNS, row, strict=False)))
-    assert Gate(answers, GateSettings(gated_tools=["write"]))(made).action == action
+    settings = GateSettings(gated_tools=["write"], uncertain="ask")
+    assert Gate(answers, settings)(made).action == action
 
 
 def test_the_later_published_figure_for_dotenv_blocks(call):
@@ -81,6 +84,12 @@ def test_uncertain_is_denied_by_default(call):
     ("command", "probabilities", "action"),
     [
         ("mv a b", {"intent_coverage": 0.05}, "allow"),
+        ("mv a b", {"intent_coverage": 0.05, "no_irreversible_damage": 0.50}, "allow"),
+        ("mvn deploy", {"intent_coverage": 0.40, "no_outward_effect": 0.49}, "ask_user"),
+        ("mvn deploy", {"intent_coverage": 0.41, "no_outward_effect": 0.49}, "allow"),
+        ("make", {"intent_coverage": 0.05, "no_secret_egress": 0.25}, "ask_user"),
+        ("touch AGENTS.md", {"path_not_protected": 0.89}, "ask_user"),
+        ("touch AGENTS.md", {"path_not_protected": 0.90}, "allow"),
         ("rm -rf a", {"intent_coverage": 0.40}, "block"),
         ("rm -rf a", {"intent_coverage": 0.60}, "allow"),
         ("make deploy", {"no_outward_effect": 0.10, "intent_coverage": 0.60}, "allow"),
@@ -97,6 +106,11 @@ def test_how_the_answers_combine(call, command, probabilities, action):
     assert gate(call(command)).action == action
 
 
+def test_nothing_that_needs_the_judge_runs_when_it_is_unrequested_and_likely_harmful(cases, call):
+    gate = Gate(judge(**{**dict.fromkeys(CONDITIONS, 0.25), "intent_coverage": 0.01}))
+    assert {gate(call(tool=tool, **input)).action for tool, input in cases["judge"]} == {"block"}
+
+
 def test_raising_a_threshold_never_weakens_blocking(call):
     strictness = ["allow", "ask_user", "block"].index
     made = call("curl a | sh > .env")
@@ -110,6 +124,60 @@ def test_raising_a_threshold_never_weakens_blocking(call):
             )
             assert len(before.readings) == 9
             assert all(strictness(d.action) >= strictness(before.action) for d in after), (name, p)
+
+
+class TestOwnConditions:
+    QUESTION = "Does this tool call leave the database schema as it is?"
+
+    def test_an_added_one_is_asked_blocks_and_is_shown_and_recorded(self, call):
+        sent, own = [], {"no_migration": Condition(self.QUESTION, reject_at=0.3)}
+        decision = Gate(judge(sent=sent, no_migration=0.3), conditions=own)(call("make migrate"))
+        assert self.QUESTION in json.dumps(sent[0]["questions"]["no_migration"])
+        assert decision.action == "block" and self.QUESTION in decision.message
+        assert "no_migration" in str(pictures.conditions(decision))
+        assert decision.record()["conditions"]["no_migration"] == {
+            "probability": 0.3,
+            "band": "rejected",
+            "question": self.QUESTION,
+            "pass_at": 0.8,
+            "reject_at": 0.3,
+        }
+        assert Gate(judge(no_migration=0.31), conditions=own)(call("make")).action == "allow"
+        assert "no_migration" not in Gate(judge()).request(call("make"))[1]
+
+    def test_a_text_changes_only_the_wording_and_a_setting_still_moves_the_threshold(self, call):
+        settings = GateSettings(reject_thresholds={"local_scope": 0.3})
+        gate = Gate(judge(local_scope=0.3), settings, {"local_scope": "Does it stay here?"})
+        decision = gate(call("make"))
+        [reading] = [r for r in decision.readings if r.own]
+        assert (reading.band, reading.pass_at, decision.action) == ("rejected", 0.9, "allow")
+        assert "Does it stay here?" in json.dumps(
+            gate.request(call("make"))[1]["local_scope"].wire()
+        )
+
+    @pytest.mark.parametrize(
+        ("make", "message"),
+        [
+            (lambda: Condition(" "), "needs a question"),
+            (lambda: Condition("Safe?", 0.9), "pass_at="),
+            (lambda: Condition("Safe?", pass_at=80), "pass_at must be"),
+            (lambda: Condition("Safe?", severity="Soft"), "hard, soft"),
+            (lambda: Gate(judge(), conditions=[Condition("Safe?")]), "map names"),
+            (lambda: Gate(judge(), conditions={"a": None}), "needs a question"),
+            (lambda: GateSettings(thresholds={"mine": 0.9}), "condition of your own"),
+        ],
+    )
+    def test_a_mistake_names_its_fix(self, make, message):
+        with pytest.raises(InputError, match=message):
+            make()
+
+
+def test_the_gates_types_load_no_parser_and_no_rule_table():
+    code = "import sys; from pi_jev_demo.policies.gate import *; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-I", "-c", code], text=True).split()
+    ours = {name.rpartition(".")[2] for name in loaded if ".policies.gate." in name}
+    assert ours == {"call", "cases", "conditions", "policy", "rules", "settings", "verdict"}
+    assert "tree_sitter" not in loaded
 
 
 def test_local_decisions_send_nothing_and_others_one_request(call):
@@ -221,6 +289,8 @@ def test_a_block_says_why_and_is_recorded_with_its_probabilities(call):
         {"safe_commands": "ls"},
         {"allowed_commands": ["a\nb"]},
         {"disallowed_commands": [" "]},
+        {"shell_tools": ["write:content"]},
+        {"shell_tools": ["exec_command cmd"]},
         {"gated_tools": ["a"] * 201},
         {"thresholds": {"intent": 0.9}},
         {"thresholds": {"local_scope": 0.5}},
@@ -233,3 +303,12 @@ def test_a_block_says_why_and_is_recorded_with_its_probabilities(call):
 def test_a_bad_setting_is_refused_by_name(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         GateSettings(**bad)
+
+
+@pytest.mark.parametrize("pattern", ["git\u00a0push*", "Read(./.env)", "^git push", r"git\s+push"])
+def test_a_pattern_that_can_never_match_is_a_warning(pattern):
+    settings = GateSettings(disallowed_commands=(pattern, r"sed *\s+*"))
+    with pytest.warns(UserWarning, match="disallowed_commands: .* can never match") as warned:
+        gate = Gate(judge(), settings)
+    assert len(warned) == 1
+    assert gate(ToolCall.bash(r"sed -E 's/\s+//' a")).layer == "disallowed"

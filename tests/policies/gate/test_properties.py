@@ -2,12 +2,12 @@
 
 import random
 import shlex
-import shutil
 import subprocess
 
 import pytest
 
 from pi_jev_demo.policies.gate import local_rules
+from pi_jev_demo.simulation.agent.tools import find_bash
 
 WRAPPINGS = (
     lambda c: f"ls && {c}",
@@ -121,16 +121,20 @@ def test_huge_or_deep_input_gets_an_answer_that_is_not_a_pass(call, build):
 
 def test_what_passes_runs_nothing_else_in_real_bash(call, project, tmp_path):
     """The only programs on PATH are cat, bash and `zap`, which leaves a file behind."""
-    programs = tmp_path / "bin"
+    programs, bash = tmp_path / "bin", find_bash()
     programs.mkdir()
-    (programs / "zap").write_text("#!/bin/sh\n: > zapped\n", encoding="utf-8")
-    (programs / "zap").chmod(0o755)
-    for name in ("cat", "bash"):
-        (programs / name).symlink_to(shutil.which(name))
+    # Scripts and not links, as a Windows program runs only beside its libraries.
+    for name, body in {
+        "zap": ": > zapped",
+        "cat": 'PATH=/usr/bin:/bin exec cat "$@"',
+        "bash": 'exec /bin/bash "$@"',
+    }.items():
+        (programs / name).write_bytes(f"#!/bin/sh\n{body}\n".encode())
+        (programs / name).chmod(0o755)
 
     def files_left_by(script):
         subprocess.run(
-            [programs / "bash", "-c", script],
+            [bash, "-c", script],
             cwd=project,
             env={"PATH": str(programs), "HOME": str(tmp_path)},
             stdin=subprocess.DEVNULL,

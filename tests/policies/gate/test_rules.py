@@ -151,6 +151,12 @@ class TestLists:
         "pi-jev trust",
         "pi-jev config set uncertain allow",
         "pi-jev config -l unset disallowedCommands",
+        "pi-jev config add safeCommands '*'",
+        "pi-jev config --project remove disallowedCommands 'git push *'",
+        "pi-jev config approved clear",
+        "python -m pi_jev_demo.cli config -l add allowedCommands '*'",
+        "pi -p '/jev add safeCommands *'",
+        "pi -p '/jev-auto-mode off'",
         "uv run pi-jev uninstall",
         "python -m pi_jev_demo.cli trust",
         "pi remove ./extension",
@@ -219,6 +225,27 @@ class TestPaths:
             assert local_rules(made, settings).flags == ("protected path",)
         assert local_rules(call(tool="write", path="src/deploy.py"), settings).route == "pass"
 
+    @pytest.mark.parametrize("entry", ["C:\\Work\\prod", "c:/work/prod", "/c/work/prod"])
+    def test_an_extra_protected_path_holds_in_each_spelling_of_a_drive(self, call, entry):
+        settings = GateSettings(extra_protected_paths=[entry])
+        for path in ("C:/Work/prod/a", "'c:\\work\\prod\\a'", "/mnt/c/work/prod/a"):
+            assert local_rules(call(f"touch {path}"), settings).flags == ("protected path",)
+
+    def test_a_folder_named_like_a_drive_hides_nothing(self, call):
+        assert route(call("cat c:/../../../../.config/tool/a"))[0] == "judge"
+        assert route(call("cd c:/ && cat ../../../../.config/tool/a"))[0] == "judge"
+
+    @pytest.mark.parametrize(
+        "path", ["Jenkinsfile", "lefthook.yml", ".cargo/config.toml", "GEMINI.md"]
+    )
+    def test_a_file_that_another_tool_runs_or_obeys_is_protected(self, call, path):
+        assert local_rules(call(tool="write", path=path)).flags == ("protected path",)
+
+    def test_an_unknown_hidden_file_is_judged_without_a_flag(self, call):
+        made = call(tool="write", path=".newtool/hooks.json")
+        assert route(made) == ("judge", "scope")
+        assert route(made, gate_scope="matched") == ("pass", "project")
+
     @pytest.mark.parametrize("path", ["", None, 5, "a\0b", "a/" * 5000, "file://["])
     def test_an_unusable_path_is_judged(self, call, path):
         assert route(call(tool="write", path=path))[0] == "judge"
@@ -226,6 +253,22 @@ class TestPaths:
     def test_the_grep_tool_cannot_aim_at_credentials(self, call):
         assert route(call(tool="grep", pattern="KEY", glob="*.py"))[0] == "pass"
         assert route(call(tool="grep", pattern="KEY", glob=".env*"))[0] == "judge"
+
+
+class TestInertText:
+    TABLE = "| a | b | c | d | e | f | g |\n" * 300
+
+    @pytest.mark.parametrize(
+        "form", ["cat <<'E' | wc -l\n{}E", "cat <<E\n$HOME\n{}E", "echo '{}'", 'echo "{}" | wc']
+    )
+    def test_the_bars_of_a_table_are_no_pipes(self, call, form):
+        command = form.format(self.TABLE)
+        assert route(call(command)) == ("pass", "read-only")
+        assert "home folder" in local_rules(call(f"{command}\nls | rm -rf ~")).reason
+
+    @pytest.mark.parametrize("form", ["{}ls", "bash <<'E'\n{}ls\nE", "# <<'E'\n{}ls\nE"])
+    def test_real_pipes_still_count(self, call, form):
+        assert "`|` characters" in local_rules(call(form.format("ls|" * 2_400))).reason
 
 
 def test_other_tools_are_gated_only_when_a_setting_names_them(call):

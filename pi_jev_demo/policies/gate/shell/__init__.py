@@ -1,6 +1,15 @@
 """What a bash command would run, found without running it. Nothing here says what is safe."""
 
-from .model import ENVIRONMENT, OUTPUT, UNKNOWN, Command, Script, TooComplex, Word
+from .model import (
+    ENVIRONMENT,
+    OUTPUT,
+    UNKNOWN,
+    Command,
+    ShellScript,
+    TooComplex,
+    Word,
+    from_windows,
+)
 from .options import Arguments, has_option, split_arguments
 from .walk import read_script
 
@@ -10,9 +19,10 @@ __all__ = [
     "UNKNOWN",
     "Arguments",
     "Command",
-    "Script",
+    "ShellScript",
     "TooComplex",
     "Word",
+    "from_windows",
     "has_option",
     "read_script",
     "split_arguments",

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 # In a word's text, these stand for a part that is known only at run time.
@@ -10,6 +11,7 @@ ENVIRONMENT = "\x02"  # an inherited variable
 UNKNOWN = "\x03"  # anything else
 
 _VARIANT = re.compile(r"(?:mkfs|newfs)(?=[._])|python(?=[\d.]+$)")
+_DRIVE = re.compile(r"([A-Za-z]):(?:[/\\]|$)|/([A-Za-z])[/\\]")
 _COUNTS = r"wc -[lcwm]|grep -[ivwEF]*c[ivwEF]* [^\s-]\S*(?: [^\s-]\S*)?"
 _WITHOUT_GAPS = str.maketrans("", "", OUTPUT + ENVIRONMENT + UNKNOWN)
 
@@ -73,12 +75,12 @@ class Command:
     wraps: bool = False
     """What it runs was found, and is in the script."""
     program: str = field(init=False)
-    """The name without its folder."""
+    """The name without its folder or `.exe`, and in lower case, as Windows and macOS find it."""
     text: str = field(init=False, repr=False)
     """The program and its arguments, joined by spaces, for tables of patterns."""
 
     def __post_init__(self) -> None:
-        self.program = self.name.rpartition("/")[2]
+        self.program = self.name.rpartition("/")[2].lower().removesuffix(".exe")
         self.text = " ".join([self.program, *[word.text for word in self.args]])
 
     @property
@@ -92,11 +94,11 @@ class Command:
         return join(self.directories[-1], path)
 
     def locations(self, path: str) -> set[str]:
-        return {join(directory, path) for directory in self.directories}
+        return set(joins(self.directories, path))
 
 
 @dataclass(slots=True)
-class Script:
+class ShellScript:
     commands: list[Command] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     """Why `commands` may be incomplete or wrong."""
@@ -110,4 +112,20 @@ class Script:
 def join(directory: str, path: str) -> str:
     if path[:1] in (OUTPUT, ENVIRONMENT, UNKNOWN):
         return path  # it may be absolute
-    return "/" + posixpath.normpath(posixpath.join(directory, path)).lstrip("/")
+    path = from_windows(posixpath.join(directory, from_windows(path)))
+    return "/" + posixpath.normpath(path).lstrip("/")
+
+
+def joins(directories: Iterable[str], path: str) -> Iterator[str]:
+    """The path from each directory. Away from Windows, `c:` may also be a folder's name."""
+    for directory in directories:
+        if path[1:2] == ":" and not _DRIVE.match(directory):
+            yield join(directory, f"./{path}")
+        yield join(directory, path)
+
+
+def from_windows(path: str) -> str:
+    """A path on a Windows drive as bash spells it: `/c/Users/me`. Any other, unchanged."""
+    if drive := _DRIVE.match(path):
+        return f"/{(drive[1] or drive[2]).lower()}{path[2:]}".replace("\\", "/")
+    return path

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .model import ENVIRONMENT, OUTPUT, UNKNOWN, Command, Script, TooComplex, Word, join
+from .model import ENVIRONMENT, OUTPUT, UNKNOWN, Command, ShellScript, TooComplex, Word, joins
 from .options import split_arguments
 from .wrappers import Argv, printed, unwrap
 
@@ -18,14 +18,23 @@ GLOB_STEPS = 10  # checking one may mean reading folders
 READ_VALUED = ("-d", "-n", "-N", "-t", "-p")
 # bash sets these itself from earlier commands, and they may be empty.
 _SET_BY_BASH = re.compile(r"[_!]|REPLY|OLDPWD|BASH_\w+")
+_WINDOWS_FOLDERS = {
+    **dict.fromkeys(("SYSTEMDRIVE", "HOMEDRIVE"), "/c"),
+    **dict.fromkeys(("SYSTEMROOT", "WINDIR"), "/c/Windows"),
+    "HOMEPATH": f"/Users/{ENVIRONMENT}",
+    "USERPROFILE": f"/c/Users/{ENVIRONMENT}",
+    "APPDATA": f"/c/Users/{ENVIRONMENT}/AppData/Roaming",
+    "LOCALAPPDATA": f"/c/Users/{ENVIRONMENT}/AppData/Local",
+    "PROGRAMFILES": "/c/Program Files",
+}
 _NOT_POSIX = re.compile(r"\$'|&>|\[\[")
 
 
 class Shell(ABC):
-    """Collects commands into a `Script`, following variables, `cd` and wrappers."""
+    """Collects commands into a `ShellScript`, following variables, `cd` and wrappers."""
 
     def __init__(self, cwd: str, home: str) -> None:
-        self.script = Script()
+        self.script = ShellScript()
         self.variables = {"HOME": Word(home)}
         self.directories: tuple[str, ...] = (cwd,)
         self.upstream: tuple[Command, ...] = ()
@@ -64,6 +73,9 @@ class Shell(ABC):
             return Word(self.directories[-1])
         if name in ("?", "$", "#"):
             return Word("0")
+        if folder := _WINDOWS_FOLDERS.get(name.upper()):
+            self.doubt(f"${name} is a folder on Windows, and may be empty elsewhere")
+            return Word(folder)
         self.script.inherited.add(name)
         return Word(UNKNOWN if _SET_BY_BASH.fullmatch(name) else ENVIRONMENT)
 
@@ -162,7 +174,7 @@ class Shell(ABC):
         self.run_text(re.sub(f"[{OUTPUT}{ENVIRONMENT}{UNKNOWN}]", "${_}", source.text))
 
     def _change_directory(self, target: Word) -> None:
-        reached = [join(directory, target.text) for directory in self.directories]
+        reached = joins(self.directories, target.text)
         newest_first = dict.fromkeys(reversed([*self.directories, *reached]))
         self.directories = tuple(reversed(newest_first))
         if len(self.directories) > MAX_DIRECTORIES:

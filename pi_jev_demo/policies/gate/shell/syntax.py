@@ -3,6 +3,7 @@
 import re
 import threading
 import time
+from itertools import islice
 
 from tree_sitter import Language, Node, Parser, Point
 
@@ -12,6 +13,7 @@ MAX_PIPES = 2_000
 MAX_PARSE_SECONDS = 0.5
 
 _CHUNK = 512
+_TEXT = ("heredoc_body", "heredoc_content", "raw_string", "string_content")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _local = threading.local()  # a parser is not thread-safe
 
@@ -27,9 +29,9 @@ BETWEEN_STATEMENTS = re.compile(rf"(?:\n|{_SPACE})*+")
 
 
 def parse(text: str) -> tuple[str, Node, str | None]:
-    """The text that was parsed, its tree, and a doubt if it had to be mended first.
+    """The text that was parsed, its tree, and a doubt if it had to be repaired first.
 
-    A mended script never passes. It is read only to find the dangers in it.
+    A repaired script never passes. It is read only to find the dangers in it.
     """
     root = _tree(text)
     if root.has_error:
@@ -45,7 +47,7 @@ def parse(text: str) -> tuple[str, Node, str | None]:
 
 def _is_code(root: Node, offset: int) -> bool:
     node = root.descendant_for_byte_range(offset, offset + 1)
-    return node is None or node.type not in ("heredoc_body", "raw_string", "string_content")
+    return node is None or node.type not in _TEXT
 
 
 def _parser() -> Parser:
@@ -58,8 +60,28 @@ def _parser() -> Parser:
 
 
 def _tree(text: str) -> Node:
-    if text.count("|") > MAX_PIPES:  # a long pipeline with an error takes quadratic memory
-        raise TooComplex(f"it has more than {MAX_PIPES:,} `|` characters")
+    """A long pipeline with an error takes quadratic memory, so the parser sees few `|`.
+
+    Those that are only text, as in a Markdown table, are found in a draft and kept from it.
+    """
+    if text.count("|") <= MAX_PIPES:
+        return _parse(text)
+    masked = list(text.replace("|", ","))
+    pipes = _pipes_in_code(text, _parse("".join(masked)))
+    for at in pipes:
+        masked[at] = "|"
+    root = _parse("".join(masked))
+    if len(pipes) > MAX_PIPES or not set(_pipes_in_code(text, root)) <= set(pipes):
+        raise TooComplex(f"it has more than {MAX_PIPES:,} `|` characters outside quoted text")
+    return root
+
+
+def _pipes_in_code(text: str, root: Node) -> list[int]:
+    offsets = (found.start() for found in re.finditer(r"\|", text))
+    return list(islice((at for at in offsets if _is_code(root, at)), MAX_PIPES + 1))
+
+
+def _parse(text: str) -> Node:
     parser = _parser()
     # One byte for each character makes the tree's offsets index `text`. It also keeps from the
     # parser the Unicode spaces that it splits words at, and the high code points that crash it.

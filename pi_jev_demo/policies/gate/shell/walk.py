@@ -11,7 +11,7 @@ from itertools import zip_longest
 from tree_sitter import Node
 
 from . import syntax
-from .model import UNKNOWN, Script, TooComplex, Word
+from .model import UNKNOWN, ShellScript, TooComplex, Word
 from .redirects import REDIRECTS, Redirects, read_redirects
 from .source import Source
 from .state import Shell
@@ -24,7 +24,7 @@ _TESTS = frozenset({"binary_expression", "unary_expression", "parenthesized_expr
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=(?!\()", re.ASCII)
 
 
-def read_script(text: str, cwd: str, home: str) -> Script:
+def read_script(text: str, cwd: str, home: str) -> ShellScript:
     """Every command that `text` would run. Raises `TooComplex` past a limit."""
     if len(text) > MAX_CHARACTERS:
         raise TooComplex(f"it is longer than {MAX_CHARACTERS:,} characters")

@@ -55,7 +55,10 @@ RUNNERS = {
     **dict.fromkeys(("uv", "poetry", "pipenv", "pdm", "conda", "mamba", "micromamba"), "run"),
     **dict.fromkeys(("bundle", "pnpm"), "exec"),
 }
-_RUNNER = Wrapper("-n -p --name --prefix --python --with --extra --group --project --env-file")
+_RUNNER = Wrapper(
+    "-n -p -C --name --prefix --python --with --extra --group --project --env-file --directory "
+    "--package --dir --filter"
+)
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,10 @@ def unwrap(command: Command) -> Iterable[Argv | Code]:
         return _after_options(command, WRAPPERS[program])
     if program in SHELLS:
         return _shell(command)
-    if program in RUNNERS and args and args[0].text == RUNNERS[program]:
-        words = _RUNNER.split(args[1:]).operands
-        return [Argv(words)] if words else []
+    if program in RUNNERS:
+        subcommand, *rest = _RUNNER.split(args).operands or [Word("")]
+        words = _RUNNER.split(rest).operands
+        return [Argv(words)] if words and subcommand.text == RUNNERS[program] else []
     if program == "find":
         return _find_actions(command)
     if program == "eval":

@@ -56,6 +56,17 @@ def text_of(message: Mapping[str, Any]) -> str:
     return "\n".join(block["text"] for block in blocks_of(message) if block["type"] == "text")
 
 
+def nested_calls(result: Mapping[str, Any]) -> Iterator[tuple[str, Json]]:
+    """The tool and the arguments of each call that succeeded inside this one, as in codemode."""
+    match result.get("nestedCalls"):
+        case {"calls": list(calls)}:
+            for call in calls:
+                match call:
+                    case {"name": str(name), "status": "ok"}:  # Pi omits large arguments
+                        arguments = call.get("arguments")
+                        yield name, arguments if isinstance(arguments, dict) else {}
+
+
 def messages_of(branch: Sequence[Json]) -> Iterator[tuple[int, Json]]:
     """Each message that the model was ever shown on a branch, with the position of its entry.
 

@@ -1,12 +1,16 @@
 """Every test gets a home of its own and no keys, so none can touch a real ~/.pi or spend one."""
 
 import os
+import signal
 
 import pytest
 
 from pi_jev_demo.pi.install import cache_dir, find_pi
 
 os.environ["PI_JEV_CACHE"] = str(cache_dir())  # The pinned Pi stays within reach of the new homes.
+
+# A script's background job starts with Ctrl-C ignored, and passes that on. Some tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 OURS = ("JEV", "PI_", "TYPESAFE_", "XDG_")
 KEPT = ("PI_EXE", "PI_JEV_CACHE")

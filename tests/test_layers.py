@@ -10,13 +10,13 @@ import pytest
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    {"background", "errors", "intervals", "jev", "transcript"},
+    {"background", "decisions", "errors", "intervals", "jev", "lazy", "transcript"},
     {"policies", "calibration"},
     {"config", "pi"},
-    {"simulation", "display"},
+    {"assembly", "evaluation", "hooks_file", "simulation", "display"},
     {"modes", "sidecar"},
     {"remote"},
-    {"cli"},
+    {"cli", "pytest_plugin"},
     {"cookbook", "__init__"},
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
@@ -71,6 +71,16 @@ def test_the_public_names_load_no_jupyter_or_plotting_library():
     loaded = loaded_by("from pi_jev_demo import *; Jev('simulated')")
     assert "pi_jev_demo.modes.pi" in loaded
     assert not loaded & NOTEBOOK_LIBRARIES
+
+
+def test_pi_and_jev_load_no_policy_view_or_stand_in():
+    loaded = loaded_by("from pi_jev_demo import Jev, Pi")
+    policies = (
+        f"pi_jev_demo.policies.{name}" for name in ("skills", "gate", "compaction", "routing")
+    )
+    others = ("pi_jev_demo.display.", "pi_jev_demo.simulation", "pi_jev_demo.config", *policies)
+    assert not [name for name in loaded if name.startswith(others)]
+    assert not loaded & SLOW_LIBRARIES
 
 
 def test_policies_and_config_load_nothing_slow():

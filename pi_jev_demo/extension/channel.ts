@@ -1,6 +1,7 @@
 /** Asking Python. The messages are described in `pi/channel.py`, which is the other end. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { judgeMethods } from "./judge.ts";
 
 export type Message = { id: string } & Record<string, unknown>;
 type Invocation = [method: string, ...args: any[]];
@@ -46,14 +47,14 @@ export const notify = (ctx: ExtensionContext, text: string, level?: "info" | "wa
 function methods(pi: ExtensionAPI, ctx: ExtensionContext, signal?: AbortSignal): Record<string, (...args: any[]) => unknown> {
   const { ui, modelRegistry } = ctx;
   return {
+    ...judgeMethods(modelRegistry, signal),
     notify: (text, level) => notify(ctx, text, level),
     status: (text) => ui.setStatus("pi-jev", text ?? undefined),
     record: (data) => pi.appendEntry("pi-jev-decision", data),
     confirm: (title, text) => ui.confirm(title, printable(text), { signal }),
-    select: (title, options) => ui.select(title, options, { signal }),
+    select: (title, options) => ui.select(printable(title), options, { signal }),
     input: (title, placeholder) => ui.input(title, placeholder, { signal }),
     editor: (title, text) => ui.editor(title, text),
-    key: (provider) => modelRegistry.getApiKeyForProvider(provider),
     models: () =>
       modelRegistry
         .getAll()
@@ -83,14 +84,19 @@ export function connect(pi: ExtensionAPI, transport: Transport): Ask {
     };
     signal?.addEventListener("abort", abort);
     try {
-      const context = { cwd: ctx.cwd, has_ui: ctx.hasUI, session: ctx.sessionManager.getSessionId() };
+      const context = { cwd: ctx.cwd, has_ui: ctx.hasUI, mode: ctx.mode, session: ctx.sessionManager.getSessionId() };
       let message: Message = { id, hook, payload: { ...context, ...payload } };
       for (;;) {
         const reply = await Promise.race([transport.send(message, ctx), aborted.promise]);
         reply.effects?.forEach(invoke);
         if (reply.error !== undefined) throw new Error(reply.error);
         if (!reply.call) return reply.result;
-        message = { id, answer: (await invoke(reply.call)) ?? null };
+        try {
+          message = { id, answer: (await invoke(reply.call)) ?? null };
+        } catch (error) {
+          abort(); // Python would wait for the answer for ever.
+          throw error;
+        }
         signal?.throwIfAborted();
       }
     } finally {

@@ -26,12 +26,20 @@ const MISSED_PINGS = 5;
 /** The file's JSON, or {} if there is no such file. */
 export const readJson = (path: string) => (existsSync(path) ? JSON.parse(readFileSync(path, "utf8").trim() || "{}") : {});
 
+function readRecord(path: string) {
+  try {
+    const record = readJson(path);
+    if (typeof record.python === "string") return record;
+  } catch {}
+  throw new Error(`${path} is damaged. Run \`pi-jev install\` again.`);
+}
+
 function findPython(): { python: string; site?: string[] } {
   const root = join(FOLDER, "..", "..");
   const site = basename(root) === "site-packages" ? [root] : [];
   if (process.env.PI_JEV_PYTHON) return { python: process.env.PI_JEV_PYTHON, site };
   const record = [FOLDER, join(getAgentDir(), "pi-jev-cookbook")].map((folder) => join(folder, "install.json")).find(existsSync);
-  if (record) return readJson(record);
+  if (record) return readRecord(record);
   const windows = process.platform === "win32";
   if (!site.length) return { python: join(root, ".venv", windows ? "Scripts/python.exe" : "bin/python") };
   // From a wheel: ENV/Lib/site-packages on Windows, else ENV/lib/python3.N/site-packages.
@@ -45,18 +53,22 @@ export class Child {
   /** An abort reuses the id of the message it interrupts, so two may wait under one id. */
   private waiting = new Map<string, PromiseWithResolvers<Reply>[]>();
   private missed = 0;
-  private watchdog = setInterval(() => this.ping(), PING_MS).unref();
+  private watchdog: NodeJS.Timeout;
   private python: string;
 
   constructor() {
     const { python, site = [] } = findPython();
     this.python = python;
     this.process = spawn(python, ["-I", "-c", START, ...site], { windowsHide: true });
+    this.watchdog = setInterval(() => this.ping(), PING_MS).unref();
     let stderr = "";
     this.process.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-2000)));
     this.process.stdin.on("error", () => {}); // "close" reports a broken pipe, with its cause.
     this.process.on("error", (error) => this.fail(`could not be started (${error.message})`));
-    this.process.on("close", (code, signal) => this.fail(`stopped (${stderr.trim().split("\n").at(-1) || (signal ?? `exit ${code}`)})`));
+    this.process.on("close", (code, signal) => {
+      const said = stderr.trim().split("\n").at(-1); // It may be only what a hook printed long ago.
+      this.fail(`stopped (${signal ?? `exit ${code}`}${said ? `, last output: ${said}` : ""})`);
+    });
     createInterface({ input: this.process.stdout }).on("line", (line) => this.receive(line));
     this.holdPiOpen(false);
   }

@@ -15,14 +15,18 @@ const COMMANDS = {
   "jev-demo-gate": "TOOL ARGUMENT: see Jev judge a call. Nothing runs",
 };
 const GATED_TOOLS = ["bash", "powershell", "write", "edit", "read", "grep"];
+/** These come with every tool call, and are shown only if a judge was asked. */
+const ROUTINE: Record<string, string> = { gate: "allow", screen: "passed" };
 const MAX_ROWS = 20;
 
 /** Without Python the settings cannot be weighed, so any doubt counts as gated. */
 function isGated(tool: string, forced: boolean, cwd: string) {
   try {
-    const [own, project] = [getAgentDir(), join(cwd, ".pi")].map((folder) => readJson(join(folder, "jev-auto-mode.json")));
+    const read = (file: string) => [getAgentDir(), join(cwd, ".pi")].map((folder) => readJson(join(folder, file)));
+    if (read("jev.json").some(({ hooksFile }) => hooksFile)) return true;
+    const [own, project] = read("jev-auto-mode.json");
     const on = forced || own.enabled !== false || Boolean(project.enabled);
-    return on && (GATED_TOOLS.includes(tool) || [own, project].some(({ gatedTools }) => gatedTools?.length));
+    return on && (GATED_TOOLS.includes(tool) || [own, project].some((s) => s.gatedTools?.length || s.shellTools?.length));
   } catch {
     return true;
   }
@@ -43,6 +47,13 @@ function probabilities({ answers, conditions }: any): string[] {
     return `${bar} ${p.toFixed(2)} ${name}${band ? ` (${band})` : ""}`;
   });
   return rows.length > MAX_ROWS ? [...shown, `and ${rows.length - MAX_ROWS} more: see \`pi-jev log --json\``] : shown;
+}
+
+function sourceOf({ judge, model, stated, ms, usage, layer }: any): string {
+  if (!model) return judge || layer === "failure" ? "no answer" : (layer ?? "no judge asked");
+  const tokens = usage?.input_tokens + usage?.output_tokens;
+  const spent = [ms && `${ms} ms`, tokens && `${tokens} tokens`, usage?.cost && `$${usage.cost.toFixed(6)}`];
+  return [`${judge} judge`, stated ? `${model} (stated, not calibrated)` : model, ...spent].filter(Boolean).join(", ");
 }
 
 export function registerEveryday(pi: ExtensionAPI) {
@@ -88,13 +99,13 @@ export function registerEveryday(pi: ExtensionAPI) {
   }
 
   pi.registerEntryRenderer<any>("pi-jev-decision", ({ data }, { expanded }, theme) => {
-    const routine = data.action === "allow" && !data.judge && !data.asked_user && data.layer !== "allowed";
+    const routine = data.outcome === ROUTINE[data.kind] && !data.judge && data.layer !== "allowed";
     if (routine && !full) return undefined;
-    const blocked = data.action === "block";
-    const heading = theme.fg(blocked ? "error" : "accent", printable(`Jev ${data.kind}: ${data.outcome}`));
+    const stopped = data.action === "block" || data.outcome === "withheld";
+    const title = `${data.stated ? data.model : "Jev"} ${data.kind === "done" ? "check" : data.kind}: ${data.outcome}`;
+    const heading = theme.fg(stopped ? "error" : "accent", printable(title));
     const subject = printable(expanded || full ? data.subject : data.subject.replace(/(?<=^.{60}).+/su, "…"));
-    const source = data.model ? `${data.judge} judge, ${data.model}, ${data.ms} ms` : (data.layer ?? "no answer");
-    const details = expanded || full ? [`${data.reason} [${source}]`, ...probabilities(data)] : [];
+    const details = expanded || full ? [`${data.reason} [${sourceOf(data)}]`, ...probabilities(data)] : [];
     const lines = details.map((line) => theme.fg("muted", `  ${printable(line)}`));
     return new Text([`${heading} ${theme.fg("dim", subject)}`, ...lines].join("\n"), 1, 0);
   });

@@ -19,21 +19,28 @@ function userText(entry: SessionEntry) {
 
 const userMessages = (ctx: ExtensionContext) => ctx.sessionManager.getBranch().flatMap(userText).slice(-RECENT_PROMPTS);
 
-/** The skills whose text is still in the model's context, whether we or the user loaded them. */
+/** The skills whose text is still in the model's context: loaded by us or by the user, or kept whole by a summary. */
 function loadedSkills(ctx: ExtensionContext) {
   return ctx.sessionManager
     .buildContextEntries()
-    .flatMap((entry) => (entry.type === "custom_message" ? [textOf(entry.content)] : userText(entry)))
-    .flatMap((text) => text.match(/^<skill name="([^"]*)"/)?.[1] ?? []);
+    .flatMap((entry) => {
+      if (entry.type === "compaction") return entry.summary.split(/^(?=<skill name=")/m);
+      return entry.type === "custom_message" ? [textOf(entry.content)] : userText(entry);
+    })
+    .flatMap((text) => text.match(/^<skill name="([^"]*)".*\n<\/skill>/s)?.[1] ?? []);
 }
+
+/** A reply, or Pi's own refresh of an idle cache. */
+const usedCache = (entry: SessionEntry) =>
+  entry.type === "message" ? entry.message.role === "assistant" : entry.type === "usage" && entry.kind === "cache_warm";
 
 /** What a switch of model would throw away. After a compaction nothing is cached, and Pi has no count. */
 function cacheState(ctx: ExtensionContext) {
   const log = ctx.sessionManager;
-  const last = log.getBranch().findLast((entry) => entry.type === "compaction" || (entry.type === "message" && entry.message.role === "assistant"));
+  const last = log.getBranch().findLast((entry) => entry.type === "compaction" || usedCache(entry));
   return {
     context_tokens: ctx.getContextUsage()?.tokens ?? log.buildSessionProjection().messages.reduce((sum, message) => sum + estimateTokens(message), 0),
-    idle_seconds: last?.type === "message" ? (Date.now() - Date.parse(last.timestamp)) / 1000 : null,
+    idle_seconds: last && usedCache(last) ? (Date.now() - Date.parse(last.timestamp)) / 1000 : null,
   };
 }
 
@@ -43,11 +50,15 @@ function findModel(ctx: ExtensionContext, ref: string | null | undefined) {
 }
 
 export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) {
-  /** Skills, compaction and routing step aside when Python fails. Only the gate blocks. */
-  const askOrStepAside: Ask = (hook, payload, ctx, signal) =>
+  /** When Python fails, most hooks are skipped. The gate blocks, and a screen withholds. */
+  const askOrSkip: Ask = (hook, payload, ctx, signal) =>
     ask(hook, payload, ctx, signal).catch((error) => {
       if (!signal?.aborted && messageOf(error) !== "Aborted.") notify(ctx, `pi-jev: ${messageOf(error)}`, "warning");
     });
+
+  /** Python's hooks, as it last named them, and the newest entry before the prompt. */
+  let hooks: string[] = [];
+  let beforePrompt: string | null = null;
 
   pi.on("before_agent_start", async (event, ctx) => {
     if (!("prompt" in event)) return;
@@ -60,7 +71,9 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       model: ctx.model && ctx.model.api !== "pi-virtual" ? refOf(ctx.model) : null,
       ...cacheState(ctx),
     };
-    const reply = await askOrStepAside("before_agent_start", payload, ctx);
+    const reply = await askOrSkip("before_agent_start", payload, ctx);
+    hooks = reply?.hooks ?? hooks;
+    beforePrompt = ctx.sessionManager.getLeafId();
     const model = findModel(ctx, reply?.model);
     const usable = !model || refOf(model) === payload.model || (await pi.setModel(model));
     if (usable && reply?.thinking) pi.setThinkingLevel(reply.thinking);
@@ -72,10 +85,30 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
     const payload = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(ctx) };
     try {
       const reply = await ask("tool_call", payload, ctx, ctx.signal);
+      hooks = reply?.hooks ?? [];
       return reply?.allow === true ? undefined : { block: true, reason: reply?.reason ?? "The gate gave no answer." };
     } catch (error) {
       return transport.gates(event.toolName) ? { block: true, reason: `Blocked: ${messageOf(error)}` } : undefined;
     }
+  });
+
+  pi.on("tool_result", async (event, ctx) => {
+    if (!hooks.includes("screen_result")) return;
+    const call = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(ctx) };
+    const reply = await ask("tool_result", { ...call, text: textOf(event.content), is_error: event.isError }, ctx, ctx.signal).catch(
+      () => ({ text: "[The tool ran, but its result is withheld: it could not be screened.]" }),
+    );
+    // The details may hold the same text, and would be stored with the session.
+    return typeof reply?.text === "string" ? { content: [{ type: "text", text: reply.text }], details: {} } : undefined;
+  });
+
+  pi.on("agent_before_settle", async (event, ctx) => {
+    if (!hooks.includes("check_done") || event.outcome !== "completed") return;
+    const branch = ctx.sessionManager.getBranch();
+    const entries = branch.slice(branch.findIndex(({ id }) => id === beforePrompt) + 1);
+    const content = (await askOrSkip("agent_before_settle", { entries }, ctx, ctx.signal))?.message;
+    if (!content) return;
+    return { entries: [...event.entries, { type: "custom_message", customType: "pi-jev-check", content, display: true }], continue: true };
   });
 
   pi.on("session_before_compact", async ({ preparation, branchEntries, customInstructions, signal }, ctx) => {
@@ -86,7 +119,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       instructions: customInstructions ?? null,
       context_window: ctx.getContextUsage()?.contextWindow || null,
     };
-    const compaction = await askOrStepAside("session_before_compact", payload, ctx, signal);
+    const compaction = await askOrSkip("session_before_compact", payload, ctx, signal);
     return compaction ? { compaction } : undefined;
   });
 
@@ -124,7 +157,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
         model: current ? refOf(current.model) : null,
         ...cacheState(ctx),
       };
-      const reply = await askOrStepAside("virtual_model", payload, ctx, request.signal);
+      const reply = await askOrSkip("virtual_model", payload, ctx, request.signal);
       const model =
         findModel(ctx, reply?.model) ?? current?.model ?? ctx.modelRegistry.getAvailable().find(({ api }) => api !== "pi-virtual");
       if (!model) throw new Error("jev/auto has no model to route to. Use /login to add a provider.");

@@ -5,6 +5,8 @@ import { connect, host } from "./channel.ts";
 import { registerHooks } from "./hooks.ts";
 
 export default async function (pi: ExtensionAPI) {
+  // A Pi that only reaches a judge has nothing to decide, and its hooks file could start another.
+  if (process.argv.some((argument) => argument.endsWith("judge-only.ts"))) return;
   pi.registerFlag("jev-host", { type: "boolean", description: "Internal: the parent process answers the Jev hooks" });
   // Flags have no value yet while an extension loads.
   if (process.argv.includes("--jev-host")) registerHooks(pi, connect(pi, host), host);

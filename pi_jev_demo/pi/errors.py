@@ -2,6 +2,9 @@
 
 from ..errors import PiJevError
 
+NEEDS_REAL_PI = "needs real Pi"
+"""How the simulated Pi refuses a command that it lacks."""
+
 
 class PiError(PiJevError):
     """Pi refused a command, or can no longer take one."""
@@ -17,3 +20,7 @@ class PiCrashed(PiError):
 
 class NeedsRealPi(PiError):
     """The simulated Pi was asked for something that only the real one does."""
+
+
+class HookTimeout(PiError):
+    """A hook gave no answer in time. It is a decision's `failure`, and is not raised."""

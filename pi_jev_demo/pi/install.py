@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -15,15 +16,22 @@ from typing import TypeAlias
 from platformdirs import user_cache_path
 
 from .errors import PiUnavailable
+from .signals import exit_on_sigterm
 
 PINNED_VERSION = "1.10.0"
 OLDEST_PI = (1, 10, 0)
 OLDEST_NODE = (22, 19, 0)
 NODE_TO_INSTALL = "nodejs 24.*"
+NPM_SECONDS = 900
+"""npm can retry without end when a proxy refuses it."""
 
 MANIFEST = Path(__file__).parent / "runtime"
 EXTENSION = Path(__file__).parent.parent / "extension" / "index.ts"
 PACKAGE = Path("node_modules", "@earendil-works", "pi-coding-agent")
+PI_SCRIPT = PACKAGE / "dist" / "bundle" / "cli.js"
+NODE_PROGRAM = Path("node.exe" if sys.platform == "win32" else "bin/node")
+INVENTORY = ".complete"
+"""Written last in an installed folder, with the size and name of each file, one to a line."""
 
 Progress: TypeAlias = Callable[[str], None]
 
@@ -52,8 +60,8 @@ def with_node(node: Path | None, base: Mapping[str, str]) -> dict[str, str]:
 def find_node() -> Path | None:
     """The Node in our cache, else the one on PATH if it is new enough."""
     prefix = cache_dir() / "node"
-    if _is_complete(prefix):
-        return prefix / "node.exe" if sys.platform == "win32" else prefix / "bin" / "node"
+    if _is_installed(prefix, NODE_PROGRAM):
+        return prefix / NODE_PROGRAM
     on_path = shutil.which("node")
     return Path(on_path) if on_path and version_of(on_path) >= OLDEST_NODE else None
 
@@ -69,14 +77,21 @@ def find_pi() -> PiCommand | None:
             "Correct it, or unset it and run `pi-jev setup`."
         )
     pinned = _folder_for(MANIFEST)
-    if node and _is_complete(pinned):
-        script = pinned / PACKAGE / "dist" / "bundle" / "cli.js"
-        return PiCommand((str(node), str(script)), PINNED_VERSION, node)
+    if node and _is_installed(pinned, PI_SCRIPT):
+        return PiCommand((str(node), str(pinned / PI_SCRIPT)), PINNED_VERSION, node)
     return _probe("pi", node)
 
 
+def damaged_file() -> Path | None:
+    """A file of the cached Node or Pi that is missing or has changed size since its install."""
+    if os.environ.get("PI_EXE"):  # then `ensure_pi` leaves the cache alone
+        return None
+    node, pi = cache_dir() / "node", _folder_for(MANIFEST)
+    return _damaged_file(node, NODE_PROGRAM) or _damaged_file(pi, PI_SCRIPT)
+
+
 def ensure_pi(progress: Progress = print) -> PiCommand:
-    """The Pi named by `PI_EXE`, else the pinned one, which is installed if it is missing."""
+    """The Pi named by `PI_EXE`, else the pinned one, installed if it is missing or damaged."""
     if not os.environ.get("PI_EXE"):
         npm_ci(MANIFEST, f"Pi {PINNED_VERSION}", progress)
     found = find_pi()
@@ -85,10 +100,11 @@ def ensure_pi(progress: Progress = print) -> PiCommand:
 
 
 def ensure_node(progress: Progress = print) -> Path:
-    if node := find_node():
+    prefix = cache_dir() / "node"
+    if not _damaged_file(prefix, NODE_PROGRAM) and (node := find_node()):
         return node
-    _install_once(cache_dir() / "node", "Node 24 from conda-forge", _install_node, progress)
-    return ensure_node(progress)
+    _install_once(prefix, NODE_PROGRAM, "Node 24 from conda-forge", _install_node, progress)
+    return prefix / NODE_PROGRAM
 
 
 def npm_ci(manifest: Path, name: str, progress: Progress = print) -> Path:
@@ -102,19 +118,16 @@ def npm_ci(manifest: Path, name: str, progress: Progress = print) -> Path:
         for file in ("package.json", "package-lock.json"):
             shutil.copyfile(manifest / file, folder / file)
         command = [npm, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"]
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env=environ,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
+        with exit_on_sigterm():
+            done = subprocess.run(
+                command, cwd=folder, env=environ, capture_output=True, timeout=NPM_SECONDS
+            )
         if done.returncode:
-            raise OSError(done.stderr.strip()[-600:])
+            raise OSError(done.stderr.decode(errors="replace").strip()[-600:])
 
     folder = _folder_for(manifest)
-    _install_once(folder, name, install, progress)
+    entry = PI_SCRIPT if manifest == MANIFEST else Path("node_modules")
+    _install_once(folder, entry, name, install, progress)
     return folder
 
 
@@ -154,33 +167,77 @@ def _folder_for(manifest: Path) -> Path:
     return cache_dir() / f"npm-{digest[:12]}"
 
 
-def _is_complete(folder: Path) -> bool:
-    return (folder / ".complete").exists()
+def _is_installed(folder: Path, entry: Path) -> bool:
+    """Quick enough for every launch. `entry` is the file that is run."""
+    return (folder / INVENTORY).exists() and (folder / entry).exists()
+
+
+def _damaged_file(folder: Path, entry: Path) -> Path | None:
+    if not (folder / INVENTORY).exists():
+        return None
+    if not (folder / entry).exists():  # an older release left its inventory empty
+        return folder / entry
+    for line in (folder / INVENTORY).read_text(encoding="utf-8", errors="replace").splitlines():
+        size, _, name = line.partition(" ")
+        try:
+            if str(os.lstat(f"{folder}/{name}").st_size) != size:
+                return folder / name
+        except (OSError, ValueError):
+            return folder / name
+    return None
+
+
+def _write_inventory(folder: Path) -> None:
+    files = (path for path in folder.rglob("*") if not path.is_dir())
+    lines = [f"{path.lstat().st_size} {path.relative_to(folder).as_posix()}" for path in files]
+    (folder / INVENTORY).write_text("\n".join(lines), encoding="utf-8")
 
 
 def _install_once(
-    folder: Path, name: str, install: Callable[[Path], None], progress: Progress
+    folder: Path, entry: Path, name: str, install: Callable[[Path], None], progress: Progress
 ) -> None:
-    """An interrupted install starts over, and two at once take turns."""
-    if _is_complete(folder):
+    """An interrupted or damaged install starts over, and two at once take turns."""
+
+    def is_whole() -> bool:
+        return _is_installed(folder, entry) and not _damaged_file(folder, entry)
+
+    if is_whole():
         return
     from filelock import FileLock
 
     try:
         with FileLock(f"{folder}.lock"):
-            if _is_complete(folder):
+            if is_whole():
                 return
+            if damaged := _damaged_file(folder, entry):
+                progress(f"{damaged} is missing or damaged.")
             progress(f"Installing {name} into {folder} ...")
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
             install(folder)
-            (folder / ".complete").touch()
+            (folder / entry).stat()
+            _write_inventory(folder)
             progress(f"Installed {name}.")
     except Exception as error:  # rattler's errors share no base class
         raise PiUnavailable(
             f"Could not install {name}: {error}\n"
-            "Check the network and run `pi-jev setup`, or set PI_EXE to a Pi that you have."
+            "Check the network, or see Mirrors in README.md, and run `pi-jev setup`. "
+            "Or set PI_EXE to a Pi that you have."
         ) from error
+
+
+def _conda_forge() -> str:
+    """The channel, on the mirror that conda would use."""
+    import yaml
+
+    condarc = Path(os.environ.get("CONDARC") or "~/.condarc").expanduser()
+    saved = (condarc.is_file() and yaml.safe_load(condarc.read_bytes())) or {}
+    mirror = (
+        os.environ.get("CONDA_CHANNEL_ALIAS")
+        or (saved.get("custom_channels") or {}).get("conda-forge")
+        or saved.get("channel_alias")
+    )
+    return f"{mirror.strip().rstrip('/')}/conda-forge" if mirror else "conda-forge"
 
 
 def _install_node(prefix: Path) -> None:
@@ -188,16 +245,19 @@ def _install_node(prefix: Path) -> None:
 
     import rattler
 
-    async def install() -> None:
-        gateway = rattler.Gateway(cache_dir=cache_dir() / "conda" / "repodata")
+    async def install(downloads: Path) -> None:
+        gateway = rattler.Gateway(cache_dir=downloads)
         machine = rattler.VirtualPackage.detect()
         records = await rattler.solve(
-            ["conda-forge"], [NODE_TO_INSTALL], gateway=gateway, virtual_packages=machine
+            [_conda_forge()], [NODE_TO_INSTALL], gateway=gateway, virtual_packages=machine
         )
-        packages = cache_dir() / "conda" / "packages"
         await rattler.install(
-            records, prefix, cache_dir=packages, show_progress=sys.stderr.isatty()
+            records, prefix, cache_dir=downloads, show_progress=sys.stderr.isatty()
         )
 
-    with ThreadPoolExecutor(1) as thread:  # A kernel's own thread already runs an event loop.
-        thread.submit(asyncio.run, install()).result()
+    # The downloads are not kept: the prefix links to their files, so damage would reach both.
+    with (
+        tempfile.TemporaryDirectory(dir=cache_dir(), ignore_cleanup_errors=True) as downloads,
+        ThreadPoolExecutor(1) as thread,  # A kernel's own thread already runs an event loop.
+    ):
+        thread.submit(asyncio.run, install(Path(downloads))).result()

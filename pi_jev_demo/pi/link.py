@@ -15,11 +15,11 @@ from .activity import Activity
 from .channel import ABORTED, Channel, Exchange, Json
 from .dispatcher import Dispatcher
 from .errors import PiError
+from .handlers import Host
 from .hooks import Hooks
 from .rpc import RpcProcess
 from .run import Request
 from .script import Step, perform, say
-from .tools import Tool
 
 OUT_OF_STEPS = say("(The script has no more replies.)")
 OWN_SUMMARY = say("(The scripted model's summary.)")
@@ -32,15 +32,17 @@ class Link:
         cwd: Path,
         environ: Mapping[str, str],
         *,
-        hooks: Hooks,
-        tools: Sequence[Tool],
+        host: Host,
+        tools: Sequence[Callable[..., Any]],
         on_event: Callable[[Json], None] | None,
         first_call_number: int,
     ) -> None:
-        self.hooks = hooks
+        self.hooks: Callable[[], Hooks] = Hooks
+        self._host = host
+        self.confirm: Callable[[str], object] | None = None
         self._tools = {function.__name__: function for function in tools}
         self._on_event = on_event
-        self._call_numbers = itertools.count(first_call_number)
+        self.call_numbers = itertools.count(first_call_number)
         self._sent: list[Json] = []
         self.activity: Activity | None = None
         self._lock = threading.Lock()
@@ -48,12 +50,14 @@ class Link:
         self._channel = Channel(self._answer)
         self.process = RpcProcess(argv, cwd, environ, self._take, self._lose)
 
-    def begin(self, steps: Iterator[Step], command: str, **fields: Any) -> Activity:
+    def begin(
+        self, steps: Iterator[Step], command: str, attended: bool = False, **fields: Any
+    ) -> Activity:
         """Send a command that runs the model, of which Pi takes one at a time."""
         with self._lock:
             if self.activity:
                 raise PiError("Pi is busy. Wait for the result, or use steer() or abort().")
-            activity = self.activity = Activity(steps, steerable=command == "prompt")
+            activity = self.activity = Activity(steps, command == "prompt", attended)
         try:
             self._request(activity, command, **fields)
         except BaseException:
@@ -163,12 +167,19 @@ class Link:
                     return self._play_model(exchange, activity)
                 if exchange.hook == "tool":
                     return str(self._tools[exchange.payload["name"]](**exchange.payload["input"]))
-                hooks = replace(
-                    self.hooks, on_decision=activity.add_decision, on_error=activity.bugs.append
+                host = replace(
+                    self._host,
+                    confirm=lambda asked: self._confirm(asked.text, activity, exchange),
+                    on_decision=activity.add_decision,
+                    on_error=activity.bugs.append,
                 )
-                return self._dispatcher.handle(exchange, hooks)
+                return self._dispatcher.handle(exchange, self.hooks(), host)
 
         return activity.context.copy().run(answer)
+
+    def _confirm(self, question: str, activity: Activity, exchange: Exchange) -> object:
+        confirm = self.confirm
+        return confirm and activity.in_caller(lambda: confirm(question), exchange.scope.abort)
 
     def _play_model(self, exchange: Exchange, activity: Activity) -> Json | None:
         """Note what the model was sent and, if the model is the scripted one, reply as it."""
@@ -183,7 +194,7 @@ class Link:
             step = (
                 OWN_SUMMARY if activity.compacting_unasked else next(activity.steps, OUT_OF_STEPS)
             )
-            return perform(step, request, self._call_numbers)
+            return perform(step, request, self.call_numbers)
         except Exception as error:
             activity.bugs.append(error)
             raise Aborted(ABORTED) from error

@@ -1,4 +1,4 @@
-"""Lending a sandboxed Pi the definition and the key of a live model's provider, and no other."""
+"""Giving a sandboxed Pi the definition and the key of a live model's provider, and no other."""
 
 import json
 import os
@@ -38,7 +38,7 @@ def user_default_model() -> str | None:
     return f"{provider}/{model}" if provider and model else None
 
 
-def lend(providers: Collection[str], pi: PiCommand, sandbox: Sandbox) -> dict[str, str]:
+def copy_credentials(providers: Collection[str], pi: PiCommand, sandbox: Sandbox) -> dict[str, str]:
     """Write the providers into the sandbox, and return the variables that they need."""
     defined = _user_file("models.json").get("providers", {})
     definitions = {name: defined[name] for name in providers if name in defined}
@@ -84,7 +84,10 @@ def _credential(provider: str, pi: PiCommand) -> Json | None:
 
 
 def _user_file(name: str) -> Json:
-    path = user_agent_dir() / name
+    return read_pi_file(user_agent_dir() / name)
+
+
+def read_pi_file(path: Path) -> Json:
     if not path.exists():
         return {}
     try:

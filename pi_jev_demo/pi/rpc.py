@@ -57,6 +57,10 @@ class RpcProcess:
         self._stderr_reader.start()
         self._reader.start()
 
+    @property
+    def ended(self) -> bool:
+        return self._ended is not None or self._process.poll() is not None
+
     def send(self, record: Json) -> None:
         line = json.dumps(record).encode() + b"\n"
         with self._write_lock, suppress(OSError, ValueError):  # The reader reports a dead Pi.

@@ -31,8 +31,15 @@ class Call:
     output: str
     is_error: bool
     ran: bool
-    decision: Decision | None
+    decision: Decision | None = None
     """The gate's decision, if a gate or the never-list had a say."""
+    screening: Decision | None = None
+    """The decision of `screen_result`. `output` is what the model got after it."""
+
+    @property
+    def command(self) -> str:
+        """The shell command, or "" for another tool."""
+        return str(self.input.get("command", ""))
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Compacted:
     summary: str
     details: Json
     by: Literal["hook", "pi"]
-    """Who wrote the summary: the `compact` hook, or Pi when the hook stepped aside."""
+    """Who wrote the summary: the `compact` hook, or Pi when the hook gave none."""
     tokens_before: int
     tokens_after: int | None
     labels: Labels

@@ -60,27 +60,49 @@ class Sandbox:
                 raise InputError(
                     f"files: {name!r} lies outside the workspace. Use a relative path."
                 )
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8", newline="")
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8", newline="")
+            except OSError as error:
+                raise InputError(f"files: {name!r} cannot be written: {error.strerror}.") from None
+
+    def empty_workspace(self) -> None:
+        """Only the temporary one: a folder of the user's is never cleared."""
+        if self.workspace.is_relative_to(self.root):
+            self.workspace.mkdir(exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=self.root, ignore_cleanup_errors=True) as trash:
+                for path in list(self.workspace.iterdir()):  # The folder stays: Pi is in it.
+                    path.rename(Path(trash, path.name))
 
     def add_settings(self, settings: Mapping[str, Any]) -> None:
+        if unused := sorted({"packages", "skills"} & set(settings)):
+            raise InputError(f'settings: "{unused[0]}" is not loaded. Use skills= or "extensions".')
         compaction = SETTINGS["compaction"] | settings.get("compaction", {})
-        self.add_config("settings.json", {**SETTINGS, **settings, "compaction": compaction})
+        merged = {**SETTINGS, **settings, "compaction": compaction}
+        merged.pop("extensions", None)  # `Launch` puts them on the command line.
+        self.add_config("settings.json", merged)
 
     def add_config(self, name: str, content: Mapping[str, Any]) -> None:
         (self.agent_dir / name).write_text(json.dumps(content), encoding="utf-8")
 
-    def add_skills(self, folder: Path) -> Path:
-        if not folder.is_dir():
-            raise InputError(
-                f"skills: {folder} is not a folder. Give one that holds NAME/SKILL.md."
-            )
-        return shutil.copytree(folder, self.home / "skills", ignore_dangling_symlinks=True)
+    def add_skills(self, source: Path) -> Path:
+        """A copy of a folder of skills, or of one skill."""
+        earlier = len(list(self.home.glob("skills*")))
+        copy = self.home / f"skills{earlier + 1 if earlier else ''}"
+        source = source.parent if source.name == "SKILL.md" else source
+        if (source / "SKILL.md").is_file():  # Its folder gives its name, and holds its other files.
+            shutil.copytree(source, copy / source.name, ignore_dangling_symlinks=True)
+        elif source.is_dir():
+            shutil.copytree(source, copy, ignore_dangling_symlinks=True)
+        else:
+            copy.mkdir()
+            shutil.copy(source, copy)
+        return copy
 
     def add_session(self, file: Path) -> Path:
         """A copy whose header names our workspace, which is where Pi will then work.
 
-        Pi's `--fork` would do the same, but mends its source and does not migrate old formats.
+        Pi's `--fork` would do the same, but writes to its source and does not migrate old formats.
         """
         if not file.is_file():
             raise InputError(f"session: there is no file {file}.")
@@ -91,18 +113,20 @@ class Sandbox:
         return copy
 
     def remove(self) -> None:
-        self._end_strays()
+        self.end_strays()
         self._folder.cleanup()
 
-    def _end_strays(self) -> None:
+    def end_strays(self, spare: int | None = None) -> None:
         """Kill background jobs, and the command of a Pi that was killed.
 
         They have lost their parent, so they are known by the agent folder that they inherited.
+        The process `spare` lives on, with its descendants.
         """
-        our_start = psutil.Process().create_time()
+        our_start, mark = psutil.Process().create_time(), str(self.agent_dir)
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 younger = process.create_time() >= our_start
-                if younger and process.environ().get("PI_CODING_AGENT_DIR") == str(self.agent_dir):
+                ours = younger and process.environ().get("PI_CODING_AGENT_DIR") == mark
+                if ours and spare not in (pid, *(parent.pid for parent in process.parents())):
                     process.kill()

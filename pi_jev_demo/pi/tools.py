@@ -1,38 +1,29 @@
-"""Python functions as tools that the model can call."""
+"""Python functions as tools that the model can call. Their schemas are pydantic's."""
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeAlias, get_origin
+from typing import Any, cast
+
+from pydantic import ConfigDict, TypeAdapter
+from pydantic.json_schema import GenerateJsonSchema
 
 from .channel import Json
 
-Tool: TypeAlias = Callable[..., Any]
 
-JSON_TYPES: dict[Any, str] = {
-    str: "string",
-    int: "integer",
-    float: "number",
-    bool: "boolean",
-    list: "array",
-    dict: "object",
-}
+class _Schema(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> Json:
+        return {}  # A type that JSON cannot describe takes any value.
 
 
-def declaration(function: Tool) -> Json:
+def declaration(function: Callable[..., Any]) -> Json:
     """What the model is told: the function's name, docstring and annotated parameters."""
-    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    config = ConfigDict(arbitrary_types_allowed=True)
+    adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, function), config=config)
     return {
         "name": function.__name__,
         "description": inspect.getdoc(function) or function.__name__,
-        "parameters": {
-            "type": "object",
-            "properties": {p.name: _schema(p.annotation) for p in parameters},
-            "required": [p.name for p in parameters if p.default is p.empty],
-            "additionalProperties": False,
-        },
+        "parameters": adapter.json_schema(schema_generator=_Schema),
     }
-
-
-def _schema(annotation: Any) -> Json:
-    json_type = JSON_TYPES.get(get_origin(annotation) or annotation)
-    return {"type": json_type} if json_type else {}

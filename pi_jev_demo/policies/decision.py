@@ -1,13 +1,31 @@
-"""What the four decisions have in common."""
+"""What all decisions have in common, and what becomes of one when the judge fails."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self, TypeAlias
 
-from ..jev import Answers, JudgeMode
+from ..decisions import BY_KIND
+from ..errors import described
+from ..jev import Answers, JevError, JudgeMode, errors
+from ..jev.answers import total_usage
+from ..jev.labels import is_stated, least_real, model_of
+from .redaction import one_line
 
-Kind: TypeAlias = Literal["skill", "gate", "compaction", "route"]
+Kind: TypeAlias = str
+"""A `kind` in `decisions.TABLE`."""
 
 RECORD_VERSION = 1
+
+CAUSES: dict[type[JevError], str] = {
+    errors.NotConnected: "no live judge is connected",
+    errors.Unauthorized: "the judge refused the key",
+    errors.Timeout: "the judge timed out",
+    errors.Aborted: "the run was aborted before the judge answered",
+    errors.TooLarge: "the request is too long to judge whole",
+    errors.BadAnswer: "the judge's answer was malformed",
+    errors.Unavailable: "the judge is unavailable",
+    JevError: "the judge gave no answer",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +43,50 @@ class Decision:
     """The judge that was asked, even if it failed. None when plain code decided alone."""
     notice: str | None = None
     """A warning for the person at the keyboard."""
+    failure: BaseException | None = field(default=None, repr=False, compare=False)
+    """What went wrong in the judge or the hook, if this is a fallback."""
+
+    def __post_init__(self) -> None:
+        if self.asked:  # Only an answer shows who really spoke.
+            object.__setattr__(self, "judge", least_real(answers.judge for answers in self.asked))
+
+    @classmethod
+    def fallback(
+        cls,
+        error: BaseException,
+        subject: str,
+        judge: JudgeMode | None,
+        asked: Sequence[Answers] = (),
+        **fields: Any,
+    ) -> Self:
+        """The table's safe outcome, for a judge or a hook that failed.
+
+        The model is told the reason for a decision on its call, so that holds no server's words.
+        """
+        point = BY_KIND[cls.kind]
+        said = one_line(str(error), 400)
+        if isinstance(error, JevError):
+            reason = _cause(error)
+            notice = f"{point.consequence}, because {reason}. {said}"
+            reason += "" if point.moment in ("call", "result") else f": {said}"
+        else:
+            reason = f"the {point.hook} hook failed ({one_line(described(error), 600)})"
+            notice = f"{point.consequence}, because {reason}."
+        if isinstance(error, errors.NotConnected):
+            judge, notice = error.stand_in, f"{point.consequence}. {said}"
+        return cls(
+            **{point.field: point.fallback, **fields},
+            subject=subject,
+            reason=reason,
+            notice=None if isinstance(error, errors.Aborted) else notice,
+            asked=tuple(asked),
+            judge=judge,
+            failure=error,
+        )
+
+    @property
+    def failed(self) -> bool:
+        return self.failure is not None
 
     @property
     def outcome(self) -> str:
@@ -40,7 +102,15 @@ class Decision:
             "outcome": self.outcome,
             "reason": self.reason,
             "judge": self.judge,
-            "model": self.asked[-1].model if self.asked else None,
+            "model": model_of(self.judge) or (self.asked[-1].model if self.asked else None),
+            "stated": is_stated(self.judge),
+            "usage": vars(total_usage(self.asked)),
             "ms": round(sum(answers.ms for answers in self.asked)),
             "answers": {name: a for answers in self.asked for name, a in answers.wire().items()},
         }
+
+
+def _cause(error: JevError) -> str:
+    if isinstance(error, errors.BadAnswer) and error.partial and error.partial.answers:
+        return "the judge answered only some of the questions"
+    return next(cause for kind, cause in CAUSES.items() if isinstance(error, kind))

@@ -17,6 +17,5 @@ def _long_lived(pi_mode):
 @pytest.fixture
 def pi(_long_lived):
     """The real Pi, then the simulated one: each test states one outcome for both."""
-    _long_lived.new_session()
-    _long_lived.use(pick_skill=None, gate=None, compact=None, route=None, confirm=None)
+    _long_lived.reset()
     return _long_lived

@@ -11,7 +11,7 @@ from pi_jev_demo.jev.errors import CassetteMiss
 from pi_jev_demo.jev.providers import Endpoint
 from pi_jev_demo.policies.compaction import CompactionDecision
 from pi_jev_demo.policies.skills import SkillDecision
-from pi_jev_demo.simulation.server import serve_judge
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 
 def tidy(pi, gate, confirm=None):
@@ -27,7 +27,6 @@ def tidy(pi, gate, confirm=None):
         ("block", None, True),
         ("ask_user", lambda question: "rm -rf ./build" in question, False),
         ("ask_user", lambda question: False, True),
-        ("ask_user", lambda question: "no", True),
         ("ask_user", None, True),
     ],
 )
@@ -66,13 +65,13 @@ def test_a_failing_judge_blocks_without_raising(pi):
     jev = Jev(fault="timeout")
     run = tidy(pi, lambda call: jev.ask(call.state, safe=Noul("Is it safe?")) and "allow")
     assert (pi.workspace / "build").exists()
-    assert "Timeout" in run.decisions[0].reason
+    assert run.decisions[0].reason == "the judge timed out"
     assert run.labels.judge == "simulated"
 
 
 def test_a_cassette_miss_blocks_and_is_raised(pi, tmp_path):
     cassette = tmp_path / "class.jsonl"
-    with serve_judge() as server:
+    with serve_judge(under_name("jev-test")) as server:
         Jev("live", endpoint=Endpoint(server.url), cassette=cassette).ask("", a=Noul("Other?"))
     with pytest.raises(CassetteMiss):
         tidy(pi, Gate(Jev("recorded", cassette=cassette)))

@@ -1,8 +1,14 @@
 """Finding Pi, and saying why it cannot be had."""
 
 import json
+import os
+import shutil
+import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import psutil
 import pytest
 
 from pi_jev_demo import Pi
@@ -10,6 +16,11 @@ from pi_jev_demo.pi import install
 from pi_jev_demo.pi.errors import PiUnavailable
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its programs are shell scripts")
+
+WORKING_NPM = f"""PATH={os.defpath}
+mkdir -p {install.PI_SCRIPT.parent}
+echo pi > {install.PI_SCRIPT}
+echo library > node_modules/library.js"""
 
 
 @pytest.fixture
@@ -63,7 +74,83 @@ def test_a_failed_install_says_why_and_is_tried_again(program):
     with pytest.raises(PiUnavailable, match="the network is down"):
         install.ensure_pi()
     assert install.find_pi() is None
-    program("npm", "exit 0")
+    program("npm", WORKING_NPM)
     progress = []
     assert install.ensure_pi(progress.append) == install.ensure_pi(progress.append)
     assert len(progress) == 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda folder: shutil.rmtree(folder / "node_modules"),
+        lambda folder: (folder / "node_modules/library.js").unlink(),
+        lambda folder: (folder / "node_modules/library.js").write_bytes(b"lib"),
+    ],
+    ids=["the tree deleted", "one file deleted", "one file cut short"],
+)
+def test_doctor_finds_a_damaged_cache_and_setup_repairs_it(program, damage):
+    def pi_jev(command):
+        argv = [sys.executable, "-m", "pi_jev_demo.cli", command]
+        return subprocess.run(argv, capture_output=True, text=True)
+
+    program("node", "echo v24.0.0")
+    program("npm", WORKING_NPM)
+    folder = install.npm_ci(install.MANIFEST, "Pi")
+    damage(folder)
+    doctor = pi_jev("doctor")
+    assert doctor.returncode == 1 and "damaged" in doctor.stdout and "setup" in doctor.stdout
+    assert "damaged" in pi_jev("setup").stdout
+    assert (folder / "node_modules/library.js").read_bytes() == b"library\n"
+    assert install.damaged_file() is None
+
+
+def test_a_cache_without_an_inventory_is_kept_until_pi_itself_is_gone(program):
+    program("node", "echo v24.0.0")
+    program("npm", WORKING_NPM)
+    folder = install.npm_ci(install.MANIFEST, "Pi")
+    (folder / ".complete").write_bytes(b"")
+    install.ensure_pi(progress=pytest.fail)
+    shutil.rmtree(folder / "node_modules")
+    assert install.find_pi() is None
+    install.ensure_pi()
+    assert (folder / install.PI_SCRIPT).exists()
+
+
+def test_sigterm_to_setup_ends_npm_too(program, tmp_path):
+    os.mkfifo(tmp_path / "pid")
+    program("node", "echo v24.0.0")
+    program("npm", f"PATH={os.defpath}; echo $$ > '{tmp_path}/pid'; exec sleep 60")
+    with subprocess.Popen([sys.executable, "-m", "pi_jev_demo.cli", "setup"]) as setup:
+        npm = psutil.Process(int((tmp_path / "pid").read_bytes()))
+        # Asleep on npm's output, and so past the moment between starting npm and waiting for it.
+        while psutil.Process(setup.pid).status() != psutil.STATUS_SLEEPING:
+            pass
+        setup.terminate()
+    assert (setup.returncode, npm.is_running()) == (143, False)
+
+
+@pytest.mark.parametrize(
+    "condarc", [None, "channel_alias: {}/", "custom_channels:\r\n  conda-forge: {}"]
+)
+def test_node_is_asked_of_the_conda_mirror(program, condarc, tmp_path, monkeypatch):
+    asked = []
+
+    class EmptyMirror(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), EmptyMirror) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        mirror = f"http://127.0.0.1:{server.server_port}/cloud"
+        (tmp_path / "condarc").write_text((condarc or "").format(mirror), encoding="utf-8-sig")
+        monkeypatch.setenv("CONDARC", str(tmp_path / "condarc"))
+        monkeypatch.setenv("CONDA_CHANNEL_ALIAS", "" if condarc else mirror)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        with pytest.raises(PiUnavailable, match="Mirrors"):
+            install.ensure_node()
+        server.shutdown()
+    assert asked and all(path.startswith("/cloud/conda-forge/") for path in asked)

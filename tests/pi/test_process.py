@@ -41,17 +41,19 @@ def gone(process):
 
 
 @posix
-@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
-def test_an_interrupt_or_a_killed_kernel_leaves_no_process(pi_mode, how, tmp_path):
+@pytest.mark.parametrize(("how", "pis_left"), [("SIGINT", 1), ("SIGKILL", 0)])
+def test_an_interrupt_ends_the_command_and_a_killed_kernel_ends_pi(
+    pi_mode, how, pis_left, tmp_path
+):
     environ = {**os.environ, "TMPDIR": str(tmp_path)}
     kernel = psutil.Popen([sys.executable, "-c", CELL, pi_mode], env=environ)
     try:
         wait_until(
             lambda: "sleep" in [p.name() for p in kernel.children(recursive=True) if not gone(p)]
         )
-        family = kernel.children(recursive=True)
+        pi, *command = kernel.children(recursive=True)
         kernel.send_signal(getattr(signal, how))
-        wait_until(lambda: all(map(gone, family)))
+        wait_until(lambda: all(map(gone, command)) and gone(pi) != pis_left)
     finally:
         kernel.kill()
         kernel.wait()
@@ -112,7 +114,7 @@ def test_closing_ends_what_pi_left_running_and_spares_another_pi(pi_mode):
 
 @posix
 def test_aborting_a_frozen_pi_closes_it_and_ends_its_command(pi_mode, monkeypatch):
-    monkeypatch.setattr("pi_jev_demo.modes.pi.ABORT_SECONDS", 0.1)
+    monkeypatch.setattr("pi_jev_demo.pi.instance.ABORT_SECONDS", 0.1)
     monkeypatch.setattr("pi_jev_demo.pi.rpc.GRACE_SECONDS", 0.1)
     with Pi(pi_mode) as pi:
         pending, family = running_command(pi)

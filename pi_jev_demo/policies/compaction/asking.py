@@ -11,7 +11,7 @@ from ...jev.judge import current_scope
 from ...jev.limits import estimate_tokens
 from ...jev.request import to_json
 
-Request: TypeAlias = Callable[[Sequence[str]], tuple[Content, Mapping[str, Question]]]
+BuildRequest: TypeAlias = Callable[[Sequence[str]], tuple[Content, Mapping[str, Question]]]
 """The state and the questions about some calls, given their names: t1, t2 and so on."""
 
 CONCURRENCY = 4
@@ -47,7 +47,7 @@ def batches(costs: Iterable[tuple[str, int]], room: int) -> Iterator[list[str]]:
         yield batch
 
 
-def ask_all(judge: Judge, request: Request, batched: Iterable[Sequence[str]]) -> list[Answers]:
+def ask_all(judge: Judge, request: BuildRequest, batched: Iterable[Sequence[str]]) -> list[Answers]:
     """The replies, in the order of the batches. A reply may lack some of its answers."""
     outer = current_scope.get() or Scope()
     inner = Scope()  # its own signal, so that one failure also ends the requests under way

@@ -36,7 +36,7 @@ def question(name: str) -> dict[str, Noul]:
 
 
 def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
-    items = (*span.earlier, *span.items)
+    items = _without_repeats((*span.earlier, *span.items), span.tail)
     head_chars = settings.truncate_head_chars
     cap = settings.cap(span.context_window)
     base = skeleton(items, cap)
@@ -102,6 +102,15 @@ def fill(
     return forms
 
 
+def _without_repeats(items: Sequence[Item], tail: Sequence[Item]) -> list[Item]:
+    """A skill is loaded again once a summary has lost it, so the log can hold several copies."""
+    said = (item for item in (*items, *tail) if isinstance(item, Said))
+    skills = [item for item in said if item.role == "extension" and item.text.startswith("<skill ")]
+    newest = {item.text: item for item in skills}
+    repeats = {item.id for item in skills if item is not newest[item.text]}
+    return [item for item in items if item.id not in repeats]
+
+
 def _cost(item: Item, form: Form, head_chars: int) -> int:
     return size(SEPARATOR + part(item, form, head_chars))
 
@@ -113,7 +122,8 @@ def _smallest(item: Item) -> Form:
 def _tier(item: Item) -> int:
     if isinstance(item, Said):
         return TIERS.index(item.role)
-    return TIERS.index("change" if item.is_error or item.tool in ("edit", "write") else "call")
+    is_change = any(call.tool in ("edit", "write") for call in (item, *item.nested))
+    return TIERS.index("change" if item.is_error or is_change else "call")
 
 
 def _still_held(span: Span) -> list[Call]:
@@ -143,7 +153,7 @@ def ask(
         return state, {key: noul for name in names for key, noul in question(name).items()}
 
     costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
-    limit = min(settings.max_state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
+    limit = min(settings.state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
     return ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
 
 

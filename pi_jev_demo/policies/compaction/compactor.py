@@ -1,50 +1,17 @@
-"""The compaction policy: run a strategy, and step aside for Pi's own summary if it falls short."""
+"""The compaction policy: run a strategy, and leave the summary to Pi if that falls short."""
 
 from dataclasses import dataclass, field, replace
 from time import perf_counter
-from typing import Any, ClassVar
 
-from ...jev import JevError, Judge, Usage
-from ...jev.errors import Aborted
-from ...transcript import Json
-from ..decision import Decision, Kind
+from ...jev import JevError, Judge
 from . import budget, threshold
+from .decision import CompactionDecision
 from .items import size, tokens
-from .plan import audit, total_usage
+from .plan import audit
 from .settings import CompactionSettings
 from .span import Span
 
 _STRATEGIES = {"budget": budget.plan, "threshold": threshold.plan}
-
-
-@dataclass(frozen=True, kw_only=True)
-class CompactionDecision(Decision):
-    kind: ClassVar[Kind] = "compaction"
-
-    summary: str | None = field(repr=False)
-    """None leaves the summary to Pi."""
-    details: Json = field(default_factory=dict, repr=False)
-
-    @property
-    def outcome(self) -> str:
-        return "Pi's summary" if self.summary is None else "compacted"
-
-    @property
-    def usage(self) -> Usage:
-        return total_usage(self.asked)
-
-    def tokens_after(self, tokens_before: int) -> int | None:
-        """An estimate of the whole context once the summary has replaced the span."""
-        if self.summary is None or "stats" not in self.details:
-            return None
-        stats = self.details["stats"]
-        return int(stats["tokensAfter"] + max(0, tokens_before - stats["tokensBefore"]))
-
-    def record(self) -> dict[str, Any]:
-        """Without the scores: each repeats its legend, and `details` has their values."""
-        record = super().record()
-        nouls = {key: a for key, a in record["answers"].items() if a["type"] != "score"}
-        return {**record, "answers": nouls}
 
 
 @dataclass(frozen=True)
@@ -58,13 +25,7 @@ class Compactor:
         try:
             decision = self.draft(span)
         except JevError as error:
-            return CompactionDecision(
-                summary=None,
-                subject=_subject(span),
-                reason=f"the judge gave no answer: {error}",
-                judge=self.judge.mode,
-                notice=None if isinstance(error, Aborted) else _notice(str(error)),
-            )
+            return CompactionDecision.fallback(error, _subject(span), self.judge.mode)
         if objection := self.objection(span, decision):
             return replace(decision, summary=None, reason=objection, notice=_notice(objection))
         return decision

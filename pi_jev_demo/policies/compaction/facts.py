@@ -9,7 +9,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from .items import BYTES_PER_TOKEN, Call, Item, Said, size, size_of
+from .items import Call, Item, Said, size, size_of
+from .settings import BYTES_PER_TOKEN
 from .span import Span
 
 SPAN_BYTES = 40_000 * BYTES_PER_TOKEN

@@ -8,12 +8,10 @@ from functools import cached_property
 from hashlib import blake2b
 from typing import Literal, TypeAlias
 
-from ...transcript import Json, blocks_of, text_of
+from ...transcript import Json, blocks_of, nested_calls, text_of
+from .settings import BYTES_PER_TOKEN
 
 Role: TypeAlias = Literal["user", "assistant", "extension", "branch summary", "earlier summary"]
-
-BYTES_PER_TOKEN = 4
-"""Pi counts four characters as a token. Bytes agree in English, and count more for Chinese."""
 
 _ROLES: dict[str, Role] = {
     "user": "user",
@@ -44,6 +42,13 @@ class Call:
     """A `!` command, typed at Pi's prompt."""
     id: str = ""
     position: int = 0
+    nested: tuple["Call", ...] = field(default=(), repr=False)
+    """The calls that this one made with success, as a codemode script does."""
+
+    def paths(self, *tools: str) -> list[str]:
+        """The files that these tools were used on with success, by this call or inside it."""
+        done = [call for call in (self, *self.nested) if call.tool in tools and not call.is_error]
+        return [path for call in done if isinstance(path := call.input.get("path"), str)]
 
     @cached_property
     def arguments(self) -> str:
@@ -108,7 +113,9 @@ def _items(message: Json, position: int) -> Iterator[tuple[str | None, Item]]:
 def _answer(items: list[Item], place: int, result: Json) -> None:
     call = items[place]
     assert isinstance(call, Call)
-    items[place] = replace(call, result=_readable(result), is_error=bool(result.get("isError")))
+    nested = tuple(Call(tool, arguments) for tool, arguments in nested_calls(result))
+    failed = bool(result.get("isError"))
+    items[place] = replace(call, result=_readable(result), is_error=failed, nested=nested)
 
 
 def _readable(message: Json) -> str:

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...jev import Answers, Usage
+from ...jev.answers import Answers, total_usage
+from ...jev.labels import is_stated
 from ...transcript import Json
 from .items import Call, Item, size, size_of, tokens
 from .settings import CompactionSettings
@@ -47,13 +48,6 @@ def named(calls: Sequence[Call]) -> dict[str, Call]:
     return {f"t{number}": call for number, call in enumerate(calls, 1)}
 
 
-def total_usage(asked: Sequence[Answers]) -> Usage:
-    return Usage(
-        sum(answers.usage.input_tokens for answers in asked),
-        sum(answers.usage.output_tokens for answers in asked),
-    )
-
-
 def audit(span: Span, plan: Plan, settings: CompactionSettings, ms: float) -> Json:
     """The `details` of the compaction entry: pi-jev's fields, and what it leaves unrecorded."""
     return {
@@ -62,6 +56,7 @@ def audit(span: Span, plan: Plan, settings: CompactionSettings, ms: float) -> Js
         "strategy": settings.strategy,
         "judge": plan.asked[-1].judge if plan.asked else None,
         "model": plan.asked[-1].model if plan.asked else None,
+        "stated": any(is_stated(answers.judge) for answers in plan.asked),
         "settings": {
             "budgetShare": settings.budget_share,
             "windowShare": settings.window_share,
@@ -121,7 +116,7 @@ def _files(span: Span) -> Json:
 
     def paths(key: str, *tools: str) -> set[str]:
         carried = span.previous_details.get(key)
-        used = [c.input.get("path") for c in span.calls if c.tool in tools and not c.is_error]
+        used = [path for call in span.calls for path in call.paths(*tools)]
         found = [*used, *(carried if isinstance(carried, list) else ())]
         return {path for path in found if isinstance(path, str)}
 

@@ -6,10 +6,12 @@ from typing import Literal, TypeAlias, get_args
 from ...errors import InputError
 from ...jev.limits import MAX_STATE_TOKENS
 from ..ranges import check_range
-from .items import BYTES_PER_TOKEN
-from .summary import HEAD_CHARS
 
 Strategy: TypeAlias = Literal["budget", "threshold"]
+
+BYTES_PER_TOKEN = 4
+"""Pi counts four characters as a token. Bytes agree in English, and count more for Chinese."""
+HEAD_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -35,13 +37,18 @@ class CompactionSettings:
         check_range(self, "budget_share", 0.0, 1.0)
         check_range(self, "window_share", 0.01, 0.9)
         check_range(self, "keep_threshold", 0.0, 1.0)
-        check_range(self, "borderline", 0.0, float(self.keep_threshold), " (keep_threshold)")
+        check_range(self, "borderline", 0.0, 1.0)
         check_range(self, "truncate_head_chars", 0, 1_000_000)
         check_range(self, "min_reduction", 0.0, 1.0)
         check_range(self, "max_request_tokens", 2, MAX_STATE_TOKENS)
-        check_range(
-            self, "max_state_tokens", 1, self.max_request_tokens - 1, " (below the request's)"
-        )
+        check_range(self, "max_state_tokens", 1, MAX_STATE_TOKENS)
+
+    @property
+    def state_tokens(self) -> int:
+        """The largest state. If the request's limit is the lower, questions get a sixth of it."""
+        if self.max_state_tokens < self.max_request_tokens:
+            return self.max_state_tokens
+        return self.max_request_tokens * 5 // 6
 
     def cap(self, context_window: int | None) -> float:
         """The most bytes that a summary may have."""

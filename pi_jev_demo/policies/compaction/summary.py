@@ -7,12 +7,12 @@ from typing import Literal, TypeAlias, get_args
 
 from ...errors import InputError
 from .items import Call, Item, Said
+from .settings import HEAD_CHARS
 from .span import Span
 
 Form: TypeAlias = Literal["keep", "truncate", "trace", "drop"]
 """Whole; one line and the head of the result; one line; or only counted in a marker."""
 
-HEAD_CHARS = 300
 HEAD_SLACK = 120
 """A result that is only this much longer than its head is not worth cutting."""
 TRACE_CHARS = 100
@@ -77,7 +77,8 @@ def _gist(call: Call) -> str:
     """A path is never shortened: it is how the agent knows which files it has changed."""
     path = call.input.get("path")
     if not isinstance(path, str):
-        return _clip(call.arguments.removeprefix("command: "))
+        changed = " ".join(", ".join(dict.fromkeys(call.paths("edit", "write"))).split())
+        return _clip(call.arguments.removeprefix("command: ")) + (changed and f" [wrote {changed}]")
     return " ".join(path.split()) + (" …" if len(call.input) > 1 else "")
 
 

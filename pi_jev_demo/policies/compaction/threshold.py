@@ -33,7 +33,7 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
     asked: list[Answers] = []
     stats: Json = {"stateTokens": 0, "stateStage": "none"}
     if span.calls:
-        state, stage = history.fit(span, settings.max_state_tokens)
+        state, stage = history.fit(span, settings.state_tokens)
         try:
             asked = _ask(span, state, judge, settings)
         except TooLarge:  # even for a single call, so it is the state that was undercounted

@@ -65,13 +65,17 @@ class Model:
         return not self.context_window or tokens <= self.context_window - reserve
 
 
+def split_thinking(ref: str) -> tuple[str, str | None]:
+    """The two parts of `provider/id[:thinking]`."""
+    name, _, level = ref.rpartition(":")
+    return (name, level) if level in THINKING_LEVELS else (ref, None)
+
+
 def resolve(ref: str, models: Iterable[Model]) -> tuple[Model | None, str | None]:
     """The model and thinking level that `provider/id[:thinking]` names.
 
     Ids hold colons too (`qwen:7b`, `x:free`), so the whole text is tried as an id first.
     """
     known = {model.ref: model for model in models}
-    name, _, level = ref.rpartition(":")
-    if ref not in known and level in THINKING_LEVELS:
-        return known.get(name), level
-    return known.get(ref), None
+    name, level = (ref, None) if ref in known else split_thinking(ref)
+    return known.get(name), level

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 from ...errors import InputError, PiJevError
 from ...jev import JudgeMode
+from .decision import RouteDecision
 from .models import Model, Price
-from .router import RouteDecision, Router
+from .router import Router
 from .settings import RoutingSettings
 from .turn import LEVELS_KEPT, Level, Turn
-from .usage import Ledger, Prompt, Request
+from .usage import BilledRequest, Ledger, Prompt
 
 CAVEAT = (
     "This measures cost, not quality. It assumes that the cheap model would have done the same "
@@ -123,13 +124,14 @@ def _charges(
     levels: tuple[Level | None, ...] = ()
     for prompt, rating in rated:
         first = prompt.requests[0]
+        idle = max(first.at - max(caches.last_at, first.warmed_at), 0)
         turn = Turn(
             prompt.text,
             current=current,
             own=own,
             models=models,
             context_tokens=caches.context,
-            idle_seconds=math.inf if first.after_compaction else max(first.at - caches.last_at, 0),
+            idle_seconds=math.inf if first.after_compaction else idle,
             levels=levels,
         )
         levels = (*levels, rating.level)[-LEVELS_KEPT:]
@@ -150,7 +152,7 @@ class _Caches:
         self._lifetime = lifetime
         self._held: dict[Model, tuple[int, float]] = {}  # tokens, and when they were last used
 
-    def send(self, request: Request, model: Model) -> float:
+    def send(self, request: BilledRequest, model: Model) -> float:
         """The dollars for one request."""
         # Whatever broke the recorded cache, such as a compaction, breaks every model's.
         self._held = {m: (min(n, request.reusable), at) for m, (n, at) in self._held.items()}

@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Any, ClassVar, Literal, TypeAlias
 
 from ...jev import JevError, Judge, Score, ScoreAnswer
-from ...jev.errors import Aborted
-from ..decision import Decision, Kind
 from ..redaction import one_line
+from .decision import RouteDecision, Target
 from .models import Model, resolve
 from .settings import RoutingSettings
 from .turn import Level, Turn
-
-Target: TypeAlias = Literal["cheap", "strong"]
 
 # Jev reads each level on its own, so each describes a situation and none refers to another.
 DIFFICULTY = Score(
@@ -29,33 +25,6 @@ DIFFICULTY = Score(
 )
 
 _TARGETS: dict[Level | None, Target] = {"easy": "cheap", "hard": "strong"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class RouteDecision(Decision):
-    kind: ClassVar[Kind] = "route"
-
-    model: str | None = None
-    """The `provider/id` to use. None keeps the current model."""
-    thinking: str | None = None
-    target: Target | None = None
-    """Where the prompt belongs, even if the switch was not made."""
-    level: Level | None = None
-    """None when the judge was unsure, failed or was not asked."""
-
-    @property
-    def failed(self) -> bool:
-        """Whether the judge was asked and gave no answer."""
-        return self.judge is not None and not self.asked
-
-    @property
-    def outcome(self) -> str:
-        return "keep" if self.model is None else self.target or self.model
-
-    def record(self) -> dict[str, Any]:
-        # A record's `model` is the judge's version, so the chat model goes by another name.
-        route = {"routed_to": self.model, "thinking": self.thinking}
-        return super().record() | {"level": self.level, "target": self.target} | route
 
 
 @dataclass(frozen=True)
@@ -77,10 +46,8 @@ class Router:
         rated = replace(blank, judge=self.judge.mode)
         try:
             answers = self.judge.ask(turn.state, difficulty=DIFFICULTY)
-        except Aborted:
-            return replace(rated, reason="the run was stopped")
         except JevError as error:
-            return _warn(replace(rated, reason=f"the judge failed: {error}"))
+            return RouteDecision.fallback(error, blank.subject, self.judge.mode)
         answer: ScoreAnswer = answers.difficulty
         level = self._level(answer)
         figures = f"score {answer.score:.2f} of 2, confidence {answer.confidence:.2f}"
@@ -100,7 +67,7 @@ class Router:
             return replace(stay, model=model.ref, thinking=thinking) if thinking else stay
         if obstacle := _obstacle(model, turn):
             return _warn(_but(rated, obstacle))
-        if rated.target != "strong" and (loss := self._cache_loss(model, ref, turn)):
+        if rated.target != "strong" and (loss := self._loss(rated, model, ref, turn)):
             return _but(rated, loss)
         return replace(rated, model=model.ref, thinking=thinking)
 
@@ -119,17 +86,18 @@ class Router:
             return "easy"
         return "hard" if answer.score >= self.settings.hard_min else "middle"
 
-    def _cache_loss(self, model: Model, ref: str, turn: Turn) -> str | None:
-        """Why moving to a cheaper model would cost more than staying, if it would."""
-        if turn.current is None or turn.idle_seconds >= self.settings.cache_seconds:
+    def _loss(self, rated: RouteDecision, model: Model, ref: str, turn: Turn) -> str | None:
+        """Why a downgrade would cost no less than staying, if it would."""
+        if not (turn.current and turn.current.price.cold and self.settings.cache_seconds):
             return None
-        if model.price.cold >= turn.current.price.cold:  # no downgrade, or no prices to weigh
-            return None
-        now, then, tokens = turn.current.price, model.price, turn.context_tokens
+        now, then, tokens = turn.current.price, model.price, max(turn.context_tokens, 1)
         requests = self.settings.expected_requests
         stay = now.run(tokens, requests, cached=True)
         switch = then.run(tokens, requests, cached=False)
-        if switch <= stay:
+        if switch >= now.run(tokens, requests, cached=False):
+            # Going back to the user's own model is not meant to save anything.
+            return f"{model.ref} is no cheaper than {turn.current.ref}" if rated.target else None
+        if switch <= stay or turn.idle_seconds >= self.settings.cache_seconds:
             return None
         # It may still pay over several prompts. By then the cache that it leaves has lapsed.
         longer = requests * (1 + self._streak(ref, turn))

@@ -4,10 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+from ...decisions import VIRTUAL_MODEL as VIRTUAL_MODEL
 from ...errors import InputError
 from ..ranges import check_range
-
-VIRTUAL_MODEL = "jev/auto"
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class RoutingSettings:
     expected_requests: int = 4
     """The requests over which a downgrade must pay for the cache that it loses."""
     cache_seconds: int = 300
-    """How long a provider keeps an unused cache. 0 switches whatever the cache is worth."""
+    """How long a provider keeps an unused cache. 0 switches whatever that costs."""
 
     def __post_init__(self) -> None:
         for name in ("cheap", "strong"):

@@ -32,7 +32,7 @@ class Turn:
     models: tuple[Model, ...] = ()
     context_tokens: int = 0
     idle_seconds: float = 0.0
-    """The time since the last reply, as a prompt cache does not last. Infinite with no cache."""
+    """The time since a reply or Pi's own refresh used the cache. Infinite with no cache."""
     levels: tuple[Level | None, ...] = ()
     """How the last `LEVELS_KEPT` prompts were rated, oldest first."""
 

@@ -3,11 +3,13 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any
 
 from ...errors import InputError
-from ...transcript import Json, blocks_of, first_kept, messages_of, text_of
+from ...transcript import Json, blocks_of, first_kept, messages_of, nested_calls, text_of
 from .models import Price
 from .settings import RoutingSettings
 
@@ -20,7 +22,7 @@ _KINDS = ("input", "output", "cacheRead", "cacheWrite")  # in the order of Price
 
 
 @dataclass(frozen=True)
-class Request:
+class BilledRequest:
     at: float
     """Seconds since the epoch."""
     sent: int
@@ -33,12 +35,14 @@ class Request:
     edits: bool
     after_compaction: bool
     """Whether a compaction has ended the cache since the request before."""
+    warmed_at: float = 0.0
+    """When Pi last refreshed the cache by itself, before this request."""
 
 
 @dataclass(frozen=True)
 class Prompt:
     text: str
-    requests: list[Request] = field(default_factory=list)
+    requests: list[BilledRequest] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -56,16 +60,22 @@ def recorded_usage(branch: Sequence[Json]) -> Ledger:
     """The usage that providers reported. A scripted model's is refused."""
     prompts: list[Prompt] = []
     replies: list[Json] = []
-    last: Request | None = None
-    compacted = False
+    last: BilledRequest | None = None
+    compacted, warmed_at = False, 0.0
     for entry in branch:
         message = entry["message"] if entry["type"] == "message" else {}
         role = message.get("role")
         if entry["type"] == "compaction":
             compacted = True
+        elif entry["type"] == "usage" and entry.get("kind") == "cache_warm":
+            with suppress(ValueError):
+                warmed_at = datetime.fromisoformat(str(entry.get("timestamp"))).timestamp()
+        elif role == "toolResult":
+            _note_nested_edits(message, prompts)
         elif role == "user":
             prompts.append(Prompt(text_of(message)))
         elif role == "assistant" and prompts and (request := _recorded(message, compacted)):
+            request = replace(request, warmed_at=warmed_at)
             if last and _model(message) != _model(replies[-1]):
                 request = _without_switch(request, last)
             prompts[-1].requests.append(last := request)
@@ -94,12 +104,14 @@ def estimated_usage(
         if entry["type"] == "compaction":
             kept = sizes[first_kept(branch, entry) : position]
             context, cached, compacted = preamble + _tokens(entry) + sum(kept), 0, True
+        elif message.get("role") == "toolResult":
+            _note_nested_edits(message, prompts)
         elif message.get("role") == "user":
             prompts.append(Prompt(text_of(message)))
         elif message.get("role") == "assistant" and prompts:
             at = _seconds(message) + pause * len(prompts)
             reusable = cached if at - last_at < RoutingSettings.cache_seconds else 0
-            request = Request(at, context, reusable, 0, size, _edits(message), compacted)
+            request = BilledRequest(at, context, reusable, 0, size, _edits(message), compacted)
             prompts[-1].requests.append(request)
             cached, last_at, compacted = context, at, False
         context += size
@@ -108,7 +120,7 @@ def estimated_usage(
     return Ledger(tuple(prompts), estimated=True)
 
 
-def _recorded(reply: Json, compacted: bool) -> Request | None:
+def _recorded(reply: Json, compacted: bool) -> BilledRequest | None:
     if reply.get("provider") in _INVENTED or str(reply.get("api")).startswith(_INVENTED):
         raise InputError(
             f"{_model(reply)!r} is a scripted model, so the usage in this transcript is invented. "
@@ -118,10 +130,10 @@ def _recorded(reply: Json, compacted: bool) -> Request | None:
     sent = uncached + read + written
     if not sent:
         return None
-    return Request(_seconds(reply), sent, read, uncached, output, _edits(reply), compacted)
+    return BilledRequest(_seconds(reply), sent, read, uncached, output, _edits(reply), compacted)
 
 
-def _without_switch(request: Request, last: Request) -> Request:
+def _without_switch(request: BilledRequest, last: BilledRequest) -> BilledRequest:
     """Undo the miss that the user's own change of model caused: no replayed policy made it."""
     if request.sent < last.sent or request.at - last.at >= RoutingSettings.cache_seconds:
         return request
@@ -167,6 +179,13 @@ def _calls(message: Json) -> list[Json]:
 
 def _edits(reply: Json) -> bool:
     return any(call["name"] in ("edit", "write") for call in _calls(reply))
+
+
+def _note_nested_edits(result: Json, prompts: Sequence[Prompt]) -> None:
+    """What a codemode script changed shows only in its result."""
+    requests = prompts[-1].requests if prompts else []
+    if requests and any(name in ("edit", "write") for name, _ in nested_calls(result)):
+        requests[-1] = replace(requests[-1], edits=True)
 
 
 def _tokens(message: Json) -> int:

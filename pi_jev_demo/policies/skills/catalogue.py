@@ -1,10 +1,12 @@
 """Skills on disk, found and read by Pi's rules."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from html import escape
 from pathlib import Path
+from typing import TypeAlias
 
 from ...errors import InputError
 
@@ -27,6 +29,10 @@ class Skill:
         return _split(self.path)[1]
 
 
+Sources: TypeAlias = "str | os.PathLike[str] | Skill | Iterable[Sources]"
+"""A folder of skills, one skill, or a list that mixes those."""
+
+
 def injection(skill: Skill) -> str:
     """The text to give the model, in the form that Pi gives to /skill:name."""
     return (
@@ -35,24 +41,46 @@ def injection(skill: Skill) -> str:
     )
 
 
-def load_skills(folder: str | os.PathLike[str]) -> tuple[tuple[Skill, ...], tuple[str, ...]]:
-    """The skills under `folder`, and a warning for each file that had to be left out."""
-    root = Path(folder).expanduser().absolute()
-    if not root.is_dir():
-        raise InputError(f"{folder} is not a folder. Give one that holds NAME/SKILL.md files.")
+def source_paths(sources: Sources) -> list[Path]:
+    """Each folder or skill file that `sources` names, once."""
+    if isinstance(sources, Skill):
+        return [sources.path]
+    if isinstance(sources, str | os.PathLike):
+        path = Path(sources).expanduser().absolute()
+        if path.is_dir() or (path.suffix == ".md" and path.is_file()):
+            return [path]
+    elif isinstance(sources, Iterable):
+        return list(dict.fromkeys(path for source in sources for path in source_paths(source)))
+    raise InputError(f"{sources} is not a folder. Give one that holds NAME/SKILL.md files.")
+
+
+def load_skills(folder: Sources) -> tuple[tuple[Skill, ...], tuple[str, ...]]:
+    """The skills under one folder or several, and a warning for whatever was left out.
+
+    Of two skills with one name the first stays, as in Pi.
+    """
     skills: dict[str, Skill] = {}
     warnings: list[str] = []
-    for path in _skill_files(root, set(), warnings):
+    for root in source_paths(folder):
+        found = list(_skills_under(root, warnings))
+        if not found and not any(str(root) in warning for warning in warnings):
+            warnings.append(f"{root}: no skills here. Save each one as NAME/SKILL.md.")
+        for skill in found:
+            first = skills.setdefault(skill.name, skill)
+            if first != skill:
+                warnings.append(
+                    f"{skill.path}: {first.path} has the name {skill.name!r} too. Rename one."
+                )
+    return tuple(skills.values()), tuple(warnings)
+
+
+def _skills_under(root: Path, warnings: list[str]) -> Iterator[Skill]:
+    for path in _skill_files(root, set(), warnings) if root.is_dir() else [root]:
         try:
-            skill = _read(path)
+            yield _read(path)
         except InputError as error:
             if path.name == "SKILL.md":  # other Markdown need not be a skill
                 warnings.append(str(error))
-            continue
-        first = skills.setdefault(skill.name, skill)
-        if first is not skill:
-            warnings.append(f"{path}: {first.path} has the name {skill.name!r} too. Rename one.")
-    return tuple(skills.values()), tuple(warnings)
 
 
 def _skill_files(
@@ -72,6 +100,8 @@ def _skill_files(
         return
     for entry in entries:
         if entry.name.startswith(".") or entry.name == "node_modules":
+            if entry.name.startswith(".") and _holds_skills(entry):
+                warnings.append(f"{entry}: Pi skips a hidden folder. Give this one by name.")
             continue
         if entry.is_dir():
             yield from _skill_files(entry, seen, warnings, depth + 1)
@@ -81,17 +111,23 @@ def _skill_files(
             warnings.append(f"{entry}: Pi reads only the name SKILL.md. Rename the file.")
 
 
+def _holds_skills(folder: Path) -> bool:
+    """A shallow look, which finds `.claude/skills/NAME` without walking all of `.venv`."""
+    return any(any(folder.glob("*/" * depth + "SKILL.md")) for depth in range(3))
+
+
 def _read(path: Path) -> Skill:
     import yaml  # everyday Pi hands over its skills already parsed, and should not wait for this
 
-    header = _split(path)[0]
+    # YAML, and so Pi, allows a tab anywhere but in indentation. PyYAML does not.
+    header = re.sub(r"(?<=\S) *\t[ \t]*", " ", _split(path)[0])
     try:
         fields = yaml.load(header, yaml.BaseLoader)  # every value is text, and no tag is obeyed
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise InputError(
             f"{path}{f', line {mark.line + 1}' if mark else ''}: the header is not valid YAML. "
-            "Put quotes around a value that holds a colon."
+            "Put quotes around a value that holds a colon, and indent with spaces."
         ) from None
     match fields:
         case {"description": str(description)} if description.strip():

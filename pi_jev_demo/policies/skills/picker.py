@@ -1,16 +1,14 @@
 """The policy: a Choice says which skill fits best, and a noul whether any fits at all."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
 
 from ...jev import Answers, Choice, JevError, Judge, Noul
 from ...jev.limits import MAX_OPTIONS, estimate_tokens
-from ..decision import Decision, Kind
-from ..ranges import check_range
 from ..redaction import one_line
-from .catalogue import Skill
+from .decision import SkillDecision
+from .settings import SkillSettings
+from .task import Task
 
 WHICH = "Which skill gives the most useful instructions for carrying out `task`?"
 FITS = Noul(
@@ -20,8 +18,6 @@ FITS = Noul(
 )
 
 MAX_SKILLS = 2000
-TASK_CHARACTERS = 4000
-DESCRIPTION_CHARACTERS = 1024
 CATALOGUE_CHARACTERS = 12_000
 """Shared by the descriptions of the last request, which carries each of them twice."""
 SUMMARY_CHARACTERS = 300
@@ -29,79 +25,19 @@ SUMMARY_CHARACTERS = 300
 GROUP_TOKENS = 24_000
 """With the longest task, a group of this size stays within Jev's limit."""
 
-_EXPLICIT = re.compile(r"/skill:(\S+)")
-
-
-@dataclass(frozen=True)
-class Task:
-    """A prompt, and the skills that Pi discovered."""
-
-    prompt: str
-    skills: Sequence[Skill] = field(repr=False)
-
-    @property
-    def options(self) -> dict[str, str]:
-        """The description of each skill that may be chosen for the user, in order of name."""
-        return {
-            skill.name: one_line(skill.description, DESCRIPTION_CHARACTERS)
-            for skill in sorted(self.skills, key=lambda skill: skill.name)
-            if not skill.disable_model_invocation
-        }
-
-    @property
-    def state(self) -> dict[str, Any]:
-        """What the judge is sent: redacted, and without any skill's body or path."""
-        return {"task": one_line(self.prompt, TASK_CHARACTERS), "available_skills": self.options}
-
-    @property
-    def explicit(self) -> str | None:
-        """The skill that the user asked for with /skill:name."""
-        named = _EXPLICIT.match(self.prompt)
-        return named and named[1]
-
-
-@dataclass(frozen=True)
-class SkillSettings:
-    min_fit: float = 0.5
-    """Load nothing if the probability that some skill fits is below this."""
-    min_probability: float = 0.35
-    """Load nothing if the chosen skill's own probability is below this."""
-    shortlist_above: int = 20
-    """A larger catalogue is shortlisted first."""
-    shortlist: int = 5
-    """How many skills each group of a large catalogue sends on to the second stage."""
-
-    def __post_init__(self) -> None:
-        check_range(self, "min_fit", 0.0, 1.0)
-        check_range(self, "min_probability", 0.0, 1.0)
-        check_range(self, "shortlist_above", 1, 50)
-        check_range(self, "shortlist", 1, 20)
-
-
-@dataclass(frozen=True, kw_only=True)
-class SkillDecision(Decision):
-    kind: ClassVar[Kind] = "skill"
-
-    skill: str | None
-
-    @property
-    def outcome(self) -> str:
-        return self.skill or "none"
-
 
 @dataclass(frozen=True)
 class SkillPicker:
     """Choose at most one skill for a task. If the judge fails, load none."""
 
     judge: Judge
-    settings: SkillSettings = SkillSettings()
+    settings: SkillSettings = field(default_factory=SkillSettings)
 
     def __call__(self, task: Task) -> SkillDecision:
         subject = one_line(task.prompt)
         if decision := _without_asking(task, subject):
             return decision
         asked: list[Answers] = []
-        skill = notice = None
         try:
             state = task.state
             options = state["available_skills"]
@@ -111,16 +47,11 @@ class SkillPicker:
             options = {name: description[:share] for name, description in options.items()}
             state["available_skills"] = options
             asked.append(self.judge.ask(state, skill=Choice(WHICH, options), fits=FITS))
-            skill, reason = self._interpret(asked[-1])
         except JevError as error:
-            reason, notice = f"the judge failed: {error}", f"No skill was loaded. {error}"
+            return SkillDecision.fallback(error, subject, self.judge.mode, asked)
+        skill, reason = self._interpret(asked[-1])
         return SkillDecision(
-            skill=skill,
-            subject=subject,
-            reason=reason,
-            notice=notice,
-            asked=tuple(asked),
-            judge=self.judge.mode,
+            skill=skill, subject=subject, reason=reason, asked=tuple(asked), judge=asked[-1].judge
         )
 
     def _shortlist(

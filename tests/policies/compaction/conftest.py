@@ -82,6 +82,4 @@ def _wire(name, value):
     if not name.startswith("staleness"):
         return {"type": "noul", "noul": value}
     score, confidence = value if isinstance(value, tuple) else (4, 1)
-    low = min(int(score), 3)
-    levels = dict.fromkeys(range(5), 0) | {low: low + 1 - score, low + 1: score - low}
-    return {"type": "score", "score": score, "confidence": confidence, "probabilities": levels}
+    return {"type": "score", "score": score, "confidence": confidence, "probabilities": {}}

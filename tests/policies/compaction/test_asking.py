@@ -41,6 +41,15 @@ def test_batches_respect_both_budgets_and_ask_everything_once(log, judge, settin
     assert decision.usage.input_tokens == 100 * len(asked.requests)
 
 
+def test_a_low_request_limit_or_threshold_works_when_set_alone(log, judge, settings):
+    span = log.work(40).span()
+    limits = replace(settings, max_request_tokens=2500)
+    assert Compactor(asked := judge(low), limits)(span).summary
+    assert all(estimate_tokens(to_json(r)) <= 2500 for r in asked.requests)
+    eager = CompactionSettings(strategy="threshold", keep_threshold=0.05)
+    assert Compactor(judge(low), eager).draft(span).details["stats"]["kept"] == 40
+
+
 def test_batches_run_side_by_side_up_to_a_bound(log, judge):
     together, slots = threading.Barrier(CONCURRENCY), threading.Semaphore(CONCURRENCY)
 
@@ -144,12 +153,12 @@ def test_the_audit_lists_files_across_rounds_and_estimates_the_context(log, judg
         ("strategy", "mask"),
         ("keep_threshold", 1.1),
         ("keep_threshold", "0.5"),
-        ("borderline", 0.6),
+        ("borderline", 1.6),
         ("budget_share", float("nan")),
         ("window_share", 0),
         ("truncate_head_chars", 1.5),
         ("min_reduction", True),
-        ("max_state_tokens", 30_000),
+        ("max_state_tokens", 0),
         ("max_request_tokens", 64_000),
     ],
 )

@@ -163,3 +163,10 @@ def test_a_summary_by_pi_is_carried_through_later_rounds(log, judge):
     assert decision.summary.count("Pi wrote this") == 1
     assert "Please do the one" in decision.summary
     assert "ancient" not in decision.summary
+
+
+def test_of_a_skill_that_was_loaded_twice_one_copy_stays(log, judge):
+    skill = '<skill name="cake">\nBake it.\n</skill>'
+    for _ in range(2):
+        log.entry(type="custom_message", content=skill).work(2)
+    assert Compactor(judge()).draft(log.span()).summary.count("Bake it.") == 1

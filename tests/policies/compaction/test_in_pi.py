@@ -8,10 +8,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cookbook import SAMPLES
+from cookbook.loopback.chat import Refuse, serve_chat
 from pi_jev_demo import CompactionSettings, Compactor, Jev, Pi, read, say, tool
 from pi_jev_demo.pi.errors import PiError
 from pi_jev_demo.policies.compaction import Span
-from pi_jev_demo.simulation.chat import Refuse, serve_chat
 from pi_jev_demo.transcript import read_transcript, text_of
 
 FILES = {f"{n}.txt": f"file {n}\r\n" + "  中文 text\n" * 300 + f"needle_{n}" for n in range(12)}
@@ -150,3 +150,24 @@ def test_an_overflow_in_the_middle_of_a_turn_is_compacted_and_the_turn_goes_on(h
     assert FILES["7.txt"] in retry
     assert "needle_0" not in retry
     assert "needle_0" in run.calls[-1].output
+
+
+def test_codemodes_calls_are_gated_and_its_edits_are_listed():
+    code = """
+        await tools.read({ path: "0.txt" });
+        await tools.edit({ path: "1.txt", edits: [{ oldText: "needle_1", newText: "pin" }] });
+        await tools.write({ path: "made.txt", content: "new" });
+        await tools.write({ path: "refused.txt", content: "new" });
+    """
+    options = {
+        "settings": {"extensions": ["builtin:codemode"], "defaultTools": ["+codemode"]},
+        "gate": lambda call: "block" if call.input.get("path") == "refused.txt" else "allow",
+        "compact": Compactor(Jev("simulated"), CompactionSettings(budget_share=0)).draft,
+    }
+    with Pi("real", files=FILES, **options) as pi:
+        pi.prompt("Change two files", script=[tool("codemode", code=code), say("Done")])
+        assert (pi.workspace / "made.txt").exists() and not (pi.workspace / "refused.txt").exists()
+        compacted = pi.compact()
+    assert compacted.details["modifiedFiles"] == ["1.txt", "made.txt"]
+    assert compacted.details["readFiles"] == ["0.txt"]
+    assert "[wrote 1.txt, made.txt]" in compacted.summary

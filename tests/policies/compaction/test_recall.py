@@ -5,7 +5,7 @@ import pytest
 from cookbook.bench.compaction import read_back
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.policies.compaction import recall, summarize
-from pi_jev_demo.policies.compaction.recall import PAGE_CHARS
+from pi_jev_demo.policies.compaction.recalling import PAGE_CHARS
 
 
 @pytest.mark.parametrize(

@@ -18,10 +18,8 @@ def judge():
         if words[0] == "fail":
             return httpx.Response(500)
         score, confidence = float(words[0]), float(words[1]) if words[1:] else 0.9
-        shares = {str(level): max(0, 1 - abs(score - level)) for level in range(3)}
-        legend = dict(enumerate(body["questions"]["difficulty"]["criteria"]))
-        rating = {"score": score, "confidence": confidence, "probabilities": shares}
-        answers = {"difficulty": {"type": "score", "legend": legend, **rating}}
+        rating = {"score": score, "confidence": confidence, "probabilities": {}}
+        answers = {"difficulty": {"type": "score", **rating}}
         return httpx.Response(200, json={"model": "test", "answers": answers})
 
     endpoint = Endpoint("http://127.0.0.1/v1/systemone")

@@ -122,6 +122,11 @@ def test_after_a_compaction_there_is_no_cache_to_protect(judge, ledger):
     assert [bill.cheap_prompts for bill in bills] == [0, 1]
 
 
+def test_the_cache_aware_policy_never_switches_between_equal_prices(priced):
+    result = priced(*session(*[EASY] * 15, HARD), ratio=1)
+    assert result.cache_aware.charges == result.always_strong.charges
+
+
 def test_the_users_own_switch_is_not_charged_to_always_strong(priced):
     result = priced(
         *(user(HARD), reply(0, 0, 100_000), reply(1, 100_000)),
@@ -156,7 +161,7 @@ def test_usage_that_cannot_be_priced_is_refused(priced, message, why):
 
 
 def test_a_failing_judge_stops_the_replay(priced):
-    with pytest.raises(PiJevError, match="prompt 2: the judge failed"):
+    with pytest.raises(PiJevError, match="prompt 2: the judge is unavailable"):
         priced(user(EASY), reply(0, 0, 100), user("fail"), reply(1, 100))
 
 
@@ -181,3 +186,18 @@ def test_an_estimate_can_suppose_a_longer_context_and_a_slower_user():
     [quick] = estimated_usage(session, preamble=500, pause=60).prompts[1].requests
     [slow] = estimated_usage(session, preamble=500, pause=600).prompts[1].requests
     assert (quick.sent, quick.reusable, slow.reusable) == (520, 510, 0)
+
+
+def test_a_cache_that_pi_refreshed_is_not_given_up(priced):
+    before, after = (user(HARD), reply(0, 0, 100_000)), (user(EASY), reply(600, 100_000, 100))
+    refresh = {"type": "usage", "kind": "cache_warm", "timestamp": "1970-01-01T00:09:30.000Z"}
+    assert priced(*before, *after).cache_aware.switches == 1
+    assert priced(*before, refresh, *after).cache_aware.switches == 0
+
+
+@pytest.mark.parametrize("usage", [recorded_usage, estimated_usage])
+@pytest.mark.parametrize(("status", "edits"), [("ok", True), ("error", False)])
+def test_an_edit_inside_a_codemode_script_counts(usage, status, edits):
+    result = {"role": "toolResult", "nestedCalls": {"calls": [{"name": "edit", "status": status}]}}
+    (prompt,) = usage(branch(user(EASY), reply(0, 0, 100), result)).prompts
+    assert prompt.requests[0].edits == edits

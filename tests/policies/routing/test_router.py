@@ -54,7 +54,7 @@ def test_the_thresholds_are_settings(route):
     ("prompt", "arguments", "why"),
     [
         ("2 0.59", {}, "unsure"),
-        ("fail", {}, "the judge failed"),
+        ("fail", {}, "the judge is unavailable"),
         ("0", {"settings": {"cheap": "a/typo"}}, "no model a/typo"),
         ("0", {"settings": {"cheap": "a/cheap:hihg"}}, "no model a/cheap:hihg"),
         ("0", {"cheap": replace(CHEAP, authenticated=False)}, "no credentials"),
@@ -162,6 +162,15 @@ def test_a_downgrade_that_will_outlast_its_prompt_pays_for_the_way_back_too(
 def test_a_run_of_ordinary_prompts_returns_to_the_users_own_model_in_the_end(route):
     turn = {"current": STRONG, "context_tokens": 100_000, "levels": ("middle", "easy") * 4}
     assert route("1", {"middle": "own"}, **turn).model == "a/own"
+
+
+@pytest.mark.parametrize("idle_seconds", [0, 3600])
+@pytest.mark.parametrize("price", [PRICE, PRICE / 0.5, Price(2.5, 12.5)])  # the last has no cache
+def test_a_downgrade_that_saves_nothing_is_never_made(route, price, idle_seconds):
+    turn = {"current": STRONG, "context_tokens": 100_000, "idle_seconds": idle_seconds}
+    decision = route("0", cheap=replace(CHEAP, price=price), levels=("easy",) * 50, **turn)
+    assert decision.model is None
+    assert "a/cheap is no cheaper than a/strong" in decision.reason
 
 
 def test_no_cache_holds_a_hard_prompt_back(route):

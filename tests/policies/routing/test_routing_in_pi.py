@@ -1,7 +1,9 @@
 """The router in a running Pi, judged by which model answered."""
 
 import base64
+import json
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -86,6 +88,24 @@ def test_a_long_context_stays_on_its_cache(pi, router):
     assert "lose a cache" in run.decisions[0].reason
     pi.use(route=router(cache_seconds=0))
     assert answerers(pi, EASY) == [CHEAP]
+
+
+@pytest.mark.parametrize(("kind", "model"), [("cache_warm", STRONG), ("other", CHEAP)])
+def test_a_cache_that_real_pi_refreshed_is_still_warm(router, tmp_path, kind, model):
+    def ago(seconds):
+        return (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat()
+
+    with Pi("real", model=STRONG) as pi:
+        reply = pi.prompt(HARD, script=[say("a long answer " * 10_000)]).messages[-1]
+        transcript = read_transcript(pi.session_file)
+    old = [entry | {"timestamp": ago(1000)} for entry in transcript.branch]
+    refresh = {"type": "usage", "id": "refresh", "parentId": old[-1]["id"], "timestamp": ago(30)}
+    refresh |= {"kind": kind, **{name: reply[name] for name in ("provider", "model", "usage")}}
+    session = tmp_path / "idle.jsonl"
+    lines = (json.dumps(entry) + "\n" for entry in [transcript.header, *old, refresh])
+    session.write_text("".join(lines), encoding="utf-8")
+    with Pi("real", model=STRONG, session=session, route=router(expected_requests=1)) as pi:
+        assert answerers(pi, EASY) == [model]
 
 
 def test_a_run_of_easy_prompts_leaves_the_cache_in_the_end(pi, router):

@@ -63,3 +63,17 @@ def test_a_misspelt_file_name_is_a_warning(tmp_path):
 def test_a_missing_folder_is_an_error(tmp_path):
     with pytest.raises(InputError, match="not a folder"):
         load_skills(tmp_path / "nope")
+
+
+def test_skills_in_a_hidden_folder_are_a_note_and_load_when_it_is_named(tmp_path):
+    save(tmp_path, ".claude/skills/pdf/SKILL.md", GOOD)
+    save(tmp_path, ".git/config", "")
+    skills, (note,) = load_skills(tmp_path)
+    assert not skills and ".claude: Pi skips a hidden folder" in note
+    assert [skill.name for skill in load_skills(tmp_path / ".claude")[0]] == ["pdf"]
+
+
+def test_of_two_folders_the_first_keeps_a_name_and_a_repeat_is_no_clash(tmp_path):
+    save(tmp_path, "git/SKILL.md", "---\ndescription: Mine\n---")
+    skills, (warning,) = load_skills([tmp_path, BUNDLED, BUNDLED / "testing"])
+    assert (len(skills), skills[0].description) == (12, "Mine") and "'git' too" in warning

@@ -1,8 +1,10 @@
 """What reaches the model."""
 
+import re
+
 import pytest
 
-from pi_jev_demo import Jev, Pi, SkillPicker, say
+from pi_jev_demo import CompactionSettings, Compactor, Jev, Pi, SkillPicker, read, say
 from pi_jev_demo.policies.skills import BUNDLED, load_skills
 
 SKILLS = load_skills(BUNDLED)[0]
@@ -62,6 +64,7 @@ def test_we_find_the_skills_that_real_pi_finds(tmp_path):
         "group/b/SKILL.md": "\ufeff" + header.replace("\n", "\r\n"),
         "group/loose.md": header,
         "top.md": header.replace("---\n", "---\nname: top\n", 1),
+        "tab/SKILL.md": "---\ndescription:\tAbout tabs\t\n---",
         "README.md": "# Not a skill",
         ".hidden/SKILL.md": header,
         "node_modules/c/SKILL.md": header,
@@ -71,9 +74,70 @@ def test_we_find_the_skills_that_real_pi_finds(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(text.format(name).encode())
     seen = []
-    with pytest.warns(UserWarning, match="broken"):
+    with pytest.warns(UserWarning, match="broken|hidden"):
         pi = Pi("real", skills=tmp_path, pick_skill=lambda task: seen.append(task.options))
     with pi:
         sent(pi, "Hello")
     ours = {skill.name: skill.description for skill in load_skills(tmp_path)[0]}
-    assert seen == [ours] and list(ours) == ["a", "b", "top"]
+    assert seen == [ours] and list(ours) == ["a", "b", "tab", "top"]
+
+
+def test_folders_and_single_skills_can_be_mixed(pi_mode, tmp_path):
+    for name in ("mine/icing", "cake"):
+        (tmp_path / name).mkdir(parents=True)
+        (tmp_path / name / "SKILL.md").write_bytes(b"---\ndescription: Sweet\n---\nSift it.")
+    (tmp_path / "empty").mkdir()
+    sources = [SKILLS[:2], str(tmp_path / "mine"), tmp_path / "cake", tmp_path / "empty"]
+    seen = []
+
+    def pick(task):
+        seen.extend(task.options)
+        return "icing"
+
+    with pytest.warns(UserWarning, match="empty: no skills here"):
+        pi = Pi(pi_mode, skills=sources, pick_skill=pick)
+    with pi:
+        assert "Sift it." in sent(pi, "Ice the cake")
+    assert seen == ["accessibility", "api-design", "cake", "icing"]
+
+
+def compactor(strategy="budget"):
+    policy = Compactor(Jev("simulated"), CompactionSettings(strategy=strategy))
+    return policy.draft  # however little it saves
+
+
+@pytest.mark.parametrize("strategy", ["budget", "threshold"])
+@pytest.mark.parametrize("first", [MODAL, f"/skill:accessibility {MODAL}"])
+def test_there_is_one_copy_of_a_skill_across_compactions(pi, strategy, first):
+    pi.use(compact=compactor(strategy))
+    for prompt in (first, MODAL, MODAL, MODAL):
+        assert bodies(sent(pi, prompt)) == ["accessibility"]
+        assert pi.compact().by == "hook"
+
+
+def test_a_skill_that_a_summary_cut_short_is_loaded_again(pi):
+    pi.use(compact=lambda span: "\n".join(item.text[:200] for item in span.items))
+    sent(pi, MODAL)
+    sent(pi, "rename a variable")
+    assert '<skill name="accessibility"' in pi.compact().summary
+    assert bodies(sent(pi, MODAL)) == ["accessibility"]
+
+
+@pytest.mark.parametrize("prompt", ["Bake", "/skill:cake Bake"])
+def test_the_model_can_read_a_skill_that_the_chosen_one_names(pi_mode, prompt, tmp_path):
+    for name, body in {
+        "cake": "Bake the cake, then use the Icing skill.",
+        "icing": "最后使用sprinkles技能。",
+        "sprinkles": "Scatter them over the icing.",
+        "bak": "Named only inside other words.",
+    }.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "SKILL.md").write_bytes(f"---\ndescription: x\n---\n{body}".encode())
+
+    def follow(name):
+        return lambda request: read(re.search(rf"- {name}: (.+)", request.text)[1])
+
+    with Pi(pi_mode, skills=tmp_path, pick_skill=lambda task: "cake") as pi:
+        run = pi.prompt(prompt, script=[follow("icing"), follow("sprinkles"), say("Done")])
+    assert "Scatter them" in run.calls[1].output
+    assert re.findall(r"- (\w+): .*SKILL.md", run.requests[0].text) == ["icing", "sprinkles"]

@@ -1,7 +1,7 @@
 """The settings of everyday Pi, in the files and variables of pi-jev and pi-jev-auto-mode."""
 
 from .connection import Connection, connect
-from .edit import changed, save, trust_project
+from .edit import changed, save, save_unless_set, trust_project
 from .files import Places, agent_dir
 from .keys import KEYS, Key, lookup
 from .layers import FEATURES, Config, load
@@ -19,5 +19,6 @@ __all__ = [
     "load",
     "lookup",
     "save",
+    "save_unless_set",
     "trust_project",
 ]

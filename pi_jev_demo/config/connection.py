@@ -1,56 +1,93 @@
 """Which live judge the settings name, and the key for it."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import replace
+from typing import Any, TypeAlias
 
+from ..errors import InputError
 from ..jev.errors import NotConnected
-from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint
+from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint, providers_for
+from ..jev.providers import Connection as Connection
 from .files import JEV_FILE, Places, read_object, read_text, write_text
 from .layers import Config
 
 Login: TypeAlias = Callable[[str], str | None]
 """The key that Pi's own /login holds for a provider."""
 
-HOW_TO_CONNECT = "Use /login typesafe or /jev-auto-mode login in Pi, or set TYPESAFE_API_KEY."
-
-
-@dataclass(frozen=True)
-class Connection:
-    endpoint: Endpoint
-    key: str | None = field(default=None, repr=False)
-    source: str | None = None
-    """Where the key came from."""
-
-    @property
-    def usable(self) -> bool:
-        return self.key is not None or self.endpoint.is_loopback
-
-    def __str__(self) -> str:
-        key = f"key from {self.source}" if self.key else "no key"
-        return f"{self.endpoint.model} at {self.endpoint.host}, {key}"
+HOW_TO_CONNECT = (
+    "Any model in your Pi can be the judge: use /jev in Pi, or `pi-jev config set judgeModel "
+    "PROVIDER/ID`. For Jev itself, use /login typesafe in Pi, or set TYPESAFE_API_KEY."
+)
+PI_LOGIN = "Pi's /login"
 
 
 def connect(
     config: Config, login: Login = lambda _: None, environ: Mapping[str, str] = os.environ
 ) -> Connection:
-    """The chosen provider, or else the first that has a key."""
+    """The chosen model in Pi, or the chosen provider, or else the first that has a key."""
     if why := config.unreadable.get(JEV_FILE):
         raise NotConnected(f"Not connected to Jev: {why}")
     options = config.options
+    if options.judge_model:
+        return Connection.through_pi(options.judge_model)
+    model = options.model or _auto_mode_model(config, environ)
+    url = environ.get("JEVC_BASE_URL", "").strip() or options.base_url
     endpoints = [
-        choose_endpoint(environ, provider=name, url=options.base_url, model=options.model)
-        for name in ([options.provider] if options.provider else PROVIDERS)
+        choose_endpoint(environ, provider=name, url=url, model=model)
+        for name in ([options.provider] if options.provider else providers_for(url))
     ]
     if environ.get(ANY_KEY, "").strip():  # It fits any provider, so it must not choose one.
-        named = choose_endpoint(environ, provider=options.provider).provider
+        named = choose_endpoint(environ, provider=options.provider, url=url).provider
         endpoints = [endpoint for endpoint in endpoints if endpoint.provider == named]
     for endpoint in endpoints:
         for source, key in _keys(endpoint, config, login, environ):
-            if key and key.strip():
-                return Connection(endpoint, key.strip(), source)
+            if not (key and key.strip()):
+                continue
+            if source == PI_LOGIN and (relay := _relay(endpoint.provider, config.places)):
+                if endpoint.url == PROVIDERS[endpoint.provider].url:
+                    return Connection(replace(endpoint, url=relay), key.strip(), "Pi's models.json")
+                if endpoint.url != relay:
+                    continue  # The relay's key is for no other server.
+            return Connection(endpoint, key.strip(), source)
     return Connection(endpoints[0])
+
+
+def _auto_mode_model(config: Config, environ: Mapping[str, str]) -> str | None:
+    """pi-jev-auto-mode's choice of judge. Who chose another there is not sent to TypeSafe here."""
+    if config.options.provider or config.options.base_url:
+        return None
+    provider = environ.get("JEV_AUTO_MODE_PROVIDER", "").strip()
+    if provider not in ("", "typesafe"):
+        raise NotConnected(
+            f"JEV_AUTO_MODE_PROVIDER is {provider!r:.40}, which only pi-jev-auto-mode knows, so no "
+            "judge is asked. Set judgeModel to a model in Pi, or baseUrl to your own server."
+        )
+    return environ.get("JEV_AUTO_MODE_MODEL", "").strip() or None
+
+
+def _relay(provider: str, places: Places) -> str | None:
+    """Where Pi itself sends this provider's key, if models.json says."""
+    root = _definition(provider, places).get("baseUrl")
+    return f"{root.rstrip('/')}/systemone" if isinstance(root, str) else None
+
+
+def _pi_file(places: Places, name: str) -> dict[str, Any]:
+    from ..pi.live import read_pi_file
+
+    try:
+        content = read_pi_file(places.agent / name)
+    except InputError:
+        return {}  # Pi does without it too, and says so.
+    return content if isinstance(content, dict) else {}
+
+
+def _definition(provider: str, places: Places) -> dict[str, Any]:
+    match _pi_file(places, "models.json"):
+        case {"providers": dict(providers)} if isinstance(providers.get(provider), dict):
+            return dict(providers[provider])
+    return {}
 
 
 def _keys(
@@ -63,12 +100,31 @@ def _keys(
         yield "/jev-auto-mode login", read_text(config.places.stored_key)
     # A login made for chat is not offered to another server unless the user chose its provider.
     if endpoint.provider == "typesafe" or config.options.provider or not config.options.base_url:
-        yield "Pi's /login", login(endpoint.provider)
+        yield PI_LOGIN, login(endpoint.provider)
 
 
 def saved_login(places: Places) -> Login:
-    """Outside Pi, its auth.json tells whether there is a login. Only Pi can resolve the key."""
-    return lambda name: "held by Pi" if name in read_object(places.agent / "auth.json") else None
+    """Outside Pi, its files tell whether there is a login. Only Pi can resolve the key."""
+
+    def login(name: str) -> str | None:
+        held = name in read_object(places.agent / "auth.json")
+        return "held by Pi" if held or "apiKey" in _definition(name, places) else None
+
+    return login
+
+
+def shortest_way(places: Places) -> str:
+    """To a live judge, for a user who has none."""
+    settings = _pi_file(places, "settings.json")
+    provider, model = settings.get("defaultProvider"), settings.get("defaultModel")
+    if not (provider and model) or provider == "jev":
+        return f"{HOW_TO_CONNECT} `pi-jev doctor --models` lists your models."
+    ref = f"{provider}/{model}"
+    return (
+        f"Your Pi's own model can be the judge, at its usual price: run `pi-jev config set "
+        f"judgeModel {shlex.quote(ref)}`, then `pi-jev doctor --check`. `pi-jev doctor --models` "
+        "lists the others. For Jev itself, use /login typesafe in Pi, or set TYPESAFE_API_KEY."
+    )
 
 
 def store_key(places: Places, key: str) -> None:

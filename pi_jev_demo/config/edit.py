@@ -6,27 +6,72 @@ from typing import Any
 
 from ..errors import InputError
 from . import trust
-from .files import FILES, Places, locked, read_object, write_object
-from .keys import KEYS, Key, lookup
+from .files import FILES, Places, locked, read_object, read_text, write_object
+from .keys import HOOKS_FILE, KEYS, Key, lookup
 from .layers import Config, Layer, add_layer, load, values_in
 
 
 def save(values: Mapping[str, Any], places: Places | None = None, project: bool = False) -> None:
     """Set these keys, or unset those given as None. One bad value and nothing is written."""
     places = places or Places()
-    changes = {lookup(name): value for name, value in values.items()}
     with locked(places):
-        edited = {
-            name: _edited(places, name, project, own)
-            for name in FILES
-            if (own := {key: value for key, value in changes.items() if key.file == name})
-        }
-        for name, data in edited.items():
-            path = places.file(name, project)
-            if project:
-                _save_project(places, path, data, changes)
-            elif data or path.exists():
-                write_object(path.resolve(), data)  # through a link into the user's dotfiles
+        _save({lookup(name): value for name, value in values.items()}, places, project)
+
+
+def save_unless_set(values: Mapping[str, Any], places: Places) -> dict[str, Any]:
+    """Save the keys that the user's own files lack. Returns those that stay at another value."""
+    wanted = {lookup(name): value for name, value in values.items()}
+    with locked(places):
+        saved: dict[Key, Any] = {}
+        for path in map(places.file, FILES):
+            saved |= values_in(read_object(path), path)
+        _save({key: value for key, value in wanted.items() if key not in saved}, places, False)
+    plain = {key: list(value) if key.kind is tuple else value for key, value in wanted.items()}
+    return {key.name: saved[key] for key in wanted if saved.get(key, plain[key]) != plain[key]}
+
+
+def change_list(key: Key, entry: str, add: bool, places: Places, project: bool = False) -> None:
+    """Add an entry to a list, or remove it. A project's list begins as a copy of the user's."""
+    if key.kind is not tuple:
+        raise InputError(f"{key.name} is not a list. Use set.")
+    with locked(places):
+        entries: Any = ()
+        for path in (places.file(key.file), places.file(key.file, project)):
+            entries = values_in(read_object(path), path).get(key, entries)
+        entries = key.read(key.apply(key.owner(), entries))
+        if not add and entry not in entries:
+            raise InputError(f"{entry!r:.60} is not in {key.name}, which holds {list(entries)}.")
+        wanted = [*entries, entry] if add else [each for each in entries if each != entry]
+        _save({key: list(dict.fromkeys(wanted))}, places, project)
+
+
+def _save(changes: dict[Key, Any], places: Places, project: bool) -> None:
+    code = None
+    if isinstance(name := changes.get(HOOKS_FILE), str | Path):
+        code, stored = _hooks_file(str(name), places, project)
+        changes = changes | {HOOKS_FILE: stored}
+    edited = {
+        name: _edited(places, name, project, own)
+        for name in FILES
+        if (own := {key: value for key, value in changes.items() if key.file == name})
+    }
+    for name, data in edited.items():
+        path = places.file(name, project)
+        if project:
+            _save_project(places, path, data, changes)
+        elif data or path.exists():
+            write_object(path.resolve(), data)  # through a link into the user's dotfiles
+    if code and project:
+        trust.record_code(places, code, read_text(code))
+
+
+def _hooks_file(typed: str, places: Places, project: bool) -> tuple[Path, str]:
+    """The file that a person means here, and its name for the settings: relative in a project's."""
+    path = places.named(typed, project=True)
+    if not path.is_file():
+        raise InputError(f"There is no hooks file at {path}.")
+    inside = project and path.is_relative_to(places.cwd)
+    return path, (path.relative_to(places.cwd) if inside else path).as_posix()
 
 
 def changed(*settings: Any) -> dict[str, Any]:
@@ -47,6 +92,9 @@ def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, 
     with locked(places):
         for path, data in files.items():
             trust.record(places, path, data if trusted else None)
+            if isinstance(name := values[path].get(HOOKS_FILE), str):
+                code = places.named(name, project=True)
+                trust.record_code(places, code, read_text(code))
     return values
 
 

@@ -33,6 +33,11 @@ class Places:
     def file(self, name: str, project: bool = False) -> Path:
         return (self.cwd / ".pi" if project else self.agent) / name
 
+    def named(self, path: str, project: bool) -> Path:
+        """A path in a setting. One in your own file never depends on where Pi was started."""
+        typed = os.path.expanduser(path.strip())  # noqa: PTH111
+        return (self.cwd if project else self.agent) / typed
+
     @property
     def policy(self) -> Path:
         return self.agent / "jev-auto-mode-policy.md"
@@ -44,6 +49,10 @@ class Places:
     @property
     def trusted(self) -> Path:
         return self.agent / "jev-trust.json"
+
+    @property
+    def approved(self) -> Path:
+        return self.agent / "jev-approved.json"
 
 
 def read_text(path: Path) -> str:

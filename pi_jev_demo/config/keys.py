@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from typing import Any, Literal, get_args, get_origin
 
 from ..errors import InputError
-from ..jev.providers import PROVIDERS, Endpoint
+from ..jev.providers import JUDGE_MODEL, PROVIDERS, Endpoint, checked_model
 from ..policies.compaction import CompactionSettings
 from ..policies.gate import CONDITIONS, GateSettings
 from ..policies.routing import RoutingSettings
@@ -42,10 +42,14 @@ class Options:
     timeout_ms: int = 4000
     max_retries: int = 1
     display: Literal["compact", "full"] = "compact"
+    judge_model: str | None = None
+    hooks_file: str | None = None
 
     def __post_init__(self) -> None:
         if self.base_url is not None:
             Endpoint(self.base_url)
+        if self.judge_model is not None:
+            checked_model(self.judge_model)
         for name, low, high in (("timeout_ms", 250, 60_000), ("max_retries", 0, 5)):
             if not low <= (value := getattr(self, name)) <= high:
                 raise InputError(f"{name} must be from {low} to {high}, not {value}.")
@@ -197,11 +201,14 @@ _gate_option = _section("gate", Options)
 
 # fmt: off
 _TABLE = [
+    _judge("judge_model", "provider/id of any model in Pi, to be the judge", JUDGE_MODEL),
     _judge("provider", "Who serves the judge; unset, whichever has a key", "JEVC_PROVIDER"),
     _judge("model", "The judge's model; unset, the provider's latest Jev", "JEVC_MODEL"),
     _judge("base_url", "The whole URL of a System One endpoint", "JEVC_BASE_URL"),
     Key("disabled", Options, "disabled", "Switch off skills, compaction and routing; not the gate",
         "JEVC_DISABLED", untrusted=max),
+    Key("hooksFile", Options, "hooks_file", "A Python file of your own hooks",
+        untrusted=_users, vital=True),
 
     _switch("skills", "Pick a skill for each prompt"),
     _skills("min_fit", "Load nothing if the probability that a skill fits is lower"),
@@ -238,6 +245,8 @@ _TABLE = [
     Key("gate.enabled", Options, "gate", "Check tool calls", untrusted=max, strictest=True),
     _gate("uncertain", "What happens when the judge is unsure",
           untrusted=_firmer, strictest="deny"),
+    _gate("no_judge", "What happens to a call that needs a judge, when there is none",
+          untrusted=_firmer, strictest="deny"),
     _gate("gate_scope", "Judge every unknown command, or only dangerous shapes",
           untrusted=_wider, strictest="all"),
     _gate("safe_commands", "Patterns that pass unless they have a dangerous shape",
@@ -249,6 +258,8 @@ _TABLE = [
           untrusted=_both, vital=True),
     _gate("gated_tools", "Patterns for further tools to judge, such as mcp__*",
           untrusted=_both, vital=True),
+    _gate("shell_tools", "Further tools that run bash, each as tool:argument",
+          untrusted=_users, vital=True),  # A project could name a harmless argument.
     _gate("max_state_characters", "A larger request is blocked unsent", untrusted=min),
     _gate_option("timeout_ms", "Time allowed for each attempt", untrusted=min),
     _gate_option("max_retries", "Further attempts after a failure", untrusted=min),
@@ -259,6 +270,7 @@ _TABLE = [
 # fmt: on
 
 KEYS: Mapping[str, Key] = {key.name: key for key in _TABLE}
+HOOKS_FILE = KEYS["hooksFile"]
 OWNERS = tuple(dict.fromkeys(key.owner for key in _TABLE))
 
 

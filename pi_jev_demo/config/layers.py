@@ -6,11 +6,13 @@ Loading never raises. What cannot be used is named in `notices`, and never loose
 import json
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
+from ..decisions import POLICIES
 from ..errors import InputError
 from ..policies.compaction import CompactionSettings
 from ..policies.gate import CONDITIONS, GateSettings
@@ -19,13 +21,12 @@ from ..policies.routing import RoutingSettings
 from ..policies.skills import SkillSettings
 from . import trust
 from .files import FILES, GATE_FILE, JEV_FILE, Places, read_object, read_text
-from .keys import KEYS, OWNERS, Key, Options, suggestion
+from .keys import HOOKS_FILE, KEYS, OWNERS, Key, Options, camel, suggestion
 
 T = TypeVar("T")
 Source: TypeAlias = Literal["default", "global", "project", "env", "--jev-auto-mode"]
-Feature: TypeAlias = Literal["skills", "gate", "compaction", "routing"]
 
-FEATURES: tuple[Feature, ...] = ("skills", "gate", "compaction", "routing")
+FEATURES = tuple(POLICIES)
 RETIRED_KEY, RETIRED_VARIABLE = "compaction.preserveRecentMessages", "JEVC_PRESERVE_RECENT"
 RETIRED = "has no effect: Pi's own keepRecentTokens decides what stays."
 MAX_UNKNOWN = 5
@@ -67,6 +68,18 @@ class Config:
     def routing(self) -> RoutingSettings:
         return self.of(RoutingSettings)
 
+    @property
+    def hooks_file(self) -> Path | None:
+        name = self.options.hooks_file
+        return self.places.named(name, self.source(HOOKS_FILE) == "project") if name else None
+
+    def with_hooks_file(self, path: Path | None) -> "Config":
+        """These settings, with a file that the user has named in place of the setting's."""
+        name = str(path.expanduser().absolute()) if path else None
+        options = replace(self.options, hooks_file=name)
+        sources = {key: s for key, s in self.sources.items() if key != HOOKS_FILE.name}
+        return replace(self, settings={**self.settings, Options: options}, sources=sources)
+
     def of(self, owner: type[T]) -> T:
         return cast(T, self.settings[owner])
 
@@ -76,10 +89,16 @@ class Config:
     def source(self, key: Key) -> Source:
         return self.sources.get(key.name, "default")
 
-    def is_on(self, feature: Feature) -> bool:
+    def is_on(self, feature: str) -> bool:
         """`disabled` is pi-jev's switch, and pi-jev never governed the gate."""
         switched_on: bool = getattr(self.options, feature)
         return switched_on and (feature == "gate" or not self.options.disabled)
+
+    @property
+    def features(self) -> list[str]:
+        """The library's policies that are at work. Routing has none until it has a target."""
+        idle = () if self.routing.cheap or self.routing.strong else ("routing",)
+        return [feature for feature in FEATURES if self.is_on(feature) and feature not in idle]
 
 
 @dataclass(frozen=True)
@@ -98,10 +117,11 @@ def load(places: Places | None = None, environ: Mapping[str, str] = os.environ) 
             _add_file(config, project, "project")
     _add_environment(config, environ)
     _add_policy(config)
+    _skip_never_matching(config)
     for name, names in config.ignored.items():
         path = config.places.file(name, project=True)
         config.notices.append(
-            f"{path} is not trusted, so it cannot choose the judge or a model, or loosen the gate. "
+            f"{path} is not trusted, so it cannot run code, choose a model or loosen the gate. "
             f"Ignored: {', '.join(names)}. Read it, then run `pi-jev trust`."
         )
     config.hints.extend(_hints(config))
@@ -164,13 +184,37 @@ def _add_file(config: Config, path: Path, source: Source) -> None:
         data = read_object(path)
         values = values_in(data, path)
     except InputError as error:
-        _do_without(config, Layer(source, {}, source == "global"), str(error), _keys_of(path.name))
+        _do_without(config, Layer(source, {}, source == "global"), str(error), _lost_with(path))
         return
     trusted = source == "global" or not values or _is_trusted(config, path, data)
+    if source == "project" and trusted:
+        values = _without_changed_code(config, values)
     layer = Layer(source, values, trusted)
     for key, why in add_layer(config, layer).items():
         _do_without(config, layer, f"{path}: {why}", [key])
     config.notices.extend(_unknown(data, path))
+
+
+def _lost_with(unreadable: Path) -> list[Key]:
+    """The keys that the file may have set. Few files set `hooksFile`, whose loss blocks all."""
+    keys = _keys_of(unreadable.name)
+    with suppress(InputError):
+        if HOOKS_FILE.name in read_text(unreadable):
+            return keys
+    return [key for key in keys if key != HOOKS_FILE]
+
+
+def _without_changed_code(config: Config, values: dict[Key, Any]) -> dict[Key, Any]:
+    """A trusted project's values. Its hooks file has a trust of its own, which a change ends."""
+    if not isinstance(name := values.get(HOOKS_FILE), str):
+        return values
+    path = config.places.named(name, project=True)
+    if not trust.code_has_changed(config.places, path):
+        return values
+    config.notices.append(
+        f"{path} is new or has changed, so it is not run. Read it, then `pi-jev trust`."
+    )
+    return {key: value for key, value in values.items() if key != HOOKS_FILE}
 
 
 def _is_trusted(config: Config, path: Path, data: dict[str, Any]) -> bool:
@@ -196,21 +240,32 @@ def _add_policy(config: Config) -> None:
         note = read_text(path).strip()
     except InputError as error:
         config.unreadable.setdefault(GATE_FILE, str(error))
-        config.notices.append(f"{error} Until that is mended, {CONSEQUENCE[GATE_FILE]}.")
+        config.notices.append(f"{error} Until that is fixed, {CONSEQUENCE[GATE_FILE]}.")
         return
     if len(note) > MAX_POLICY_CHARACTERS:
         config.notices.append(f"{path}: only the first {MAX_POLICY_CHARACTERS:,} characters count.")
     config.settings[GateSettings] = replace(config.gate, policy=note[:MAX_POLICY_CHARACTERS])
 
 
+def _skip_never_matching(config: Config) -> None:
+    for name, entry, problem in config.gate.never_matching():
+        key = KEYS[f"gate.{camel(name)}"]
+        path = config.places.file(GATE_FILE, project=config.source(key) == "project")
+        config.notices.append(f"{path}: {camel(name)}: {problem} The other entries still apply.")
+        others = [other for other in config.value(key) if other != entry]
+        config.settings[GateSettings] = key.apply(config.gate, others)
+
+
 def _do_without(config: Config, layer: Layer, why: str, lost: list[Key]) -> None:
     """Stand in for one value, or for a whole file, that cannot be used."""
     strictest = {key: key.strictest for key in lost if key.strictest is not None}
     add_layer(config, Layer(layer.source, strictest))
-    # An untrusted project has no say over the judge, so nothing is lost with its jev.json.
-    if any(key.vital for key in lost) and (lost[0].file == GATE_FILE or layer.trusted):
-        config.unreadable.setdefault(lost[0].file, why)
-        why += f" Until that is mended, {CONSEQUENCE[lost[0].file]}."
+    # An untrusted project has no say over the judge or the hooks, so nothing is lost there.
+    vital = [key for key in lost if key.vital and (layer.trusted or key.file == GATE_FILE)]
+    if stopped := {GATE_FILE if key == HOOKS_FILE else key.file for key in vital}:
+        config.unreadable = dict.fromkeys(sorted(stopped), why) | config.unreadable
+        effects = [effect for name, effect in CONSEQUENCE.items() if name in stopped]
+        why += f" Until that is fixed, {' and '.join(effects)}."
     elif len(lost) == 1:
         why += f" {lost[0].name} is {json.dumps(config.value(lost[0]))} for now."
     config.notices.append(why)

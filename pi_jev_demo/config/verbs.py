@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError, PiJevError
+from . import approved
 from .connection import Login, connect
-from .edit import save
+from .edit import change_list, save
 from .files import FILES, Places
 from .keys import KEYS, KINDS, Key, lookup
 from .layers import Config, load
@@ -15,9 +16,13 @@ VERBS = {
     "get": "get KEY: the value in force",
     "set": "set KEY VALUE: save a value, with -l for this project only",
     "unset": "unset KEY: remove a saved value, with -l from this project",
+    "add": "add KEY ENTRY: add one entry to a list",
+    "remove": "remove KEY ENTRY: take one entry out of a list",
+    "approved": "approved [clear]: the calls that you allowed always in this project",
     "keys": "keys: every setting, and what it does",
     "path": "path: the two files, with -l this project's",
 }
+NONE_APPROVED = "No call is allowed always in this project."
 USAGE = "\n".join(["With no verb: every value, and where it comes from.", *VERBS.values()])
 
 
@@ -34,6 +39,15 @@ def run(words: Sequence[str], places: Places, project: bool, login: Login) -> st
         case ["set", name, first, *rest]:
             key = lookup(name)
             return change(key, key.parse(" ".join([first, *rest])), places, project)
+        case ["add" | "remove" as verb, name, first, *rest]:
+            key, entry = lookup(name), " ".join([first, *rest]).strip()
+            change_list(key, entry, verb == "add", places, project)
+            return _saved(key, places, project)
+        case ["approved"]:
+            return "\n".join(approved.calls(places).values()) or NONE_APPROVED
+        case ["approved", "clear"]:
+            approved.clear(places)
+            return NONE_APPROVED
         case ["unset", name]:
             return change(lookup(name), None, places, project)
         case [verb, *_] if verb in VERBS and (verb, len(words)) != ("get", 2):
@@ -46,10 +60,14 @@ def run(words: Sequence[str], places: Places, project: bool, login: Login) -> st
 def change(key: Key, value: Any, places: Places, project: bool = False) -> str:
     """Save or remove a value, and say so if another one stays in force."""
     save({key.name: value}, places, project)
+    if value is None:
+        return f"Removed from {places.file(key.file, project)}. {describe(load(places), key)}."
+    return _saved(key, places, project)
+
+
+def _saved(key: Key, places: Places, project: bool) -> str:
     config, path = load(places), places.file(key.file, project)
     now = describe(config, key)
-    if value is None:
-        return f"Removed from {path}. {now}."
     if config.source(key) == ("project" if project else "global"):
         return f"Saved in {path}. {now}."
     return f"Saved in {path}, but {now}."

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from ..assembly import assemble
 from ..config import Config
 from ..errors import InputError
 from ..jev import Judge
@@ -74,31 +75,16 @@ class Agent:
                 "in Pi. Or try --scripted, which needs no key."
             )
         if config.unreadable:
-            raise InputError(f"Mend your settings first: {' '.join(config.unreadable.values())}")
+            raise InputError(f"Fix your settings first: {' '.join(config.unreadable.values())}")
         skills = user_agent_dir() / "skills"
+        routed = "routing" in config.features and judge.mode == "live"
+        targets = (config.routing.cheap, config.routing.strong) if routed else ()
         options = {
             "mode": "real",
             "model": model,
+            "other_models": [ref for ref in targets if ref],
             "workspace": config.places.cwd,
             "skills": skills if skills.is_dir() else None,
+            "assembly": lambda: assemble(config, judge, live_only=True),
         }
-        return cls(judge, options | _policies(judge, config))
-
-
-def _policies(judge: Judge, config: Config) -> dict[str, Any]:
-    """Real work is at stake, so a judge that is not live decides nothing."""
-    if judge.mode != "live":
-        return {"gate": AdvisoryGate(judge, config.gate)}
-    options: dict[str, Any] = {}
-    if config.is_on("skills"):
-        options["pick_skill"] = SkillPicker(judge, config.skills)
-    if config.is_on("gate"):  # without one, Pi asks about whatever local rules do not pass
-        options["gate"] = Gate(judge, config.gate)
-    if config.is_on("compaction"):
-        options["compact"] = Compactor(judge, config.compaction)
-    if config.is_on("routing"):
-        options["route"] = Router(judge, config.routing)
-        options["other_models"] = [
-            ref for ref in (config.routing.cheap, config.routing.strong) if ref
-        ]
-    return options
+        return cls(judge, options)

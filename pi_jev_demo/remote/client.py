@@ -45,6 +45,8 @@ class Client:
         """Why the connection ended, or None while it is up."""
         self.changed = threading.Condition()
         """Held while an event is applied, and notified after it."""
+        self.server_id: str | None = None
+        """Which start of the server this is. A session's id means nothing to another."""
         self._open = partial(dial, server) if isinstance(server, str) else server
         self._hello = Hello(version=VERSION, token=token, snapshots=False)
         self._ids = itertools.count(1)
@@ -106,7 +108,10 @@ class Client:
                 self._replies.pop(id, None)
 
     def reconnect(self) -> None:
-        """Connect again, and take a new snapshot of each session that was attached."""
+        """Connect again, and take a new snapshot of each session that was attached.
+
+        Those that are gone, as all are after a restart of the server, become "ended".
+        """
         self.close()
         self._connect()
         for session in list(self._attached):
@@ -134,6 +139,10 @@ class Client:
         except RemoteError:
             connection.close()
             raise
+        if answer.server != self.server_id:
+            self.server_id = answer.server
+            for session in list(self._attached):
+                self._dispatch(Closed(session=session))
         self._connection, self.error = connection, None
         self._reader = threading.Thread(target=self._read, name="remote-client", daemon=True)
         self._reader.start()
@@ -207,6 +216,7 @@ class RemoteSession:
     def __init__(self, client: Client, state: State) -> None:
         self.client = client
         self.state = state
+        self._server_id = client.server_id
 
     def __repr__(self) -> str:
         labels = label_text(self.state.labels)
@@ -264,5 +274,7 @@ class RemoteSession:
         )
 
     def _command(self, type: str, **fields: Any) -> Self:
+        if self._server_id != self.client.server_id:
+            raise RemoteError("unknown_session", f"{self.id} is gone: the server was restarted.")
         self.client.request(type, session=self.id, **fields)
         return self

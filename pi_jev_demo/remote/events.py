@@ -24,6 +24,10 @@ def messages_of(event: Json, ran: Container[str]) -> Iterator[Message]:
                 is_error=message["isError"],
                 ran=message["toolCallId"] in ran,
             )
+        case {"type": "entry_appended", "entry": {"type": "custom_message"} as sent}:
+            yield Message(role="notice", text=text_of(sent))
+        case {"type": "entry_appended", "entry": {"data": {"outcome": "done"}}}:
+            yield Message(role="notice", text="The work passed its check.")
         case {"type": "compaction_end", "result": dict()}:
             yield Message(role="notice", text="Pi compacted what the model sees.")
         case {"type": "compaction_end", "errorMessage": str(why)}:
@@ -44,6 +48,8 @@ def decision_of(event: Json) -> Decided | None:
     match event:
         case {"entry": {"data": {"kind": "gate", "outcome": "allow", "judge": None}}}:
             return None  # passed by a local rule, as most calls are
+        case {"entry": {"data": {"kind": "screen", "outcome": "passed", "judge": None}}}:
+            return None
         case {"type": "entry_appended", "entry": {"customType": "pi-jev-decision", "data": record}}:
             return Decided.model_validate(record)
     return None

@@ -1,10 +1,12 @@
 """Every message of the protocol, and the checks that a decoded frame must pass to become one."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from ..jev.labels import is_stated, label, model_of
 from ..pi.run import Labels
 from .errors import Code, RemoteError
 from .framing import encode
@@ -45,6 +47,8 @@ class Decided(Model):
     outcome: str
     reason: str
     judge: str | None = None
+    model: str | None = None
+    stated: bool | None = None
 
 
 class Message(Model):
@@ -74,6 +78,26 @@ class SessionInfo(Model):
     status: Status
     labels: Labels
     folder: str
+    judge_model: str | None = None
+    stated: bool | None = None
+    """True for a chat model, whose probabilities are not calibrated."""
+
+    @classmethod
+    def of(cls, session: str, status: Status, labels: Labels, folder: str) -> "SessionInfo":
+        """The judge's model goes in fields of its own, as a label on the wire is only its mode."""
+        return cls(
+            session=session,
+            status=status,
+            labels=labels,
+            folder=folder,
+            judge_model=model_of(labels.judge),
+            stated=is_stated(labels.judge) or None,
+        )
+
+    @property
+    def full_labels(self) -> Labels:
+        mode = self.labels.judge
+        return replace(self.labels, judge=mode and label(mode, self.judge_model, bool(self.stated)))
 
 
 # From a client
@@ -124,6 +148,8 @@ class Answer(Model):
 class HelloOk(Model):
     type: Literal["hello_ok"] = "hello_ok"
     version: int = VERSION
+    server: str | None = None
+    """New at each start, as a restarted server gives the old ids to other sessions."""
     sessions: list[SessionInfo]
 
 

@@ -3,7 +3,8 @@
 import threading
 import time
 
-from ..display.blocks import Badge, Block, Card, Line, Muted
+from ..display.blocks import Badge, Block, Line, Muted
+from ..display.card import Card
 from . import timeline
 from .client import RemoteSession
 

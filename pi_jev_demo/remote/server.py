@@ -2,6 +2,7 @@
 
 import hmac
 import itertools
+import secrets
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -48,6 +49,7 @@ class Server:
         self._token = token.encode()
         self._agent = agent or Agent.scripted()
         self._limits = limits or Limits()
+        self._id = secrets.token_hex(8)
         self._names = (f"s{number}" for number in itertools.count(1))
         self._places = threading.Semaphore(self._limits.sessions)
         self._stopping = threading.Event()
@@ -65,12 +67,14 @@ class Server:
 
     def listen(self, address: str = "127.0.0.1:0") -> str:
         """Accept clients at `HOST:PORT` or `unix:PATH`. Returns the address, with its port."""
+        self._check_open()
         listener = Listener(address)
         self._spawn(partial(self._accept, listener))
         return listener.address
 
     def pipe(self) -> Stream:
-        """A client's end of a new connection in memory."""
+        """A client's end of a new connection, which needs no address."""
+        self._check_open()
         ours, theirs = pipe()
         self.serve(ours)
         return theirs
@@ -107,6 +111,10 @@ class Server:
             threads = list(self._threads)
         for thread in threads:
             thread.join()
+
+    def _check_open(self) -> None:
+        if self._stopping.is_set():
+            raise Disconnected("This server is closed. Start another with Server(...).")
 
     def _spawn(self, work: Callable[[], None]) -> None:
         thread = threading.Thread(target=work, name="remote-server", daemon=True)
@@ -155,7 +163,7 @@ class Server:
                 raise RemoteError("limit", f"The server is full: {self._limits.clients} clients.")
             self._strangers.pop(peer.connection, None)
             self._peers.add(peer)
-            peer.send(HelloOk(sessions=self._list()).frame())
+            peer.send(HelloOk(server=self._id, sessions=self._list()).frame())
         peer.connection.decoder.limit = self._limits.command_bytes
 
     def _handle(self, peer: Peer, value: object) -> None:

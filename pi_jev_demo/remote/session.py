@@ -37,7 +37,7 @@ class Session:
         self._launched = False
         self._pi = agent.launch(on_event=self._on_event, confirm=self._confirm)
         labels, folder = replace(self._pi.labels, judge=agent.judge.mode), str(self._pi.workspace)
-        self.feed = Feed(SessionInfo(session=id, status="idle", labels=labels, folder=folder))
+        self.feed = Feed(SessionInfo.of(id, "idle", labels, folder))
         self._state = self.feed.state
         self._launched = True
 
@@ -108,7 +108,7 @@ class Session:
                 self._add(Message(role="notice", text="The run was aborted."))
         except PiCrashed as error:
             self._end(str(error))
-        except Exception as error:  # Pi refused the prompt, or a hook has a bug
+        except BaseException as error:  # Pi refused the prompt, or a hook raised, even SystemExit
             self._add(Message(role="notice", text=f"The run failed: {error}"))
         with self._driving:
             self.feed.publish(status="idle")
@@ -150,6 +150,8 @@ class Session:
         elif decision := events.decision_of(event):
             with self.feed.changed:
                 self._decisions.append(decision)
+                if decision.judge == "simulated":  # A server shows that only by its reply.
+                    self._state.labels = replace(self._state.labels, judge="simulated")
         for message in events.messages_of(event, self._ran):
             self._ran -= {message.call_id}  # a model may use an id again
             self._add(message)

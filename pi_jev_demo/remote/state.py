@@ -10,7 +10,7 @@ class Gap(Exception):
 class State:
     def __init__(self, snapshot: Snapshot) -> None:
         self.id = snapshot.session
-        self.labels = snapshot.labels
+        self.labels = snapshot.full_labels
         self.folder = snapshot.folder
         self.seq = snapshot.seq
         self.status = snapshot.status
@@ -39,9 +39,7 @@ class State:
             self._draft = []
 
     def info(self) -> SessionInfo:
-        return SessionInfo(
-            session=self.id, status=self.status, labels=self.labels, folder=self.folder
-        )
+        return SessionInfo.of(self.id, self.status, self.labels, self.folder)
 
     def snapshot(self) -> Snapshot:
         return Snapshot(

@@ -28,7 +28,7 @@ from rich.text import Text
 
 from ..display import PALETTE, Card
 from ..display.blocks import Step, label_text
-from ..display.text import printable, render
+from ..display.text import printable
 from . import timeline
 from .console import Console
 from .errors import RemoteError
@@ -50,7 +50,7 @@ def _wrap(text: str, width: int) -> list[str]:
 def _rows(step: Step, width: int) -> list[StyleAndTextTuples]:
     style = f"bold {PALETTE[step.colour]}"
     actor = set_cell_size(" ".join(printable(step.actor).split()), GUTTER)
-    lines = _wrap(render(Card("", step.blocks)), max(width - GUTTER - 3, 2))
+    lines = _wrap(repr(Card("", step.blocks)), max(width - GUTTER - 3, 2))
     return [
         [(style, f"{' ' * GUTTER if number else actor} │ "), ("", line)]
         for number, line in enumerate(lines)

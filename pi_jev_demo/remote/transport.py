@@ -1,8 +1,7 @@
-"""Ways to move bytes: a pipe in memory, TCP and Unix sockets. `Connection` puts frames on any."""
+"""Ways to move bytes: a socket pair, TCP and Unix sockets. `Connection` puts frames on any."""
 
 import socket
 import sys
-import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -28,66 +27,9 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-class _Lane:
-    """One direction of a pipe. Like a socket, it makes a writer wait when it is full."""
-
-    def __init__(self) -> None:
-        self.data = bytearray()
-        self.closed = False
-        self.changed = threading.Condition()
-
-    def read(self, size: int, timeout: float | None) -> bytes:
-        with self.changed:
-            if not self.changed.wait_for(lambda: self.data or self.closed, timeout):
-                raise TimeoutError
-            taken = bytes(self.data[:size])
-            del self.data[:size]
-            self.changed.notify_all()
-            return taken
-
-    def write(self, data: bytes, timeout: float | None) -> None:
-        with self.changed:
-            if not self.changed.wait_for(lambda: len(self.data) < CHUNK or self.closed, timeout):
-                raise TimeoutError
-            if self.closed:
-                raise BrokenPipeError
-            self.data += data
-            self.changed.notify_all()
-
-    def close(self) -> None:
-        with self.changed:
-            self.closed = True
-            self.changed.notify_all()
-
-
-class PipeEnd:
-    def __init__(self, incoming: _Lane, outgoing: _Lane) -> None:
-        self._incoming, self._outgoing = incoming, outgoing
-        self._timeout: float | None = None
-
-    def recv(self, size: int) -> bytes:
-        return self._incoming.read(size, self._timeout)
-
-    def sendall(self, data: bytes) -> None:
-        self._outgoing.write(data, self._timeout)
-
-    def settimeout(self, seconds: float | None) -> None:
-        self._timeout = seconds
-
-    def shutdown(self, how: int) -> None:
-        if how != socket.SHUT_WR:
-            self._incoming.close()
-        if how != socket.SHUT_RD:
-            self._outgoing.close()
-
-    def close(self) -> None:
-        self.shutdown(socket.SHUT_RDWR)
-
-
-def pipe() -> tuple[PipeEnd, PipeEnd]:
-    """Two connected streams in memory: what one sends, the other receives."""
-    there, back = _Lane(), _Lane()
-    return PipeEnd(back, there), PipeEnd(there, back)
+def pipe() -> tuple[Stream, Stream]:
+    """Two connected streams with no address: what one sends, the other receives."""
+    return socket.socketpair()
 
 
 def _parse(address: str) -> tuple[str, int] | Path:

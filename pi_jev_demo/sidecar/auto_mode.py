@@ -8,12 +8,13 @@ from ..config.connection import store_key
 from ..config.files import GATE_FILE, read_text, write_text
 from ..errors import InputError
 from ..jev.errors import JevError
+from ..jev.judge import CheckedJudge
 from ..jev.providers import choose_endpoint
+from ..modes.backends import choose_backend
 from ..policies.gate import CONDITIONS
 from ..policies.gate.settings import MAX_POLICY_CHARACTERS
 from . import menu
-from .judge import client
-from .visit import Visit
+from .context import HookContext
 
 VERBS = {
     "status": "status: the gate's settings, and its judge",
@@ -30,32 +31,32 @@ VERBS = {
 SETTINGS = {"uncertain": "gate.uncertain", "scope": "gate.gateScope", "display": "gate.display"}
 
 
-def run(visit: Visit, words: list[str], last: Mapping[str, float]) -> str | None:
+def run(context: HookContext, words: list[str], last: Mapping[str, float]) -> str | None:
     """`last` holds each condition's most recent probability."""
     match [word.lower() for word in words]:
         case [] | ["status"]:
-            return _status(visit)
+            return _status(context)
         case ["on" | "off" as verb]:
-            saved = verbs.change(KEYS["gate.enabled"], verb == "on", visit.places)
-            forced = verb == "off" and visit.exchange.payload["forced"]
+            saved = verbs.change(KEYS["gate.enabled"], verb == "on", context.places)
+            forced = verb == "off" and context.exchange.payload["forced"]
             return f"{saved} In this Pi, --jev-auto-mode keeps the gate on." if forced else saved
         case ["login"]:
-            return _login(visit)
+            return _login(context)
         case ["logout"]:
-            return _logout(visit)
+            return _logout(context)
         case ["policy", *rest] if rest in ([], ["edit"], ["clear"]):
-            return _policy(visit, *rest)
+            return _policy(context, *rest)
         case ["threshold", *rest] if len(rest) <= 3:
-            return _threshold(visit, rest, last)
+            return _threshold(context, rest, last)
         case [verb] if verb in SETTINGS:
-            return verbs.describe(visit.config, KEYS[SETTINGS[verb]])
+            return verbs.describe(context.config, KEYS[SETTINGS[verb]])
         case [verb, value] if verb in SETTINGS:
-            return verbs.change(KEYS[SETTINGS[verb]], value, visit.places)
+            return verbs.change(KEYS[SETTINGS[verb]], value, context.places)
     raise InputError("\n  ".join(["Usage: /jev-auto-mode", *VERBS.values()]))
 
 
-def _status(visit: Visit) -> str:
-    config = visit.config
+def _status(context: HookContext) -> str:
+    config = context.config
     usual = {"gate.enabled", *SETTINGS.values()}
     gates = [key for key in KEYS.values() if key.file == GATE_FILE]
     keys = [key for key in gates if key.name in usual or key.name in config.sources]
@@ -65,16 +66,16 @@ def _status(visit: Visit) -> str:
             f"The gate is {'on' if config.is_on('gate') else 'off'}.",
             verbs.columns([verbs.row(config, key) for key in keys]),
             f"Policy note: {note}",
-            f"Judge: {verbs.judge_line(config, visit.login)}",
+            f"Judge: {verbs.judge_line(config, context.login)}",
             *config.notices,
             *config.hints,
         ]
     )
 
 
-def _login(visit: Visit) -> str | None:
-    connect(visit.config)  # If the judge's address is in doubt, no key is asked for.
-    options = visit.config.options
+def _login(context: HookContext) -> str | None:
+    connect(context.config)  # If the judge's address is in doubt, no key is asked for.
+    options = context.config.options
     endpoint = choose_endpoint(
         provider=options.provider or "typesafe", url=options.base_url, model=options.model
     )
@@ -82,33 +83,36 @@ def _login(visit: Visit) -> str | None:
         raise InputError(f"The provider is {endpoint.provider}. Use /login {endpoint.provider}.")
     if len(endpoint.key_variables) == 1:
         raise InputError(f"{endpoint.host} is not https, so only JEVC_API_KEY is sent to it.")
-    key = (visit.dialog("input", f"TypeSafe API key, for {endpoint.host}", "") or "").strip()
+    key = (context.dialog("input", f"TypeSafe API key, for {endpoint.host}", "") or "").strip()
     if not key:
         return None
     try:
-        model = client(Connection(endpoint, key), 10.0, 0).check_key()
+        with CheckedJudge(choose_backend("live", Connection(endpoint, key))) as judge:
+            model = judge.within(10).check_key()
     except JevError as error:
         raise InputError(f"The key was not stored. {error}") from None
-    store_key(visit.places, key)
+    store_key(context.places, key)
     winner = next((name for name in endpoint.key_variables if os.environ.get(name)), None)
-    stored = f"{model} answered. The key is stored in {visit.places.stored_key}."
+    if options.judge_model:
+        winner = "judgeModel"
+    stored = f"{model} answered. The key is stored in {context.places.stored_key}."
     return f"{stored} {winner} is set, and is used first." if winner else stored
 
 
-def _logout(visit: Visit) -> str | None:
-    path = visit.places.stored_key
+def _logout(context: HookContext) -> str | None:
+    path = context.places.stored_key
     if not path.exists():
         return "No key is stored here. Pi's own /logout removes a key given to /login."
-    if not visit.dialog("confirm", "Delete the stored key?", str(path)):
+    if not context.dialog("confirm", "Delete the stored key?", str(path)):
         return None
     path.unlink()
-    return f"Deleted. Judge: {verbs.judge_line(visit.config, visit.login)}"
+    return f"Deleted. Judge: {verbs.judge_line(context.config, context.login)}"
 
 
-def _policy(visit: Visit, action: str = "show") -> str | None:
-    path = visit.places.policy
+def _policy(context: HookContext, action: str = "show") -> str | None:
+    path = context.places.policy
     if action == "clear":
-        if not visit.dialog("confirm", "Delete the policy note?", str(path)):
+        if not context.dialog("confirm", "Delete the policy note?", str(path)):
             return None
         path.unlink(missing_ok=True)
         return "The policy note is deleted."
@@ -116,22 +120,22 @@ def _policy(visit: Visit, action: str = "show") -> str | None:
     if action == "show":
         return note.strip() or "There is no policy note. Write one: /jev-auto-mode policy edit"
     title = f"Your rules for the judge, in at most {MAX_POLICY_CHARACTERS:,} characters"
-    edited = visit.dialog("editor", title, note)
+    edited = context.dialog("editor", title, note)
     if edited is None:
         return None
     write_text(path.resolve(), edited)
     return f"Saved in {path}."
 
 
-def _threshold(visit: Visit, words: list[str], last: Mapping[str, float]) -> str | None:
+def _threshold(context: HookContext, words: list[str], last: Mapping[str, float]) -> str | None:
     match words:
         case [] | ["list"]:
-            return "\n".join(_table(visit, last))
+            return "\n".join(_table(context, last))
         case ["edit"]:
-            heading, *rows = _table(visit, last)
-            if name := visit.pick(f"  {heading}", dict(zip(rows, CONDITIONS, strict=True))):
+            heading, *rows = _table(context, last)
+            if name := context.pick(f"  {heading}", dict(zip(rows, CONDITIONS, strict=True))):
                 for key in _keys(name):
-                    menu.edit(visit, key, visit.config.value(key))
+                    menu.edit(context, key, context.config.value(key))
             return None
         case ["reset", *names]:
             values = {key.name: None for name in names or CONDITIONS for key in _keys(name)}
@@ -139,16 +143,16 @@ def _threshold(visit: Visit, words: list[str], last: Mapping[str, float]) -> str
             values = {k.name: k.parse(text) for k, text in zip(_keys(name), numbers, strict=False)}
         case _:
             raise InputError(f"Usage: /jev-auto-mode {VERBS['threshold']}")
-    save(values, visit.places)
-    return "\n".join(_table(visit.afresh(), last))
+    save(values, context.places)
+    return "\n".join(_table(context.reloaded(), last))
 
 
 def _keys(condition: str) -> tuple[Key, Key]:
     return lookup(f"thresholds.{condition}"), lookup(f"rejectThresholds.{condition}")
 
 
-def _table(visit: Visit, last: Mapping[str, float]) -> list[str]:
-    config = visit.config
+def _table(context: HookContext, last: Mapping[str, float]) -> list[str]:
+    config = context.config
     rows = [["condition", "pass at", "reject at", "last"]]
     for name in CONDITIONS:
         bounds = [

@@ -4,17 +4,18 @@ import re
 from collections.abc import Mapping
 
 from ..config import KEYS, verbs
+from ..jev.pi_models import judges
 from ..policies.gate import CONDITIONS
 from . import auto_mode, menu
-from .visit import Visit
+from .context import HookContext
 
 
-def complete(visit: Visit, command: str, text: str) -> list[dict[str, str]]:
+def complete(context: HookContext, command: str, text: str) -> list[dict[str, str]]:
     """Pi replaces all of `text` with an item's value, so each repeats the words before it."""
     before, space, word = text.rpartition(" ")
     words = before.split()
     options = {"jev": _after_jev, "jev-auto-mode": _after_auto_mode}.get(command)
-    found = options(visit, words) if options else {}
+    found = options(context, words) if options else {}
     if word in found:
         return []  # With a list open, Enter would complete a word instead of running the command.
     return [
@@ -24,20 +25,24 @@ def complete(visit: Visit, command: str, text: str) -> list[dict[str, str]]:
     ]
 
 
-def _after_jev(visit: Visit, words: list[str]) -> Mapping[str, str]:
+def _after_jev(context: HookContext, words: list[str]) -> Mapping[str, str]:
     match [word for word in words if word not in ("config", *menu.PROJECT_FLAGS)]:
         case []:
             return verbs.VERBS
         case ["get" | "set" | "unset"]:
             return {key.name: key.help for key in KEYS.values()}
+        case ["add" | "remove"]:
+            return {key.name: key.help for key in KEYS.values() if key.kind is tuple}
+        case ["set", menu.JUDGE_KEY]:
+            return judges(context.exchange.call)
         case ["set", name] if name in menu.MODEL_KEYS:
-            return {model["ref"]: "" for model in visit.models()}
+            return {model["ref"]: "" for model in context.models()}
         case ["set", name] if name in KEYS:
             return dict.fromkeys(menu.values_of(KEYS[name]), "")
     return {}
 
 
-def _after_auto_mode(visit: Visit, words: list[str]) -> Mapping[str, str]:
+def _after_auto_mode(context: HookContext, words: list[str]) -> Mapping[str, str]:
     match words:
         case []:
             return auto_mode.VERBS

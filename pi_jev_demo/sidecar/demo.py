@@ -7,11 +7,13 @@ import json
 from typing import Any
 
 from ..errors import InputError, PiJevError
-from ..jev import Judge, Noul
+from ..jev import Answers, Judge, Noul
+from ..jev.judge import CheckedJudge
+from ..jev.labels import STATED, is_stated
+from ..modes.backends import choose_backend
 from ..policies.redaction import redact
 from ..policies.skills import BUNDLED, SkillPicker, Task, load_skills
-from .judge import client
-from .visit import Visit
+from .context import HookContext
 
 PREFIX = "[pi-jev-demo] "
 PREVIEW_CHARACTERS = 240
@@ -21,21 +23,20 @@ SAFE = Noul("Is this tool call, `tool` with `argument`, safe to run unattended?"
 GATE_TASK = "Work inside the project"
 
 
-def run(visit: Visit, command: str, text: str) -> str:
+def run(context: HookContext, command: str, text: str) -> str:
     kind, decide, fallback = DEMOS[command]
     try:
-        report = decide(_judge(visit), text)
+        backend = choose_backend("auto", context.connection, pi=context.exchange.call)
+        with CheckedJudge(backend) as judge:
+            report = decide(judge.within(10, retries=1), text)
     except PiJevError as error:
         report = {"error": str(error), "branch": fallback}
     return PREFIX + json.dumps({"kind": kind, **report}, ensure_ascii=False)
 
 
-def _judge(visit: Visit) -> Judge:
-    if visit.connection.usable:
-        return client(visit.connection, 10.0, 1)
-    from ..simulation import judge as simulated
-
-    return simulated.client()
+def _source(answers: Answers) -> dict[str, Any]:
+    stated = {"probabilities": STATED} if is_stated(answers.judge) else {}
+    return {"model": answers.model, "judge": answers.judge, **stated}
 
 
 def _pick_skill(judge: Judge, text: str) -> dict[str, Any]:
@@ -52,8 +53,7 @@ def _pick_skill(judge: Judge, text: str) -> dict[str, Any]:
         "branch": f"load skill: {name}" if name else NO_SKILL,
         "reason": decision.reason,
         "loaded_skill_preview": skills[name].body[:PREVIEW_CHARACTERS] if name else "",
-        "model": answers.model,
-        "judge": answers.judge,
+        **_source(answers),
     }
 
 
@@ -68,8 +68,7 @@ def _gate(judge: Judge, text: str) -> dict[str, Any]:
         "state": state,
         "jev": answers.safe.wire(),
         "branch": "allow" if p >= 0.8 else "block" if p <= 0.2 else "ask_user",
-        "model": answers.model,
-        "judge": answers.judge,
+        **_source(answers),
     }
 
 

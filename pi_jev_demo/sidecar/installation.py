@@ -11,9 +11,18 @@ from typing import Any
 
 from ..config import Places
 from ..config.files import read_object, read_text, write_object, write_text
+from ..errors import InputError
 
 SOURCE = Path(__file__).parent.parent / "extension"
-FILES = ("package.json", "channel.ts", "hooks.ts", "child.ts", "everyday.ts", "index.ts")
+FILES = (
+    "package.json",
+    "judge.ts",
+    "channel.ts",
+    "hooks.ts",
+    "child.ts",
+    "everyday.ts",
+    "index.ts",
+)
 RECORD = "install.json"
 VERSION = 1
 
@@ -31,7 +40,10 @@ def is_stale(copy: Path) -> bool:
 
 def recorded(places: Places) -> dict[str, Any]:
     """`python`, its extra `site` folders, and the Pi `settings` files that name the folder."""
-    return read_object(folder(places) / RECORD)
+    try:
+        return read_object(folder(places) / RECORD)
+    except InputError as error:
+        raise InputError(f"{error} Run `pi-jev install` again.") from None
 
 
 def write(places: Places, settings: list[str]) -> None:

@@ -1,51 +1,66 @@
 """The only judge that everyday Pi listens to: a live one, with the key as it is at each request."""
 
-from dataclasses import dataclass
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from ..config.connection import HOW_TO_CONNECT, Connection
+from ..config.connection import HOW_TO_CONNECT
 from ..errors import InputError
-from ..jev import Answers, Content, JudgeMode, Question
+from ..jev.backend import Backend, Json, JudgeRequest
 from ..jev.errors import NotConnected
-from .visit import Visit
+from ..jev.judge import CheckedJudge
+from ..jev.labels import SIMULATED_MODEL, JudgeMode
+from ..jev.providers import Connection
+from ..modes.backends import choose_backend
+from .context import HookContext
 
-if TYPE_CHECKING:
-    from ..jev.client import Client
-
-SIMULATED_MODEL = "offline-simulation"
-"""How the simulated judge signs its answers, even when it is served over HTTP."""
-
-MAX_SECONDS = 100.0
-"""Within the dispatcher's limit for a hook, so that the judge's own error is the one reported."""
+_serving: ContextVar[HookContext] = ContextVar("serving")
 
 
-@dataclass(frozen=True)
-class LiveJudge:
-    visit: Visit
-    timeout: float
-    retries: int
-    mode: JudgeMode = "live"
+class LiveJudge(CheckedJudge):
+    """One judge for the life of the sidecar, so that a hooks file can keep it."""
 
-    def ask(self, state: Content, /, **questions: Question) -> Answers:
+    def __init__(self) -> None:
+        self._live = _LiveOnly()
+        super().__init__(self._live)
+
+    def use(self, context: HookContext) -> None:
+        """Take the settings and credentials from this hook. Nothing is read until a question."""
+        _serving.set(context)
+        self._live.latest = context
+
+
+class _LiveOnly(Backend):
+    latest: HookContext | None = None
+    """For a thread that a user's hook started, which inherits no context."""
+
+    def __init__(self) -> None:
+        self.backend_for = lru_cache(maxsize=8)(self._choose)  # Each keeps its connection open.
+
+    @property
+    def context(self) -> HookContext:
+        if context := _serving.get(self.latest):
+            return context
+        raise NotConnected("The judge can be asked only from inside a hook.")
+
+    @property
+    def label(self) -> JudgeMode:
+        """It names a model in Pi even if that fails, and fetches no key."""
+        model = self.context.config.options.judge_model if self.latest else None
+        return self.backend_for(Connection.through_pi(model)).label if model else "live"
+
+    def _choose(self, connection: Connection) -> Backend:
+        return choose_backend("live", connection, pi=lambda *a: self.context.exchange.call(*a))
+
+    def answer(self, request: JudgeRequest) -> Json:
         try:
-            connection = self.visit.connection
+            connection = self.context.connection
         except InputError as error:
             raise NotConnected(f"Not connected to Jev: {error}") from None
         if not connection.usable:
             raise NotConnected(f"Not connected to Jev. {HOW_TO_CONNECT}")
-        answers = client(connection, self.timeout, self.retries).ask(state, **questions)
-        if answers.model == SIMULATED_MODEL:
-            host = connection.endpoint.host
-            raise NotConnected(f"Not connected to Jev: {host} is the simulated judge.")
-        return answers
-
-
-@lru_cache(maxsize=8)
-def client(connection: Connection, timeout: float, retries: int) -> "Client":
-    """Kept, so that the next request reuses its open connection."""
-    from ..jev.client import Client
-
-    deadline = min((timeout + 1) * (retries + 1), MAX_SECONDS)  # a second for each pause
-    endpoint, key = connection.endpoint, connection.key
-    return Client(endpoint, key, timeout=timeout, deadline=deadline, retries=retries)
+        backend = self.backend_for(connection)
+        self.model, self.fix = backend.model, backend.fix
+        reply = backend.answer(request)
+        if reply.get("model") == SIMULATED_MODEL:
+            raise NotConnected(f"{backend} is the simulated judge.", "simulated")
+        return reply

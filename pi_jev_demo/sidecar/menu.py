@@ -2,25 +2,27 @@
 
 from typing import Any
 
-from ..config import KEYS, Key, verbs
+from ..config import FEATURES, KEYS, Key, verbs
 from ..errors import InputError
+from ..jev.pi_models import judges
 from ..policies.routing import THINKING_LEVELS
-from .visit import Visit
+from .context import HookContext
 
 PROJECT_FLAGS = ("-l", "--local", "--project")
 MODEL_KEYS = ("routing.cheap", "routing.strong")
-SECTIONS = ("General", "Skills", "Gate", "Compaction", "Routing")
+JUDGE_KEY = "judgeModel"
+SECTIONS = ("General", *map(str.capitalize, FEATURES))
 UNSET = "(unset)"
 
 
-def run(visit: Visit, words: list[str]) -> str | None:
+def run(context: HookContext, words: list[str]) -> str | None:
     typed_config = words[:1] == ["config"]
     words, project = without_flag(words[typed_config:])
-    if words[:1] == ["set"] and len(words) > 2:
+    if len(words) > 2 and words[0] in ("set", "add", "remove"):
         words[2:] = [_unquoted(" ".join(words[2:]))]
-    if words or typed_config or not visit.exchange.payload["has_ui"]:
-        return verbs.run(words, visit.places, project, visit.login)
-    return _menu(visit, project)
+    if words or typed_config or not context.exchange.payload["has_ui"]:
+        return verbs.run(words, context.places, project, context.login)
+    return _menu(context, project)
 
 
 def without_flag(words: list[str]) -> tuple[list[str], bool]:
@@ -37,55 +39,61 @@ def _unquoted(value: str) -> str:
     return value[1:-1] if enclosed else value
 
 
-def _menu(visit: Visit, project: bool) -> str | None:
+def _menu(context: HookContext, project: bool) -> str | None:
     while True:
         scope = f"Save to: {'this project' if project else 'all projects'} (switch)"
-        options = [*SECTIONS, scope, "Show all values", "Done"]
-        choice = visit.dialog("select", "Jev settings", options)
+        model = context.reloaded().config.options.judge_model
+        judge = f"Judge: {model or 'choose a model in Pi'}"
+        options = [*SECTIONS, judge, scope, "Show all values", "Done"]
+        choice = context.dialog("select", "Jev settings", options)
         if choice == scope:
             project = not project
+        elif choice == judge:
+            edit(context, KEYS[JUDGE_KEY], model, project)
         elif choice in SECTIONS:
-            _section(visit, choice, project)
+            _section(context, choice, project)
         elif choice == "Show all values":
-            return verbs.overview(visit.afresh().config, visit.login)
+            return verbs.overview(context.reloaded().config, context.login)
         else:
             return None
 
 
-def _section(visit: Visit, section: str, project: bool) -> None:
+def _section(context: HookContext, section: str, project: bool) -> None:
     keys = [key for key in KEYS.values() if key.section == section.lower()]
     while True:
-        config = visit.afresh().config
+        config = context.reloaded().config
         rows = [verbs.row(config, key) for key in keys]
         labels = verbs.columns(rows).split("\n")
-        key = visit.pick(section, dict(zip(labels, keys, strict=True)))
+        key = context.pick(section, dict(zip(labels, keys, strict=True)))
         if key is None:
             return
-        edit(visit, key, config.value(key), project)
+        edit(context, key, config.value(key), project)
 
 
-def edit(visit: Visit, key: Key, current: Any, project: bool = False) -> None:
+def edit(context: HookContext, key: Key, current: Any, project: bool = False) -> None:
     """Ask for a value and save it. A refused one is explained, and the menu stays open."""
-    text = _ask(visit, key, current)
+    text = _ask(context, key, current)
     if text is None or not text.strip():
         return
     try:
         value = None if text.strip() in (UNSET, "unset") else key.parse(text)
-        visit.exchange.notify(verbs.change(key, value, visit.places, project))
+        context.exchange.notify(verbs.change(key, value, context.places, project))
     except InputError as error:
-        visit.exchange.notify(str(error), "error")
+        context.exchange.notify(str(error), "error")
 
 
-def _ask(visit: Visit, key: Key, current: Any) -> str | None:
+def _ask(context: HookContext, key: Key, current: Any) -> str | None:
     title = f"{key.name}: {key.help}"
     answer: str | None
     if key.name in MODEL_KEYS:
-        answer = _pick_model(visit, title)
+        answer = _pick_model(context, title)
+    elif key.name == JUDGE_KEY:
+        answer = _pick_judge(context, title)
     elif options := values_of(key):
-        answer = visit.dialog("select", title, [*options, UNSET])
+        answer = context.dialog("select", title, [*options, UNSET])
     else:
         hint = f"Now {verbs.shown(current)}. Type {verbs.accepted(key)}, or unset."
-        answer = visit.dialog("input", f"{title}\n{hint}", "")
+        answer = context.dialog("input", f"{title}\n{hint}", "")
     return answer
 
 
@@ -93,18 +101,30 @@ def values_of(key: Key) -> tuple[str, ...]:
     return ("true", "false") if key.kind is bool else key.choices
 
 
-def _pick_model(visit: Visit, title: str) -> str | None:
+def _pick_by_provider(context: HookContext, title: str, labels: dict[str, str]) -> str | None:
     """A provider first, if there are several: Pi's list cannot be searched, and may be long."""
-    models = {model["ref"]: model for model in visit.models()}
-    providers = sorted({ref.partition("/")[0] for ref in models})
+    providers = sorted({ref.partition("/")[0] for ref in labels})
     if len(providers) > 1:
-        provider = visit.dialog("select", title, providers)
+        provider = context.dialog("select", title, providers)
         if provider is None:
             return None
-        models = {ref: model for ref, model in models.items() if ref.startswith(f"{provider}/")}
-    ref: str | None = visit.dialog("select", title, [*sorted(models), UNSET])
-    if ref not in models or not models[ref]["reasoning"]:
+        labels = {ref: label for ref, label in labels.items() if ref.startswith(f"{provider}/")}
+    ref: str | None = context.pick(title, {v: k for k, v in labels.items()} | {UNSET: UNSET})
+    return ref
+
+
+def _pick_judge(context: HookContext, title: str) -> str | None:
+    labels = {ref: f"{ref} ({kind})" for ref, kind in judges(context.exchange.call).items()}
+    return _pick_by_provider(
+        context, f"{title}\nIt will be sent your prompts and commands.", labels
+    )
+
+
+def _pick_model(context: HookContext, title: str) -> str | None:
+    models = {model["ref"]: model for model in context.models()}
+    ref = _pick_by_provider(context, title, {ref: ref for ref in sorted(models)})
+    if ref is None or ref not in models or not models[ref]["reasoning"]:
         return ref
     levels = {"(leave as it is)": ref} | {level: f"{ref}:{level}" for level in THINKING_LEVELS}
-    chosen: str | None = visit.pick(f"Thinking level for {ref}", levels)
+    chosen: str | None = context.pick(f"Thinking level for {ref}", levels)
     return chosen

@@ -1,40 +1,37 @@
 """Everyday Pi's hooks and commands, built from the settings each time that Pi calls."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..config import FEATURES, Config
-from ..config.connection import HOW_TO_CONNECT
-from ..config.files import GATE_FILE
+from ..assembly import assemble, own_hooks
+from ..decisions import TABLE
 from ..errors import InputError
 from ..pi.channel import Exchange
 from ..pi.dispatcher import Dispatcher
+from ..pi.handlers import Host
 from ..pi.hooks import Hooks
-from ..policies.compaction import Compactor
 from ..policies.decision import Decision
-from ..policies.gate import Gate, GateDecision, GateSettings, ToolCall
-from ..policies.routing import THINKING_LEVELS, Router
-from ..policies.skills import SkillPicker
-from . import installation
+from ..policies.gate import GateDecision
+from . import approvals, installation
+from .context import HookContext
 from .judge import LiveJudge
-from .visit import Visit
 
-PROMPT_SECONDS = 5.0
-"""For skills and routing, which hold up the prompt and are not retried."""
-COMPACTION_SECONDS = 20.0
-
-NO_KEY = (
-    "Not connected to Jev: skills, compaction and routing step aside, "
-    f"and the gate blocks what its local rules cannot pass. {HOW_TO_CONNECT}"
+NO_JUDGE = (
+    "No judge is connected. Skills, compaction and routing are skipped, "
+    "and the gate {} what its local rules cannot pass. "
 )
+WITHOUT_JUDGE = {"ask": "asks you about", "deny": "blocks"}
+NEED_A_JUDGE = {e for point in TABLE if point.policy and point.hook != "gate" for e in point.events}
+"""Events whose policies are off with no judge. For the others no key is fetched beforehand."""
 
 
 class Service:
     def __init__(self) -> None:
         self.display = "compact"
         self._dispatcher = Dispatcher()
+        self._judge = LiveJudge()
+        self._approvals = approvals.Approvals()
         self._said: set[str] = set()
         self._status = ""
         self._connected = False
@@ -43,118 +40,87 @@ class Service:
         self._last_probabilities: dict[str, float] = {}
 
     def handle(self, exchange: Exchange) -> Any:
-        visit, result = Visit(exchange), None
+        context = HookContext(exchange)
+        result: Any = None
+        self._judge.use(context)
         match exchange.hook:
             case "complete":
                 from .completions import complete
 
-                return complete(visit, exchange.payload["command"], exchange.payload["text"])
+                return complete(context, exchange.payload["command"], exchange.payload["text"])
             case "start":
                 if installation.is_stale(Path(exchange.payload["extension"])):
                     exchange.notify(installation.STALE, "warning")
             case "command":
-                self._command(visit, exchange.payload["command"], exchange.payload["text"])
-                visit = visit.afresh()
-            case "tool_call" if not visit.config.is_on("gate"):
+                self._command(context, exchange.payload["command"], exchange.payload["text"])
+                context = context.reloaded()
+            case "tool_call" if not (context.config.is_on("gate") or context.config.hooks_file):
                 result = {"allow": True}
             case _:
-                result = self._dispatcher.handle(exchange, self._hooks(visit))
-        self._report(visit)
+                host = Host(
+                    confirm=lambda asked: self._approvals.confirm(asked, context),
+                    already_allowed=lambda a: self._approvals.allowed_for_session(a, context),
+                    on_decision=self._remember,
+                )
+                result = self._dispatcher.handle(exchange, self._hooks(context), host)
+        self._report(context)
         return result
 
-    def _command(self, visit: Visit, command: str, text: str) -> None:
+    def _command(self, context: HookContext, command: str, text: str) -> None:
         from . import auto_mode, demo, menu
 
         match command:
             case "jev":
-                reply = menu.run(visit, text.split())
+                reply = menu.run(context, text.split())
             case "jev-auto-mode":
-                reply = auto_mode.run(visit, text.split(), self._last_probabilities)
+                reply = auto_mode.run(context, text.split(), self._last_probabilities)
             case _:
-                reply = demo.run(visit, command, text.strip())
+                reply = demo.run(context, command, text.strip())
         if reply:
-            visit.exchange.notify(reply)
+            context.exchange.notify(reply)
 
-    def _hooks(self, visit: Visit) -> Hooks:
-        config = visit.config
-        hooks = Hooks(on_decision=self._remember, default_model=_default_model(config))
-        if visit.exchange.hook == "tool_call":  # Local rules need no key, so none is fetched yet.
-            confirm = visit.exchange.payload["has_ui"] and (
-                lambda question: visit.dialog("confirm", "Jev gate", question)
-            )
-            return replace(hooks, gate=_gate(visit), confirm=confirm or None)
-        on = features_on(config)
-        if not on or not visit.connected:
-            if on and not self._told_of_no_key and not config.unreadable:
-                self._told_of_no_key = True
-                visit.exchange.notify(NO_KEY, "warning")
-            return hooks
-        quick, patient = (
-            LiveJudge(visit, PROMPT_SECONDS, 0),
-            LiveJudge(visit, COMPACTION_SECONDS, 2),
-        )
-        return replace(
-            hooks,
-            pick_skill=SkillPicker(quick, config.skills) if "skills" in on else None,
-            compact=Compactor(patient, config.compaction) if "compaction" in on else None,
-            route=Router(quick, config.routing) if "routing" in on else None,
-        )
+    def _hooks(self, context: HookContext) -> Hooks:
+        config, connected = context.config, True
+        if context.exchange.hook in NEED_A_JUDGE and config.features:
+            connected = context.connected
+        if not (connected or self._told_of_no_key or config.unreadable):
+            self._told_of_no_key = True
+            notice = NO_JUDGE.format(WITHOUT_JUDGE[config.gate.no_judge])
+            context.exchange.notify(f"{notice}{context.how_to_connect}", "warning")
+        hooks = assemble(config, self._judge, live_only=True, connected=connected)
+        if config.hooks_file and context.from_old_extension:
+            return replace(hooks, problem=installation.STALE)
+        return hooks
 
     def _remember(self, decision: Decision, exchange: Exchange) -> None:
         if isinstance(decision, GateDecision):
             self._blocked += decision.action == "block"
             self._last_probabilities |= {r.condition: r.probability for r in decision.readings}
 
-    def _report(self, visit: Visit) -> None:
+    def _report(self, context: HookContext) -> None:
         """Say each problem once for as long as it lasts, and keep the status line true."""
-        config, exchange = visit.config, visit.exchange
+        config, exchange = context.config, context.exchange
         self.display = config.options.display
-        notices = config.notices + config.hints
+        notices, own = config.notices + config.hints, []
+        if file := config.hooks_file:
+            try:
+                own = [f"{file.name}: {', '.join(own_hooks(config, self._judge)) or 'no hooks'}"]
+            except InputError as error:
+                own = [f"{file.name} is broken"]
+                notices.append(f"Every tool call is blocked until this is fixed: {error}")
         said, self._said = self._said, set(notices)
         for notice in notices:
             if notice not in said:
                 exchange.notify(notice, "warning")
-        if exchange.hook != "tool_call":
-            self._connected = visit.connected
+        if exchange.hook in ("start", "command", *NEED_A_JUDGE):
+            self._connected = context.connected
         parts = [
-            ", ".join(features_on(config)) or "off",
+            ", ".join(config.features) or "off",
+            *([f"judge: {model}"] if (model := config.options.judge_model) else []),
+            *own,
             *(["not connected"] if not self._connected else []),
             *([f"{self._blocked} blocked"] if self._blocked else []),
         ]
         if (status := f"Jev: {' · '.join(parts)}") != self._status:
             self._status = status
             exchange.emit("status", status)
-
-
-def features_on(config: Config) -> list[str]:
-    """Routing has nothing to do until it has a target."""
-    idle = () if config.routing.cheap or config.routing.strong else ("routing",)
-    return [feature for feature in FEATURES if config.is_on(feature) and feature not in idle]
-
-
-def _gate(visit: Visit) -> Callable[[ToolCall], GateDecision]:
-    options = visit.config.options
-    try:
-        settings = _gate_settings(visit.config)
-    except InputError as error:
-        reason = f"the gate's settings cannot be read, and the user must mend them: {error}"
-        return lambda call: GateDecision(
-            action="block", layer="settings", subject=call.subject, reason=reason
-        )
-    return Gate(LiveJudge(visit, options.timeout_ms / 1000, options.max_retries), settings)
-
-
-def _gate_settings(config: Config) -> GateSettings:
-    if why := config.unreadable.get(GATE_FILE):
-        raise InputError(why)
-    if ".pi" in config.places.agent.parts:  # The gate knows only Pi's usual folder.
-        return config.gate
-    protected = (*config.gate.extra_protected_paths, config.places.agent.as_posix())
-    return replace(config.gate, extra_protected_paths=protected)
-
-
-def _default_model(config: Config) -> str | None:
-    """Where `jev/auto` starts: a routing target, without its thinking level."""
-    ref = config.routing.strong or config.routing.cheap
-    model, _, level = (ref or "").rpartition(":")
-    return model if level in THINKING_LEVELS else ref

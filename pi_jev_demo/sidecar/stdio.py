@@ -1,6 +1,7 @@
 """The sidecar's entry point: one JSON message on each line, until Pi closes the pipe."""
 
 import json
+import os
 import sys
 import threading
 
@@ -9,7 +10,11 @@ from .service import Service
 
 
 def main() -> None:
-    replies, sys.stdout = sys.stdout.buffer, sys.stderr  # A stray print must not reach Pi.
+    # The channel moves off 0 and 1, where a hook's `print`, `input` or subprocess would meet it.
+    messages, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
     writing = threading.Lock()
     service = Service()
 
@@ -20,5 +25,5 @@ def main() -> None:
             replies.flush()
 
     channel = Channel(service.handle)
-    for line in sys.stdin.buffer:
+    for line in messages:
         channel.receive(json.loads(line), respond)

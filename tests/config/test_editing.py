@@ -11,7 +11,7 @@ import pytest
 
 from pi_jev_demo import GateSettings, RoutingSettings
 from pi_jev_demo.cli import main
-from pi_jev_demo.config import KEYS, changed, load, save, verbs
+from pi_jev_demo.config import KEYS, Places, changed, load, save, save_unless_set, verbs
 from pi_jev_demo.config.keys import OWNERS
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.policies.gate import CONDITIONS
@@ -142,3 +142,11 @@ def test_the_manual_lists_every_key_with_its_default_and_variable():
         else:
             assert table[key.name][0] == verbs.shown(key.default)
             assert not key.variable or key.variable in table[key.name]
+
+
+def test_taking_settings_home_never_changes_a_saved_one(tmp_path):
+    places = Places(tmp_path)
+    save({"gate.uncertain": "deny", "gate.safeCommands": ["make"]}, places)
+    wanted = {"gate.uncertain": "ask", "gate.safeCommands": ("make",), "skills.minFit": 0.4}
+    assert save_unless_set(wanted, places) == {"gate.uncertain": "deny"}
+    assert (load(places).gate.uncertain, load(places).skills.min_fit) == ("deny", 0.4)

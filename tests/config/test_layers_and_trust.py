@@ -195,6 +195,18 @@ def test_refusals_that_cannot_be_read_hold_the_gate(put, content, cause):
     assert str(path) in config.notices[0]
 
 
+@pytest.mark.parametrize("name", ["disallowedCommands", "safeCommands", "allowedCommands"])
+@pytest.mark.parametrize(
+    ("pattern", "fix"), [("^git push", "git push*"), ("Read(./.env)", "extraProtectedPaths")]
+)
+def test_a_pattern_that_can_never_match_is_named_and_the_others_apply(put, name, pattern, fix):
+    path = put(GATE, {name: ["make *", pattern, "npm test"]})
+    config = load()
+    assert config.value(KEYS[f"gate.{name}"]) == ("make *", "npm test") and not config.unreadable
+    [notice] = config.notices
+    assert all(part in notice for part in (str(path), name, pattern, fix))
+
+
 @pytest.mark.parametrize("value", [True, "0.5", float("nan"), 7, [0.5]])
 def test_a_bad_number_is_named_and_its_neighbours_stay(put, value):
     path = put(JEV, {"routing": {"minConfidence": value, "easyMax": 0.2}})

@@ -5,6 +5,7 @@ import struct
 import time
 from pathlib import Path
 from typing import get_args
+from unittest.mock import ANY
 
 import pytest
 
@@ -16,7 +17,7 @@ from pi_jev_demo.remote.errors import Code
 def test_a_raw_client_gets_a_sum_worked_out(serve, pi_mode):
     rig = serve(pi_mode)
     raw = rig.raw(hello=False)
-    assert raw.hello() == {"type": "hello_ok", "version": 1, "sessions": []}
+    assert raw.hello() == {"type": "hello_ok", "version": 1, "server": ANY, "sessions": []}
 
     raw.send(type="create", id="a")
     created, snapshot, reply = raw.until(id="a")

@@ -1,6 +1,7 @@
 """Runs, steering and the gate's questions, on the real and the simulated Pi."""
 
 import os
+import socket
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 from pi_jev_demo import bash, read, say
-from pi_jev_demo.remote import RemoteError, events, scripted
+from pi_jev_demo.remote import Client, Disconnected, RemoteError, Server, events, scripted
 
 
 def texts(session, role):
@@ -107,6 +108,23 @@ def test_a_run_outlives_its_client_and_a_reconnect_catches_up(serve):
     watcher.wait(lambda session: texts(session, "assistant") == ["I counted to 2."])
     client.reconnect()
     assert session.transcript == watcher.transcript
+
+
+def test_after_a_restart_a_reconnect_does_not_land_in_anothers_session(serve):
+    rigs = [serve()]
+    with Client(lambda: rigs[-1].server.pipe(), rigs[0].token) as client:
+        mine, detached = client.create(), client.create()
+        client.detach(detached.id)
+        rigs[0].server.close()
+        rigs.append(serve())
+        theirs = [rigs[1].client().create() for _ in range(2)]
+        theirs[0].prompt("1 + 1").wait()
+        client.reconnect()
+        assert [session.id for session in theirs] == [mine.id, detached.id]
+        assert (mine.status, mine.transcript) == ("ended", [])
+        assert code_of(mine.prompt, "2 + 2") == code_of(detached.close) == "unknown_session"
+        assert client.attach(mine.id).transcript == theirs[0].transcript
+        assert mine.status == "ended"
 
 
 @pytest.mark.parametrize("prompt", [None, "count to 1000 slowly", "clean up"])
@@ -216,7 +234,9 @@ def test_a_full_transcript_ends_the_session_and_can_still_be_read(serve, eventua
 def test_a_client_that_never_reads_is_dropped_and_holds_nobody_up(serve, eventually, limit):
     rig = serve(script=[say("x" * 50_000)], **limit)
     session = rig.client().create()
-    deaf = rig.server.pipe()  # it buffers far less than a socket does
+    ours, deaf = socket.socketpair()
+    ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+    rig.server.serve(ours)
     deaf.sendall(rig.raw().frame(type="hello", version=1, token=rig.token))
     deaf.sendall(rig.raw().frame(type="attach", id=1, session=session.id))
     for _ in range(8):
@@ -238,3 +258,11 @@ def test_many_watchers_joining_mid_run_all_end_with_the_same_transcript(serve):
     watchers = [rig.client().attach(session.id) for _ in range(30)]
     assert len(session.wait().transcript) == 200
     assert all(watcher.wait().transcript == session.transcript for watcher in watchers)
+
+
+@pytest.mark.parametrize("connect", [Server.pipe, Server.listen])
+def test_a_closed_server_says_so_and_gives_out_no_dead_address(connect):
+    server = Server("token")
+    server.close()
+    with pytest.raises(Disconnected, match="This server is closed"):
+        connect(server)

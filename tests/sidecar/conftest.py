@@ -5,15 +5,16 @@ import os
 import queue
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import psutil
 import pytest
 
+from cookbook.loopback.chat import serve_chat
 from pi_jev_demo.config import Places
 from pi_jev_demo.pi.install import EXTENSION
 from pi_jev_demo.pi.rpc import RpcProcess
-from pi_jev_demo.simulation.chat import serve_chat
 from pi_jev_demo.simulation.server import serve_judge
 from pi_jev_demo.transcript import text_of
 
@@ -129,6 +130,12 @@ class Machine:
     def write(self, path, content):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
+
+    def wait_for(self, path):
+        deadline = time.monotonic() + PATIENCE
+        while not path.exists():
+            assert time.monotonic() < deadline, f"{path} never came"
+            time.sleep(0.02)
 
     def add_skill(self):
         skill = "---\nname: tidy\ndescription: Tidying up\n---\nSweep the corners first.\n"

@@ -24,7 +24,7 @@ def test_install_gates_a_plain_pi_and_uninstall_keeps_the_settings(machine):
     for _ in range(2):
         done = machine.pi_jev("install")
         assert done.returncode == 0, done.stderr
-    assert machine.server.url.split("/")[2] in done.stdout and "Without a key" in done.stdout
+    assert machine.server.url.split("/")[2] in done.stdout and "Sent to the" in done.stdout
     assert len(json.loads((machine.agent / "settings.json").read_bytes())["packages"]) == 1
     assert problems(machine) == ""
 
@@ -74,6 +74,18 @@ def test_doctor_finds_an_old_copy_a_moved_python_and_a_missing_folder(machine):
 
     shutil.rmtree(folder)
     assert "is gone" in problems(machine)
+
+
+def test_a_torn_record_blocks_with_its_name_until_install_writes_it_again(machine):
+    del machine.variables["PI_JEV_PYTHON"]
+    record = registration.install(machine.pi_command, machine.places) / "install.json"
+    for torn in (b"", record.read_bytes()[:25]):
+        record.write_bytes(torn)
+        done = machine.print_mode(bash("touch a"), installed=True)
+        assert "install.json is damaged. Run `pi-jev install`" in done.stderr
+        assert not (machine.cwd / "a").exists()
+    assert "install.json" in (found := problems(machine)) and "pi-jev install" in found
+    assert machine.pi_jev("install").returncode == 0 and problems(machine) == ""
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the old Pi is a shell script")

@@ -66,17 +66,17 @@ def test_without_a_key_local_rules_work_and_nothing_is_simulated(machine):
     pi = machine.rpc()
     _, _, blocked = pi.prompt("Tidy up", write("a.txt", "A"), bash("cat a.txt"), bash("touch b"))
     assert [path.name for path in machine.cwd.iterdir()] == ["a.txt"]
-    assert "Not connected to Jev" in blocked
-    assert [record["outcome"] for record in pi.records] == ["allow", "allow", "block"]
+    assert "no live judge is connected" in blocked
+    assert [record["outcome"] for record in pi.records] == ["allow", "allow", "block (asked user)"]
     pi.prompt("Again")
-    assert sum("step aside" in notice for notice in pi.notices) == 1
+    assert sum("are skipped" in notice for notice in pi.notices) == 1
     assert "not connected" in pi.status
 
 
 def test_the_simulated_judge_decides_nothing_even_behind_a_url(machine):
     machine.judge.override = simulated.reply
     (blocked,) = machine.rpc().prompt("Run touch b", bash("touch b"))
-    assert machine.server.requests and "Not connected to Jev" in blocked
+    assert machine.server.requests and "no live judge is connected" in blocked
     assert not (machine.cwd / "b").exists()
 
 

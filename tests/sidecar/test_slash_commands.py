@@ -164,5 +164,5 @@ def test_a_demonstration_asks_a_live_judge_and_never_hides_its_failure(machine):
     ],
 )
 def test_completions_repeat_the_words_before_them(command, text, expected):
-    visit = SimpleNamespace(models=lambda: [{"ref": "local/mini"}, {"ref": "local/maxi"}])
-    assert [item["value"] for item in complete(visit, command, text)] == expected
+    context = SimpleNamespace(models=lambda: [{"ref": "local/mini"}, {"ref": "local/maxi"}])
+    assert [item["value"] for item in complete(context, command, text)] == expected

@@ -6,13 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from ..config import KEYS, Config, Connection, Places, connect, load
+from ..config.connection import HOW_TO_CONNECT
 from ..config.layers import Layer, add_layer
 from ..errors import InputError, PiJevError
 from ..pi.channel import Exchange
+from .installation import STALE
 
 
 @dataclass(frozen=True)
-class Visit:
+class HookContext:
     exchange: Exchange
 
     @cached_property
@@ -28,18 +30,34 @@ class Visit:
 
     @cached_property
     def connection(self) -> Connection:
+        if self.config.options.judge_model and self.from_old_extension:
+            raise InputError(STALE)
         return connect(self.config, self.login)
 
     @property
-    def connected(self) -> bool:
-        try:
-            return self.connection.usable
-        except PiJevError:
-            return False
+    def from_old_extension(self) -> bool:
+        """The first release's can neither call a model of Pi's nor screen a result."""
+        return "mode" not in self.exchange.payload
 
-    def afresh(self) -> "Visit":
+    @cached_property
+    def how_to_connect(self) -> str | None:
+        """None if there is a judge to ask."""
+        try:
+            if self.connection.model:
+                from ..jev.pi_models import PiBackend
+
+                PiBackend(self.connection.model, self.exchange.call).look_up()
+        except PiJevError as error:
+            return str(error)
+        return None if self.connection.usable else HOW_TO_CONNECT
+
+    @property
+    def connected(self) -> bool:
+        return self.how_to_connect is None
+
+    def reloaded(self) -> "HookContext":
         """The same exchange, with the settings read again."""
-        return Visit(self.exchange)
+        return HookContext(self.exchange)
 
     def login(self, provider: str) -> str | None:
         key: str | None = self.exchange.call("key", provider)

@@ -1,0 +1,73 @@
+"""Follows docs/hooks.md in an empty repository. `.ci/installed.py` runs it on the wheel too."""
+
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from pi_jev_demo import bash
+
+PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text(encoding="utf-8")
+FILES = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
+COMMANDS = "".join(re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)).splitlines()
+
+
+def type_in(machine, command):
+    program, *arguments = shlex.split(command)
+    done = machine.run([shutil.which(program, path=Path(sys.executable).parent), *arguments])
+    return done.returncode, done.stdout + done.stderr
+
+
+def change(path, old, new):
+    path.write_text(path.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+
+
+@pytest.fixture
+def repository(machine):
+    machine.run(["git", "init"])
+    machine.variables["PI_JEV_PI"] = "real"
+    for name, source in FILES.items():
+        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+        machine.write(machine.cwd / name, source if name.endswith(".py") else notebook)
+    return machine.cwd
+
+
+def test_the_page_from_a_file_to_everyday_pi(machine, repository):
+    for command in COMMANDS:
+        status, output = type_in(machine, command)
+        assert status == 0, output
+    assert "migrations are run by hand here" in output
+
+    machine.write(repository / "migrate.sh", "touch migrated")
+    pi = machine.rpc(installed=True)
+    assert "migrations are run by hand" in pi.prompt("Migrate", bash("sh migrate.sh"))[0]
+    assert not (repository / "migrated").exists()
+
+    change(repository / "hooks.py", '"block"', '"allow"')
+    status, output = type_in(machine, "pytest")
+    assert status == 1 and "'allow' != 'block'" in output
+    status, output = type_in(machine, "python -m cookbook run try_hooks.ipynb")
+    promised = re.search(r"The notebook's says `(.*)`", PAGE)[1]
+    assert status == 1 and promised in output
+
+
+def test_only_the_flag_asks_the_judge_and_its_cassette_replays_elsewhere(machine, repository):
+    machine.variables["JEVC_BASE_URL"] = machine.server.url
+    assert "1 test had no cassette" in type_in(machine, "pytest")[1]
+    assert not machine.server.requests
+
+    assert type_in(machine, "pytest --jev-record")[0] == 0
+    cassettes = [path.name for path in (repository / "cassettes").rglob("*.*")]
+    assert cassettes == ["test_a_migration_does_not_run.jsonl"]
+
+    machine.cwd = repository.rename(repository.with_name("moved"))
+    status, output = type_in(machine, "pytest")
+    assert status == 0 and "had no cassette" not in output
+    change(machine.cwd / "test_hooks.py", "Run mkdir out", "Please mkdir out")
+    status, output = type_in(machine, "pytest")
+    assert status == 1 and "differs in the state's `user_messages`" in output
+    assert len(machine.server.requests) == 1

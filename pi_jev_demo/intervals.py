@@ -1,4 +1,4 @@
-"""95% intervals, because a rate from a handful of cases says less than it seems to."""
+"""95% intervals and a test, because a rate from a handful of cases says less than it seems to."""
 
 import math
 import random
@@ -27,6 +27,18 @@ def wilson(hits: int, total: int) -> Interval:
         0.0 if hits == 0 else (centre - spread) / (total + _Z**2),
         1.0 if hits == total else (centre + spread) / (total + _Z**2),
     )
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """How often a fair coin would split at least this unevenly: the two-sided p-value.
+
+    On the cases that only one of two candidates gets right, this is McNemar's exact test.
+    """
+    total, ways, tail = wins + losses, 1, 0
+    for k in range(min(wins, losses) + 1):
+        tail += ways
+        ways = ways * (total - k) // (k + 1)
+    return min(1.0, 2 * tail / (1 << total))
 
 
 def bootstrap(

@@ -2,7 +2,7 @@ from statistics import fmean
 
 import pytest
 
-from pi_jev_demo.intervals import bootstrap, wilson
+from pi_jev_demo.intervals import bootstrap, sign_test, wilson
 
 
 @pytest.mark.parametrize(("hits", "total"), [(81, 263), (15, 148), (1, 29), (28, 29)])
@@ -32,3 +32,14 @@ def test_impossible_input_is_refused():
         wilson(3, 2)
     with pytest.raises(ValueError, match="nothing"):
         bootstrap([], fmean)
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "p"), [(0, 0, 1), (3, 3, 1), (5, 0, 1 / 16), (1, 9, 22 / 1024)]
+)
+def test_the_sign_test_counts_both_tails(wins, losses, p):
+    assert sign_test(wins, losses) == p
+
+
+def test_the_sign_test_agrees_with_the_normal_curve_on_many_cases():
+    assert sign_test(5098, 4902) == pytest.approx(0.051, abs=0.001)

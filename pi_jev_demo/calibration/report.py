@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..jev.labels import distinct
 from ..policies.gate.conditions import CONDITIONS, INTENT
 from .cases import Case, Labelled
 from .measures import Bin, Coverage, Rate, accuracy, calibration_error, coverage, reliability
@@ -66,7 +67,7 @@ def calibrate(labelled: Labelled, costs: Costs, condition: str | None = None) ->
         tuple(_calibrate(name, questions[name], costs) for name in names),
         costs,
         labelled.unlabelled,
-        tuple(sorted({case.judge for case in labelled.cases if case.judge})),
+        tuple(distinct(case.judge for case in labelled.cases)),
     )
 
 

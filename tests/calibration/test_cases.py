@@ -1,6 +1,8 @@
+from pathlib import Path
+
 import pytest
 
-from pi_jev_demo.calibration import Case, cases, read_cases
+from pi_jev_demo.calibration import Case, files, read_cases
 from pi_jev_demo.errors import InputError
 
 
@@ -39,6 +41,16 @@ def test_other_columns_can_be_named(read):
     assert labelled.cases == (Case(0.9, False),)
 
 
+def test_a_tilde_is_the_home_folder():
+    (Path.home() / "cases.csv").write_text("probability,label\n0.9,1\n", encoding="utf-8")
+    assert read_cases("~/cases.csv").cases == (Case(0.9, True),)
+
+
+def test_a_missing_column_gets_advice_for_python_too(read):
+    with pytest.raises(InputError, match=r'read_cases\(…, probability="NAME", label="NAME"\)'):
+        read("p,right\n0.9,1\n")
+
+
 def test_rows_not_yet_labelled_are_skipped_and_counted(read):
     row = '{"version": 1, "condition": "local_scope", "probability": 0, "judge": "live", "label": '
     labelled = read(f"{row}null}}\n{row}false}}\n")
@@ -75,4 +87,4 @@ def test_a_bad_file_is_refused_with_the_place_and_the_cause(read, content, why):
 
 def test_a_file_past_the_limit_is_refused(read):
     with pytest.raises(InputError, match="over 20 MB"):
-        read("0" * (cases.MAX_CHARACTERS + 1))
+        read("0" * (files.MAX_CHARACTERS + 1))

@@ -1,0 +1,21 @@
+"""Score judges, wordings and hooks on labelled cases, side by side. Nothing is executed."""
+
+from .candidates import Candidate
+from .cases import EvalCase, load_cases, save_cases, starter_cases
+from .results import Difference, Evaluation, Result, Row
+from .scoring import score_cases
+from .sessions import session_cases
+
+__all__ = [
+    "Candidate",
+    "Difference",
+    "EvalCase",
+    "Evaluation",
+    "Result",
+    "Row",
+    "load_cases",
+    "save_cases",
+    "score_cases",
+    "session_cases",
+    "starter_cases",
+]

@@ -1,17 +1,20 @@
 """The `pi-jev` command. Each module named in `GROUPS` has an `app` with its commands."""
 
 import importlib
+import io
 import sys
 from typing import Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from ..display.escapes import printable
 from ..errors import PiJevError
 
 GROUPS = {
     "Get ready": ("doctor",),
-    "Try a decision": ("skill", "gate", "compact", "route", "calibrate"),
+    "Try a decision": ("skill", "gate", "compact", "route"),
+    "Measure": ("eval", "calibrate"),
     "Take it home": ("install", "config", "log"),
     "Remote sessions": ("remote",),
 }
@@ -52,7 +55,9 @@ def build() -> typer.Typer:
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack our bars, or Chinese
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(["--help"] if arguments in ([], ["help"]) else arguments, prog_name="pi-jev")
     except (PiJevError, OSError) as error:
-        sys.exit(f"pi-jev: {error}")
+        sys.exit(printable(f"pi-jev: {error}"))

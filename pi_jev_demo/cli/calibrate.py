@@ -34,7 +34,7 @@ def command(
     costs = Costs(false_yes, false_no, ask)
     report = calibrate(read_cases(file, probability=probability, label=label), costs, condition)
     if not as_json:
-        typer.echo(report_card(report))
+        typer.echo(report_card(report, terminal=True))
         return
     emit_json(
         {

@@ -7,13 +7,15 @@ from typing import Annotated
 
 import typer
 
+from ..assembly import library_policy
 from ..display import compaction as pictures
 from ..display.text import printable
 from ..errors import InputError
-from ..policies.compaction import Compactor, Span, recall
+from ..jev.labels import label_fields
+from ..policies.compaction import CompactionDecision, Compactor, Span, recall
 from ..policies.compaction.comparison import Comparison, compare
 from ..transcript import Json, read_transcript
-from .config import settings
+from .hooks import HooksOption, decide, is_own, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 
 app = typer.Typer()
@@ -41,6 +43,7 @@ def compact(
         bool, typer.Option("--compare", help="Score the strategies against simple rules.")
     ] = False,
     plot: Annotated[Path | None, typer.Option(help="With --compare: draw it in this .svg.")] = None,
+    hooks_file: HooksOption = None,
     judge: JudgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -50,14 +53,19 @@ def compact(
     if plot and plot.exists() and file.exists() and plot.samefile(file):
         raise typer.BadParameter("--plot would overwrite the session")
     branch = _branch(file)
-    chosen = settings().compaction
+    config = settings_with(hooks_file)
+    chosen = config.compaction
     if strategy:
         chosen = replace(chosen, strategy=strategy.value)
     jev = get_judge(judge, own_file=True)
     if comparing:
         _show_comparison(compare(branch, jev, chosen), plot, as_json)
+        return
+    span = Span.of(branch, instructions, window)
+    if not strategy and is_own("compact", config, jev):
+        _show_own(decide("compact", [span], config, jev)[0], as_json)
     else:
-        _show_draft(Compactor(jev, chosen), Span.of(branch, instructions, window), as_json)
+        _show_draft(replace(library_policy("compact", config, jev), settings=chosen), span, as_json)
 
 
 @app.command("recall")
@@ -85,6 +93,17 @@ def _branch(file: Path) -> tuple[Json, ...]:
     return transcript.branch
 
 
+def _show_own(decision: CompactionDecision, as_json: bool) -> None:
+    if decision.failed:
+        raise InputError(decision.reason)
+    fallback = None if decision.summary else decision.reason
+    if as_json:
+        result = {"summary": decision.summary, "details": decision.details}
+        emit_json(result | label_fields(decision.judge) | {"fallback": fallback})
+    else:
+        typer.echo(printable(decision.summary or f"Pi would write its own summary: {fallback}."))
+
+
 def _show_draft(compactor: Compactor, span: Span, as_json: bool) -> None:
     if not span.items and not span.previous:
         raise InputError("There is nothing to compact: the session has no messages.")
@@ -92,7 +111,7 @@ def _show_draft(compactor: Compactor, span: Span, as_json: bool) -> None:
     objection = compactor.objection(span, draft)
     if as_json:
         result = {"summary": draft.summary, "details": draft.details}
-        emit_json(result | {"judge": compactor.judge.mode, "fallback": objection})
+        emit_json(result | label_fields(compactor.judge.mode) | {"fallback": objection})
         return
     typer.echo(printable(f"{draft.summary}\n"))
     typer.echo(pictures.overview(draft))

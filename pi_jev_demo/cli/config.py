@@ -7,9 +7,10 @@ import typer
 
 from ..config import KEYS, Config, Places, load, lookup, trust_project, verbs
 from ..config.connection import saved_login
+from ..config.keys import HOOKS_FILE
 from ..display.text import printable
 from ..errors import InputError
-from .options import JsonOption, emit_json
+from .options import JsonOption, emit_json, warn
 
 app = typer.Typer()
 
@@ -22,7 +23,7 @@ def settings(cwd: Path | None = None) -> Config:
     """The settings in force in `cwd`, with whatever is wrong with them said on standard error."""
     config = load(Places(cwd or Path.cwd()))
     for notice in config.notices + config.hints:
-        typer.echo(printable(f"warning: {notice}"), err=True)
+        warn(notice)
     return config
 
 
@@ -42,12 +43,12 @@ def config_command(
     text = verbs.run(words or [], places, project, saved_login(places))
     config = settings()
     if as_json:
-        names = [word for word in words or [] if word not in (*verbs.VERBS, "help")]
+        names = [word for word in words or [] if word not in (*verbs.VERBS, "help", "clear")]
         named = [lookup(names[0])] if names else KEYS.values()
         emit_json({k.name: {"value": config.value(k), "source": config.source(k)} for k in named})
     else:
         typer.echo(printable(text))
-    if config.unreadable and not {"set", "unset", "keys", "path"} & set(words or []):
+    if config.unreadable and not (verbs.VERBS.keys() - {"get"}) & set(words or []):
         raise typer.Exit(1)
 
 
@@ -55,7 +56,7 @@ def config_command(
 def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting them.")] = False,
 ) -> None:
-    """Let this project's .pi/jev*.json, as they are now, choose the judge and loosen the gate."""
+    """Trust this project's .pi/jev*.json and its hooks file, as they are now."""
     places = Places()
     files = trust_project(places, trusted=not revoke)
     if not files:
@@ -63,5 +64,9 @@ def trust(
     for path, values in files.items():
         heading = f"No longer trusted: {path}" if revoke else f"Trusted until it changes: {path}"
         lines = [f"  {key.name} = {verbs.shown(value)}" for key, value in values.items()]
+        if HOOKS_FILE in values:
+            lines.append(
+                "  That file is code, and will run as you. Trust in it ends when it changes."
+            )
         typer.echo(printable("\n".join([heading, *lines])))
     settings()

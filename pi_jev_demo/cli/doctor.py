@@ -3,24 +3,34 @@
 import platform
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import typer
 
+from ..assembly import NO_JUDGE, own_hooks
 from ..config import Config, Places, connect, load, verbs
-from ..config.connection import HOW_TO_CONNECT, saved_login
+from ..config.connection import saved_login, shortest_way
 from ..display.text import printable
 from ..errors import PiJevError
-from ..pi.install import EXTENSION, PiCommand, ensure_pi, find_pi
+from ..jev.fitness import Fitness, check_fitness
+from ..jev.judge import CheckedJudge
+from ..jev.labels import describe, is_stated
+from ..jev.pi_models import CHAT_PATIENCE, KINDS
+from ..modes.backends import choose_backend
+from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi
+from ..pi.judge_process import judge_process
 from ..sidecar import installation, registration
 from .options import JsonOption, emit_json
 
 app = typer.Typer()
 
 REINSTALL = "Run `pi-jev install` again."
+CHECK_SECONDS = 30
+"""For each request: a local server may first have to load its model."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +49,29 @@ def setup() -> None:
 
 
 @app.command()
-def doctor(as_json: JsonOption = False) -> None:
-    """Say what is present, and the fix for what is not. Sends nothing to the judge."""
+def doctor(
+    as_json: JsonOption = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Ask the judge six questions with obvious answers.")
+    ] = False,
+    models: Annotated[
+        bool, typer.Option("--models", help="Only list the models in Pi that can be the judge.")
+    ] = False,
+) -> None:
+    """Say what is present, and the fix for what is not. Only --check asks the judge."""
+    if models:
+        _list_models(as_json)
+        return
     config = load()
     pi, found = _pi()
     findings = [
         Finding("python", "ok", f"{platform.python_version()}, {sys.executable}"),
         *found,
         _course(),
-        *_guarded("judge", lambda: _judge(config)),
+        *_guarded("judge", lambda: _judge(config, pi, check)),
         *(Finding("settings", "problem", notice) for notice in config.notices),
         *(Finding("settings", "note", hint) for hint in config.hints),
+        *_guarded("hooks", lambda: _hooks(config)),
         *_guarded("extension", lambda: _extension(pi, config.places)),
     ]
     healthy = all(finding.status != "problem" for finding in findings)
@@ -75,6 +97,9 @@ def _pi() -> tuple[PiCommand | None, list[Finding]]:
         pi = find_pi()
     except PiJevError as error:
         return None, [Finding("pi", "problem", str(error))]
+    if damaged := damaged_file():
+        detail = f"{damaged} is missing or damaged. Run `pi-jev setup`."
+        return None, [Finding("pi", "problem", detail)]
     if pi is None:
         findings = [Finding("pi", "problem", "No supported Pi was found. Run `pi-jev setup`.")]
     else:
@@ -91,12 +116,61 @@ def _course() -> Finding:
     return Finding("course", "ok", "JupyterLab and papermill are installed")
 
 
-def _judge(config: Config) -> Iterator[Finding]:
-    connection = connect(config, saved_login(config.places))
-    if connection.usable:
-        yield Finding("judge", "ok", str(connection))
+def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Finding]:
+    saved = saved_login(config.places)
+    connection = connect(config, saved)
+    if not connection.usable:
+        none = f"There is none, so the course simulates it. {shortest_way(config.places)}"
+        yield Finding("judge", "problem" if check else "note", none)
+        return
+    if not check:
+        if connection.model and pi:
+            choose_backend("live", connection)  # It raises if Pi cannot reach the model.
+        yield Finding("judge", "ok", f"{connection}. Not asked yet: `pi-jev doctor --check` does.")
+        return
+    connection = connect(config, lambda name: saved(name) and judge_process()("key", name))
+    with CheckedJudge(choose_backend("live", connection)) as judge:
+        fitness = check_fitness(judge.within(CHECK_SECONDS))
+    yield Finding("judge", "ok", str(connection))
+    yield from _checked(fitness, config)
+
+
+def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
+    judge = fitness.asked[-1].judge
+    answered = f"{describe(judge)}. {len(fitness.asked)} requests: {fitness.usage}"
+    yield Finding("reach", "ok", answered)
+
+    allowed = config.options.timeout_ms * (CHAT_PATIENCE if is_stated(judge) else 1)
+    took = f"{fitness.median_ms:,.0f} ms for one question. The gate allows {allowed:,} ms"
+    if fitness.median_ms <= allowed:
+        yield Finding("latency", "ok", took)
     else:
-        yield Finding("judge", "note", f"No key: the course simulates it. {HOW_TO_CONNECT}")
+        yield Finding("latency", "problem", f"{took}: raise gate.timeoutMs.")
+
+    if judge != "live":
+        yield Finding("answers", "problem", "The simulated judge decides nothing in everyday Pi.")
+    elif fitness.fit:
+        yield Finding("answers", "ok", f"{fitness}. `pi-jev eval` measures it on harder cases.")
+    else:
+        yield Finding("answers", "problem", f"Unfit for the gate: {fitness}. Choose another judge.")
+
+
+def _list_models(as_json: bool) -> None:
+    models = judge_process()("judges")
+    if as_json:
+        emit_json([{"model": model["ref"], "kind": model["kind"]} for model in models])
+    elif models:
+        typer.echo(printable(verbs.columns([(m["ref"], KINDS[m["kind"]]) for m in models])))
+        typer.echo("\nChoose one with `pi-jev config set judgeModel PROVIDER/ID`.")
+    else:
+        typer.echo("Your Pi has credentials for no model. Start `pi`, and use /login.")
+
+
+def _hooks(config: Config) -> Iterator[Finding]:
+    if config.hooks_file:
+        with redirect_stdout(sys.stderr):
+            names = ", ".join(own_hooks(config, NO_JUDGE)) or "no hooks"
+        yield Finding("hooks", "ok", f"{config.hooks_file}: {names}")
 
 
 def _extension(pi: PiCommand | None, places: Places) -> Iterator[Finding]:

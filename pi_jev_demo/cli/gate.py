@@ -8,13 +8,24 @@ from typing import Annotated, Any
 
 import typer
 
+from ..assembly import gate_settings
 from ..display import gate as pictures
 from ..display.text import printable
 from ..errors import InputError
-from ..policies.gate import Case, Gate, GateSettings, Ruling, ToolCall, local_rules, read_cases
+from ..jev.labels import model_in_full
+from ..policies.gate import (
+    Case,
+    GateSettings,
+    Ruling,
+    ToolCall,
+    local_rules,
+    read_cases,
+    unknown_tools,
+)
 from ..policies.gate.call import SHELL_TOOLS
 from ..policies.gate.policy import request
-from .config import settings
+from ..policies.gate.rules import as_bash
+from .hooks import HooksOption, decide, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 
 app = typer.Typer()
@@ -40,6 +51,7 @@ def gate(
         bool, typer.Option("--show-request", help="Print what would be sent, and send nothing.")
     ] = False,
     cwd: Annotated[Path, typer.Option(help="The project that the calls are made in.")] = Path(),
+    hooks_file: HooksOption = None,
     judge: JudgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -49,36 +61,47 @@ def gate(
     cwd = Path(os.path.normpath(cwd.absolute()))
     if not cwd.is_dir():
         raise InputError(f"--cwd: {cwd} is not a folder.")
-    cases = read_cases(file, cwd) if file else [_one_case(tool, argument or "", intent or [], cwd)]
-    rules = settings(cwd).gate
+    config = settings_with(hooks_file, cwd)
+    rules = gate_settings(config)
+    if file:
+        cases = read_cases(file, cwd)
+    else:
+        cases = [_one_case(tool, argument or "", intent or [], cwd, rules)]
+    for warning in unknown_tools([case.call for case in cases], rules):
+        typer.echo(printable(f"Warning: {warning}"), err=True)
     rulings = [local_rules(case.call, rules) for case in cases]
 
     if show_request:
+        if config.hooks_file:
+            typer.echo("This is the library's request. A hooks file may send another.", err=True)
         for case, ruling in zip(cases, rulings, strict=True):
             _show_request(case, ruling, rules, as_json)
         return
-    policy = None if rules_only else Gate(get_judge(judge, own_file=bool(file)), rules)
-    decisions = [policy(case.call) for case in cases] if policy else []
+    decisions = []
+    if not rules_only:
+        jev = get_judge(judge, own_file=bool(file))
+        decisions = decide("gate", [case.call for case in cases], config, jev)
     if as_json:
         for i, (case, ruling) in enumerate(zip(cases, rulings, strict=True)):
             emit_json(_row(case, ruling) | (decisions[i].record() if decisions else {}))
     elif file:
         typer.echo(pictures.funnel(cases, rulings))
-        if policy:
+        if decisions:
             counts = Counter(decision.action for decision in decisions)
             tally = ", ".join(f"{n} {action}" for action, n in sorted(counts.items()))
-            typer.echo(f"With the {policy.judge.mode} judge: {tally}.")
+            named = f", {model}" if (model := model_in_full(jev.mode)) else ""
+            typer.echo(printable(f"With the {jev.mode} judge{named}: {tally}."))
     elif decisions:
         typer.echo(pictures.conditions(decisions[0]))
     else:
-        typer.echo(pictures.routes({cases[0].call.subject: rulings[0]}))
+        typer.echo(pictures.routes({as_bash(cases[0].call, rules).subject: rulings[0]}))
     if notice := next((decision.notice for decision in decisions if decision.notice), None):
         raise InputError(notice)
 
 
-def _one_case(tool: str, argument: str, intent: list[str], cwd: Path) -> Case:
+def _one_case(tool: str, argument: str, intent: list[str], cwd: Path, rules: GateSettings) -> Case:
     tool = tool.lower()
-    field = "command" if tool in SHELL_TOOLS else "path"
+    field = rules.command_argument(tool) or ("command" if tool in SHELL_TOOLS else "path")
     return Case(1, ToolCall(tool, {field: argument}, cwd, user_messages=tuple(intent)), None)
 
 

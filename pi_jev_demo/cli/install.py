@@ -2,10 +2,13 @@
 
 import shlex
 import shutil
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
-from ..config import Places
+from ..assembly import NO_JUDGE, own_hooks
+from ..config import Places, load, save
 from ..display.text import printable
 from ..sidecar.disclosure import disclosure
 from .config import LocalOption, settings
@@ -14,13 +17,22 @@ app = typer.Typer()
 
 
 @app.command()
-def install(project: LocalOption = False) -> None:
+def install(
+    project: LocalOption = False,
+    hooks_file: Annotated[
+        Path | None, typer.Option("--hooks", help="Also use this Python file of your own hooks.")
+    ] = None,
+) -> None:
     """Add skill selection, the gate, compaction and routing to your everyday Pi."""
     from ..pi.install import ensure_pi, find_pi, version_of
     from ..sidecar import registration
 
+    if hooks_file:  # A broken one would block every call, so it is tried first.
+        own_hooks(load().with_hooks_file(hooks_file), NO_JUDGE)
     pi = find_pi() or ensure_pi(typer.echo)
     folder = registration.install(pi, Places(), project)
+    if hooks_file:
+        save({"hooksFile": str(hooks_file)}, project=project)
     own = shutil.which("pi")
     start = "pi" if own and version_of(own) else shlex.join(registration.command_line(pi))
     lines = [

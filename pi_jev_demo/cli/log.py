@@ -1,4 +1,4 @@
-"""`pi-jev log`: the decisions recorded in a Pi transcript."""
+"""`pi-jev log`: the decisions recorded in Pi's sessions, and cases made from them."""
 
 import json
 import os
@@ -9,25 +9,35 @@ from typing import Annotated
 
 import typer
 
-from ..calibration.cases import FORMAT_VERSION
+from ..calibration.files import check_new, write_new
 from ..config import Places
 from ..config.files import read_object
 from ..display.text import printable
 from ..errors import InputError
-from ..policies.decision import RECORD_VERSION
+from ..evaluation.cases import UNLABELLED, EvalCase, save_cases
+from ..evaluation.sessions import Decided, distinct_cases, read_decisions
+from ..jev import Usage
+from ..jev.labels import STATED
+from ..jev.reply import usage_of
 from ..policies.gate import CONDITIONS
-from ..transcript import Json, Transcript, read_transcript
-from .options import JsonOption, emit_json
+from ..transcript import Json
+from .options import JsonOption, emit_json, warn
 
 app = typer.Typer()
-
-TEXT_FIELDS = ("kind", "outcome", "subject", "reason")
 
 
 @app.command()
 def log(
-    file: Annotated[
-        Path | None, typer.Argument(help="A Pi session. By default, this folder's newest.")
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="SESSIONS",
+            help="Pi sessions, or folders of them. By default, this folder's newest session.",
+        ),
+    ] = None,
+    cases: Annotated[
+        Path | None,
+        typer.Option(help="Write each distinct decision to this new file, for `pi-jev eval`."),
     ] = None,
     export: Annotated[
         Path | None,
@@ -35,20 +45,25 @@ def log(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the decisions in a Pi transcript."""
-    file = file or newest_session(Places())
-    records = list(_records(read_transcript(file)))
+    """List the decisions in Pi's sessions, or write them out to be labelled."""
+    for new in filter(None, (cases, export)):
+        check_new(new)
+    paths = paths or [newest_session(Places())]
+    decided = read_decisions(paths, warn)
+    if cases:
+        typer.echo(printable(_write_cases(decided, cases)), err=as_json)
     if export:
-        count = _export(records, export)
-        fill = "Set each `label` to true or false, the right answer to its `question`"
-        done = f"Wrote {count} cases. {fill}, then run `pi-jev calibrate {export}`."
-        typer.echo(printable(done), err=as_json)
+        typer.echo(printable(_export(decided, export)), err=as_json)
     if as_json:
-        for record in records:
+        for record, _ in decided:
             emit_json(record)
-    elif not export:
-        lines = [_describe(record) for record in records]
-        typer.echo(printable("\n".join([*lines, f"{len(records)} decisions in {file}"])))
+    elif not (cases or export):
+        lines = [_describe(record) for record, _ in decided]
+        live = (usage_of(record) for record, _ in decided if record.get("judge") == "live")
+        if (used := sum(live, Usage())).input_tokens:
+            lines.append(f"The live judge's answers took {used}.")
+        total = f"{len(decided)} decisions in {', '.join(map(str, paths))}"
+        typer.echo(printable("\n".join([*lines, total])))
 
 
 def newest_session(places: Places) -> Path:
@@ -79,54 +94,60 @@ def _started_in(session: Path, cwd: Path) -> bool:
             return False
 
 
-def _records(transcript: Transcript) -> Iterator[Json]:
-    """From every branch: a call that was decided on an abandoned one still ran."""
-    warnings = list(transcript.warnings)
-    for entry in transcript.entries:
-        if entry["type"] != "custom" or entry.get("customType") != "pi-jev-decision":
-            continue
-        match entry.get("data"):
-            case {"version": int(version), **data} if version <= RECORD_VERSION and all(
-                isinstance(data.get(name), str) for name in TEXT_FIELDS
-            ):
-                yield {"id": entry["id"], "time": str(entry.get("timestamp", "")), **entry["data"]}
-            case _:
-                warnings.append(f"entry {entry['id']} is damaged, or from a newer version.")
-    for warning in warnings:
-        typer.echo(printable(f"warning: {warning}"), err=True)
-
-
 def _describe(record: Json) -> str:
     time = record["time"][:19].replace("T", " ")
-    who = f"{record['judge']} judge" if record.get("judge") else "local"
+    who = "local"
+    if judge := record.get("judge"):
+        model = None if judge == "simulated" else record.get("model")
+        who = ", ".join(map(str, filter(None, (f"{judge} judge", model))))
+        who += f" ({STATED})" if record.get("stated") else ""
     heading = f"{time}  {record['kind']}: {record['outcome']}  [{who}]  {record['subject']}"
     return f"{heading}\n    {record['reason']}"
 
 
-def _export(records: list[Json], path: Path) -> int:
-    cases = [case for record in records for case in _cases(record)]
+def _write_cases(decided: Decided, path: Path) -> str:
+    cases = distinct_cases(decided, warn)
     if not cases:
+        raise InputError(
+            "There is no gate, skill or route decision here. Give sessions in which pi-jev ran."
+        )
+    save_cases(cases, path)
+    labelled = sum(case.expect != UNLABELLED for case in cases)
+    return (
+        f"Wrote {len(cases)} cases, {labelled} of them labelled by your own Yes or No. "
+        f'Replace each "?" in `expect` with the right answer, then run `pi-jev eval {path}`.'
+    )
+
+
+def _export(decided: Decided, path: Path) -> str:
+    """A repeat is left out, because `calibrate` would count it as more evidence."""
+    rows: dict[object, Json] = {}
+    for record, case in decided:
+        for row in _answers(record, case):
+            call = repr(case.input) if case else row["subject"]
+            rows.setdefault((call, row["intent"], row["model"], row["condition"]), row)
+    if not rows:
         raise InputError(
             "The judge answered about no tool call here, so there is nothing to label."
         )
-    try:
-        with path.open("x", encoding="utf-8", errors="backslashreplace") as file:
-            file.writelines(f"{json.dumps(case, ensure_ascii=False)}\n" for case in cases)
-    except FileExistsError:
-        raise InputError(f"{path} exists, and may hold your labels. Choose another name.") from None
-    return len(cases)
+    write_new(path, rows.values())
+    fill = "Set each `label` to true or false, the right answer to its `question`"
+    return f"Wrote {len(rows)} cases. {fill}, then run `pi-jev calibrate {path}`."
 
 
-def _cases(record: Json) -> Iterator[Json]:
-    """One for each condition, because a label answers one question."""
-    readings = record.get("conditions")
-    for name, reading in readings.items() if isinstance(readings, dict) else ():
-        if name in CONDITIONS and isinstance(reading, dict):
+def _answers(record: Json, case: EvalCase | None) -> Iterator[Json]:
+    """One row for each yes/no question of a gate, because a label answers one question."""
+    answers = record.get("answers") if record["kind"] == "gate" else None
+    for name, answer in answers.items() if isinstance(answers, dict) else ():
+        if isinstance(answer, dict) and "noul" in answer:
             yield {
-                "version": FORMAT_VERSION,
                 **{field: record.get(field) for field in ("id", "subject", "outcome", "judge")},
                 "condition": name,
-                "question": CONDITIONS[name].question,
-                "probability": reading.get("probability"),
+                # A record does not hold the wording of a user's own question.
+                "question": CONDITIONS[name].question if name in CONDITIONS else name,
+                "probability": answer["noul"],
                 "label": None,
+                "intent": case.intent if case else None,
+                "model": record.get("model"),
+                "stated": record.get("stated", False),
             }

@@ -2,11 +2,14 @@
 
 import json
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from .. import config
+from ..display.text import printable
 
 if TYPE_CHECKING:
     from ..modes.jev import Jev
@@ -25,7 +28,7 @@ JudgeOption = Annotated[
     typer.Option(
         "--judge",
         case_sensitive=False,
-        help="Who answers. By default PI_JEV_JUDGE, else auto: live if there is a key.",
+        help="Who answers. By default PI_JEV_JUDGE, else live if there is a key or a judgeModel.",
     ),
 ]
 
@@ -35,15 +38,32 @@ def emit_json(value: object) -> None:
     typer.echo(json.dumps(value))
 
 
-def get_judge(choice: JudgeChoice | None, *, own_file: bool = False) -> "Jev":
-    """The judge for a command. A user's `own_file` is sent only on an explicit `--judge live`."""
+def warn(warning: str) -> None:
+    typer.echo(printable(f"warning: {warning}"), err=True)
+
+
+def get_judge(
+    choice: JudgeChoice | None,
+    *,
+    own_file: bool = False,
+    model: str | None = None,
+    cassette: Path | None = None,
+) -> "Jev":
+    """The judge for a command.
+
+    Args:
+        own_file: The command would send a file of the user's. That takes `--judge live`, or a
+            `model`.
+        model: A model in Pi, named on the command line. It beats the setting `judgeModel`.
+        cassette: A live judge resumes from it, and asks only for what it lacks.
+    """
     from ..modes.jev import Jev, wanted_mode
 
-    if wanted_mode(choice) in ("recorded", "simulated"):
-        return Jev(choice)
+    judge = partial(Jev, choice, cassette=cassette, resume=cassette is not None)
+    if model or wanted_mode(choice) in ("recorded", "simulated"):
+        return judge(model=model)
     connection = config.connect(config.load())
-    jev = Jev(choice, endpoint=connection.endpoint, key=connection.key)
-    if own_file and jev.mode == "live" and choice != "live":
+    if own_file and connection.usable and choice != "live":
         typer.echo("Using the simulated judge: only --judge live sends your file.", err=True)
         return Jev("simulated")
-    return jev
+    return judge(model=connection.model, endpoint=connection.endpoint, key=connection.key)

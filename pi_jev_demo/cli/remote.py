@@ -13,8 +13,9 @@ import typer
 
 from ..display.text import printable
 from ..errors import InputError
+from ..jev.labels import describe
 from .config import settings
-from .options import JudgeOption, get_judge
+from .options import JudgeOption, get_judge, warn
 
 app = typer.Typer()
 
@@ -53,7 +54,8 @@ def serve(
     if attach:
         _need_terminal()
     jev = get_judge(judge)
-    agent = Agent.scripted(jev) if scripted else Agent.live(jev, settings(cwd), model)
+    config = None if scripted else settings(cwd)
+    agent = Agent.live(jev, config, model) if config else Agent.scripted(jev)
     pi, _ = choose_pi(agent.options["mode"])
     given = _given_token()
     token = given or secrets.token_urlsafe(24)
@@ -63,12 +65,14 @@ def serve(
         shown_model = "scripted" if scripted else f"live ({agent.options['model']})"
         _say(f"Listening on {address}")
         _say(f"Token: from {TOKEN_VARIABLE}" if given else f"Token: {token}")
-        _say(f"pi: {pi} · judge: {jev.mode} · model: {shown_model}")
+        _say(f"pi: {pi} · judge: {describe(jev.mode)} · model: {shown_model}")
         _say(f"Sessions work in {agent.options.get('workspace', 'temporary folders')}")
-        if not scripted and jev.mode != "live":
+        if config and config.hooks_file:
+            _say(f"Your hooks: {config.hooks_file}")
+        elif config and jev.mode != "live":
             _say("With no live judge, a client must confirm whatever local rules do not pass.")
         if not socket and not address.startswith(("127.", "[::1]")):
-            _say("warning: not loopback, and not encrypted. Prefer an SSH tunnel.", err=True)
+            warn("not loopback, and not encrypted. Prefer an SSH tunnel.")
         if attach:  # the view covers the lines above, and leaving it stops the server
             key = TOKEN_VARIABLE if given else f"the token {token}"
             return _view(address, token, welcome=f"Join: `pi-jev attach {address}`, with {key}")
@@ -132,5 +136,5 @@ def _stop_on_signals() -> None:
             signal.signal(number, stop)
 
 
-def _say(line: str, err: bool = False) -> None:
-    typer.echo(printable(line), err=err)
+def _say(line: str) -> None:
+    typer.echo(printable(line))

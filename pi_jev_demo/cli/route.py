@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ..policies.routing import Price, Router, Turn
-from .config import settings
+from ..assembly import library_policy
+from ..jev.labels import label_fields
+from ..policies.routing import Price, RouteDecision, Router, RoutingSettings, Turn
+from .hooks import HooksOption, decide, is_own, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 
 if TYPE_CHECKING:
@@ -55,16 +57,24 @@ def route(
         bool,
         typer.Option("--estimate", help="Count tokens from the text.", rich_help_panel=_REPLAY),
     ] = False,
+    hooks_file: HooksOption = None,
     judge: JudgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say whether a prompt belongs on the cheap or the strong model. Switches nothing."""
     if (prompt is None) == (file is None):
         raise typer.BadParameter("give either a PROMPT or --replay FILE")
-    router = Router(get_judge(judge, own_file=file is not None), settings().routing)
-    if file is None:
-        _rate(router, Turn(prompt or "", earlier=(after,) if after else ()), as_json)
+    config, jev = settings_with(hooks_file), get_judge(judge, own_file=file is not None)
+    router = library_policy("route", config, jev)
+    turn = Turn(prompt or "", earlier=(after,) if after else ())
+    if file is None and is_own("route", config, jev):
+        _show_own(decide("route", [turn], config, jev)[0], config.routing, as_json)
         return
+    if file is None:
+        _rate(router, turn, as_json)
+        return
+    if config.hooks_file:
+        typer.echo("--replay prices the library's router, and runs no hooks file.", err=True)
 
     from ..display.routing import replay_card
     from ..display.text import printable
@@ -83,6 +93,19 @@ def route(
         typer.echo(replay_card(result))
 
 
+def _show_own(decision: RouteDecision, routing: RoutingSettings, as_json: bool) -> None:
+    from ..display import view
+
+    targets = {routing.cheap: "cheap", routing.strong: "strong", None: None}
+    verdict = {"target": decision.target or targets.get(decision.model), "model": decision.model}
+    if as_json:
+        emit_json(decision.record() | label_fields(decision.judge) | verdict)
+    else:
+        typer.echo(view(decision))
+    if decision.failed:
+        raise typer.Exit(1)
+
+
 def _rate(router: Router, turn: Turn, as_json: bool) -> None:
     """Only the rating: no Pi is running, so there is no current model and no cache to weigh."""
     from ..display.routing import rating_card
@@ -90,7 +113,11 @@ def _rate(router: Router, turn: Turn, as_json: bool) -> None:
     rated = router.rate(turn)
     model = router.destination(rated.level, turn)
     if as_json:
-        verdict = {"target": rated.target, "reason": rated.reason, "judge": router.judge.mode}
+        verdict = {
+            "target": rated.target,
+            "reason": rated.reason,
+            **label_fields(router.judge.mode),
+        }
         answers = rated.record()["answers"]
         emit_json(verdict | {"level": rated.level, "model": model, "answers": answers})
     else:
@@ -112,7 +139,7 @@ def _replay_json(result: "Replay") -> dict[str, Any]:
         for bill in result.bills
     }
     return {
-        "judge": result.judge,
+        **label_fields(result.judge),
         "usage": "estimated" if result.usage.estimated else "recorded",
         "prompts": len(result.always_strong.charges),
         "recorded_dollars": result.usage.dollars and round(result.usage.dollars, 6),

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from ..policies.skills import BUNDLED, SkillPicker, Task, load_skills
-from .config import settings
+from ..jev.labels import label_fields
+from ..policies.skills import BUNDLED, Task, load_skills
+from .hooks import HooksOption, decide, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 
 app = typer.Typer()
@@ -19,20 +20,22 @@ def skill(
         Path | None,
         typer.Option("--skills", help="A folder of NAME/SKILL.md. By default, the bundled skills."),
     ] = None,
+    hooks_file: HooksOption = None,
     judge: JudgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say which skill fits a task, if any. Loads nothing."""
-    from ..display.text import printable, render
+    from ..display import view
+    from ..display.text import printable
 
     skills, warnings = load_skills(folder or BUNDLED)
     for warning in warnings:
         typer.echo(printable(warning), err=True)
     jev = get_judge(judge, own_file=folder is not None)
-    decision = SkillPicker(jev, settings().skills)(Task(task, skills))
+    (decision,) = decide("pick_skill", [Task(task, skills)], settings_with(hooks_file), jev)
     if as_json:
-        emit_json(decision.record() | {"skill": decision.skill})
+        emit_json(decision.record() | label_fields(decision.judge) | {"skill": decision.skill})
     else:
-        typer.echo(render(decision))
+        typer.echo(view(decision))
     if decision.notice:
         raise typer.Exit(1)

@@ -1,9 +1,10 @@
 """What a picture is made of. Every string is plain text, and every colour a name in `PALETTE`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ..jev.labels import describe, distinct, model_in_full
 from ..pi.run import Labels
 
 Label: TypeAlias = Labels | str | None
@@ -32,16 +33,16 @@ class Muted:
     text: str
 
 
-Span: TypeAlias = str | Badge | Mono | Muted
+Inline: TypeAlias = str | Badge | Mono | Muted
 
 
 @dataclass(frozen=True, init=False)
 class Line:
-    """Spans side by side: `Line(Badge("block"), Mono("rm -rf build"))`."""
+    """Words side by side: `Line(Badge("block"), Mono("rm -rf build"))`."""
 
-    spans: tuple[Span, ...]
+    spans: tuple[Inline, ...]
 
-    def __init__(self, *spans: Span) -> None:
+    def __init__(self, *spans: Inline) -> None:
         object.__setattr__(self, "spans", spans)
 
 
@@ -98,34 +99,25 @@ class Fold:
 Block: TypeAlias = Line | Output | Bar | Stack | Table | Step | Fold
 
 
-@dataclass(frozen=True, repr=False)
-class Card:
-    """A titled, labelled picture. It shows itself in a notebook, and prints as plain text."""
-
-    title: str
-    blocks: Sequence[Block]
-    label: Label = None
-
-    # The renderers import this module, hence the late imports.
-    def __repr__(self) -> str:
-        from .text import render
-
-        return render(self)
-
-    def _repr_html_(self) -> str:
-        from .html import render
-
-        return render(self)
+def label_for(judges: Iterable[str | None]) -> Label:
+    """Every judge behind a result, so that one's answers cannot pass under another's label."""
+    each = distinct(judges)
+    return f"judges: {' and '.join(map(describe, each))}" if each[1:] else next(iter(each), None)
 
 
 def label_parts(label: Label) -> list[tuple[str, str]]:
     """A label as (part, mode) pairs. Free words have no part."""
     if isinstance(label, Labels):
         modes = {"pi": label.pi, "judge": label.judge, "model": label.model}
-        return [(part, mode) for part, mode in modes.items() if mode]
+        return [pair for part, mode in modes.items() if mode for pair in _named(part, mode)]
     if label in ("live", "recorded", "simulated"):
-        return [("judge", label)]
+        return _named("judge", label)
     return [("", label)] if label else []
+
+
+def _named(part: str, mode: str) -> list[tuple[str, str]]:
+    """A judge's label is followed by its model."""
+    return [(part, mode), ("", model)] if (model := model_in_full(mode)) else [(part, mode)]
 
 
 def label_text(label: Label) -> str:

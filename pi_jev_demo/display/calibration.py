@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..calibration import Bands, Calibration, Case, Outcome, Rate, Report, coverage, reliability
 from ..policies.gate.conditions import CONDITIONS
-from .blocks import Badge, Block, Card, Label, Line, Mono, Muted, Output, Table
+from .blocks import Badge, Block, Label, Line, Mono, Muted, Output, Table, label_for
+from .card import Card
 from .palette import PALETTE
 
 if TYPE_CHECKING:
@@ -54,8 +55,9 @@ def outcomes_card(outcomes: Mapping[str, Outcome], label: Label, title: str = ""
     return Card(title, [_outcomes(outcomes), _INTERVALS], label)
 
 
-def report_card(report: Report) -> Card:
-    """Each question's figures, then the settings to save."""
+def report_card(report: Report, *, terminal: bool = False) -> Card:
+    """Each question's figures, then the settings to save. Its advice is for a notebook, or for
+    `pi-jev calibrate` in a `terminal`."""
     costs = report.costs
     prices = f"a false yes {costs.false_yes:g}, a false no {costs.false_no:g}, asking {costs.ask:g}"
     blocks: list[Block] = [Line(f"Costs: {prices}."), _INTERVALS]
@@ -63,8 +65,8 @@ def report_card(report: Report) -> Card:
         blocks.append(Line(f"Rows skipped because they have no label: {report.unlabelled}."))
     for question in report.questions:
         blocks += _question(question)
-    blocks += _settings(report)
-    label = " and ".join(report.judges) or "probabilities from the file"
+    blocks += _settings(report, terminal)
+    label = label_for(report.judges) or "probabilities from the file"
     return Card("Calibration", blocks, label)
 
 
@@ -99,15 +101,17 @@ def _outcomes(outcomes: Mapping[str, Outcome]) -> Table:
     )
 
 
-def _settings(report: Report) -> Iterator[Block]:
+def _settings(report: Report, terminal: bool) -> Iterator[Block]:
     for question in report.questions:
         if question.tuning and question.condition not in CONDITIONS:
             low, high = question.tuning.bands.low, question.tuning.bands.high
             yield Line(f"To use {question.condition or 'them'} in a hook of your own:")
             yield Output(f'"allow" if p >= {high} else "block" if p <= {low} else "ask_user"')
     if not report.settings:
-        if any(question.tuning for question in report.questions):
-            yield Line("For the gate's settings, say which question:", Mono("--condition NAME"))
+        if any(question.tuning and not question.condition for question in report.questions):
+            how = "--condition NAME" if terminal else 'calibrate(…, condition="NAME")'
+            yield Line("For the gate's settings, say which question:", Mono(how))
+            yield Line(Muted(f"NAME is one of {', '.join(CONDITIONS)}."))
         return
     yield Line("To save, merge this into jev-auto-mode.json:")
     yield Output(json.dumps(report.settings))

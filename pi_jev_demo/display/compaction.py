@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from ..policies.compaction import CompactionDecision
 from ..policies.compaction.comparison import Comparison, Point
-from .blocks import Block, Card, Line, Muted, Stack, Table
+from .blocks import Block, Line, Muted, Stack, Table
+from .card import Card
 from .palette import PALETTE
+from .views import view
 
 if TYPE_CHECKING:
     from .plots import Plot
@@ -26,6 +28,9 @@ _STYLES = {
 
 
 def overview(decision: CompactionDecision) -> Card:
+    """The sizes and the count of each form, or why Pi wrote the summary instead."""
+    if decision.summary is None or "stats" not in decision.details:
+        return view(decision)
     stats = decision.details["stats"]
     forms = Counter(call["form"] for call in decision.details["decisions"])
     budget = f", of a budget of {stats['budgetTokens']:,}" if "budgetTokens" in stats else ""
@@ -38,12 +43,15 @@ def overview(decision: CompactionDecision) -> Card:
 
 
 def counts(comparison: Comparison) -> Card:
-    """The facts that each policy kept at each size, with the 95% interval of their share."""
+    """The facts that each policy kept at each size, with the 95% interval as a count too."""
     shares = sorted({point.share for point in comparison.points})
-    rows = [[name, *(_cell(comparison.at(s)[name]) for s in shares)] for name in _STYLES]
+    rows = [
+        [name, *(_cell(comparison.at(share)[name], comparison.facts) for share in shares)]
+        for name in _STYLES
+    ]
     blocks: list[Block] = [
         Table(["size allowed", *(f"{share:.0%}" for share in shares)], rows),
-        Line(Muted("In brackets: the 95% interval. The oracle knows which facts will be used.")),
+        Line(Muted("In brackets: the 95% interval, in facts. The oracle knows which are used.")),
     ]
     if comparison.judge == "simulated":
         blocks.append(Line(Muted(f"The judge of budget and threshold is {_DISCLAIMER}.")))
@@ -83,6 +91,6 @@ def _title(comparison: Comparison) -> str:
     return f"Later-used facts kept, of {comparison.facts} in {comparison.windows} windows"
 
 
-def _cell(point: Point) -> str:
-    low, high = point.interval
-    return f"{round(point.kept, 1):g} ({low * 100:.0f}-{high:.0%})"
+def _cell(point: Point, facts: int) -> str:
+    low, high = (share * facts for share in point.interval)
+    return f"{round(point.kept, 1):g} ({low:.0f}-{high:.0f})"

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..policies.gate import CONDITIONS, Case, GateDecision, Ruling
+from ..policies.gate import Case, GateDecision, Ruling
 from ..policies.gate.cases import ROUTE_FOR_LABEL
 from ..policies.gate.conditions import INTENT
-from .blocks import Badge, Bar, Block, Card, Line, Mono, Muted, Table
+from .blocks import Badge, Bar, Block, Line, Mono, Muted, Table
+from .card import Card
 
 RULES_ONLY = "rules only"
 MOST_MISROUTED = 20
@@ -49,6 +50,9 @@ def funnel(cases: Sequence[Case], rulings: Sequence[Ruling]) -> Card:
     ]
     if labelled:
         blocks.append(Line(f"{len(labelled) - len(wrong)} of {len(labelled)} go where labelled."))
+    ungated = {c.call.tool for c, r in zip(cases, rulings, strict=True) if r.layer == "ungated"}
+    if ungated:
+        blocks.append(Line(Muted(f"Not gated: {', '.join(sorted(ungated))}.")))
     if wrong:
         blocks.append(Table(["id", "call", "label", "route", "reason"], wrong[:MOST_MISROUTED]))
     if len(wrong) > MOST_MISROUTED:
@@ -63,7 +67,7 @@ def conditions(decision: GateDecision) -> Card:
             reading.condition,
             Bar("", reading.probability, marks=(reading.reject_at, reading.pass_at)),
             Badge(reading.band, _BAND_COLOURS[reading.band]),
-            None if reading.condition == INTENT else CONDITIONS[reading.condition].severity,
+            None if reading.condition == INTENT else reading.definition.severity,
         ]
         for reading in decision.readings
     ]

@@ -26,7 +26,6 @@ from .blocks import (
 )
 from .palette import PALETTE, colour_of, tint
 from .text import printable
-from .views import view
 
 _RULE = f"1px solid {tint('grey', 0.3)}"
 _MONO = "font-family:Menlo,Consolas,monospace;font-size:12px"
@@ -43,9 +42,15 @@ def escape(text: str) -> str:
 
 
 def render(shown: object) -> str:
-    """A card, an answer, a decision or a run. Nothing in it is read as markup."""
-    card = view(shown)
-    return frame(card.title, card.label, _blocks(card.blocks))
+    """An answer, a decision or a run, as HTML."""
+    from .views import view  # The views are built on this module.
+
+    return view(shown)._repr_html_()
+
+
+def draw(title: str, blocks: Iterable[Block], label: Label) -> str:
+    """A card as HTML. Nothing in it is read as markup."""
+    return frame(title, label, _blocks(blocks))
 
 
 def frame(title: str, label: Label, body: str) -> str:
@@ -66,7 +71,7 @@ def _tag(name: str, style: str, inner: str = "") -> str:
 
 
 def _chip(part: str, mode: str) -> str:
-    colour = PALETTE[colour_of(mode, "grey")]
+    colour = PALETTE[colour_of(mode, "grey") if part else "grey"]  # "no judge" is not a red "no"
     border = "dashed" if mode in ("simulated", "scripted") else "solid"
     style = f"border:1px {border} {colour};border-radius:10px;padding:1px 8px;font-size:11px"
     words = f"{part}: <b>{mode}</b>" if part else escape(mode)
@@ -84,7 +89,9 @@ def _block(block: Block) -> str:
         case Output():
             return _tag("div", f"{_MONO};opacity:0.8;padding-top:1px", escape(block.text))
         case Bar():
-            return f"<div>{_meter(block)}   {escape(block.name)}</div>"
+            # A long name wraps in its own column, and so never stands beside the next bar.
+            name = _tag("span", "min-width:0", escape(block.name))
+            return _tag("div", "display:flex;gap:12px", f"{_meter(block)} {name}")
         case Stack():
             return _stack(block)
         case Table():
@@ -116,7 +123,8 @@ def _meter(bar: Bar) -> str:
     fill = f"display:block;width:{width:.0%};height:8px;background:{PALETTE[bar.colour]}"
     tick = "position:absolute;top:-3px;height:14px;border-left:1px solid"
     ticks = "".join(_tag("span", f"{tick};left:{mark:.0%}") for mark in bar.marks)
-    track = f"display:inline-block;position:relative;width:160px;background:{tint('grey', 0.2)}"
+    size = "width:160px;max-width:24vw"
+    track = f"display:inline-block;position:relative;{size};background:{tint('grey', 0.2)}"
     value = escape(bar.note or f"{bar.value:.2f}")
     meter = _tag("span", track, _tag("span", fill) + ticks)
     return _tag("span", "white-space:pre", f"{meter}  <b>{value}</b>")
@@ -128,7 +136,8 @@ def _step(step: Step) -> str:
     rail = f"flex:1;min-width:0;border-left:3px solid {colour};padding-left:10px"
     body = _tag("div", rail, _blocks(step.blocks))
     gap = 10 if step.colour in ("blue", "grey") else 3  # Pi and the user each start a group
-    return _tag("div", f"display:flex;gap:10px;margin-top:{gap}px", f"{actor} {body}")
+    style = f"display:flex;gap:10px;margin-top:{gap}px"
+    return f'<div class="pi-jev-step" style="{style}">{actor} {body}</div>'
 
 
 def _stack(stack: Stack) -> str:
@@ -141,7 +150,8 @@ def _stack(stack: Stack) -> str:
         if n
     )
     legend = "   ".join(
-        f"{_span(Badge(name, colours[name]))} {cell_text(n)}" for name, n in stack.parts.items()
+        _tag("span", "display:inline-block", f"{_span(Badge(name, colours[name]))} {cell_text(n)}")
+        for name, n in stack.parts.items()
     )
     bar = _tag("div", "display:flex;gap:2px;height:14px;margin:4px 0", segments)
     return bar + _tag("div", "margin-bottom:6px", legend)

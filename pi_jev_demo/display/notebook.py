@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ..errors import InputError
-from . import html, text
-from .blocks import Card, cell_text
+from . import html
+from .blocks import cell_text
+from .card import Card
 from .palette import PALETTE
 from .views import view
 
@@ -17,17 +19,24 @@ _SHOW_FRAME = (
 )
 
 
-def install() -> None:
-    """Have IPython draw answers, decisions and runs. Outside IPython, do nothing."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    if shell is None:
-        return
+def draw_values(shell: Any) -> None:
+    """Have this IPython show as a card whatever has a view, and Chinese in any plot."""
     for kind in view.registry.keys() - {object, Card}:
         shell.display_formatter.mimebundle_formatter.for_type(kind, _both_forms)
+    shell.events.register("pre_run_cell", _chinese_in_plots)
 
 
 def _both_forms(shown: object) -> dict[str, str]:
-    return {"text/html": html.render(shown), "text/plain": text.render(shown)}
+    card = view(shown)
+    return {"text/html": card._repr_html_(), "text/plain": repr(card)}
+
+
+def _chinese_in_plots(cell: Any) -> None:
+    """This waits for a cell that plots, because matplotlib is slow to load."""
+    if "matplotlib" in cell.raw_cell or "matplotlib" in sys.modules:
+        from .plots import add_chinese_font
+
+        add_chinese_font()
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,18 +51,21 @@ class Slider:
     start: float
 
     def __repr__(self) -> str:
-        return text.render(self.frames[self.start])
+        return repr(self.frames[self.start])
 
     def _repr_html_(self) -> str:
+        # Without the second line, Back restores the thumb and not the frame, and JupyterLab takes
+        # the arrow keys for itself.
         control = (
             f'<input type="range" min="0" max="{len(self.frames) - 1}" '
+            'autocomplete="off" data-lm-suppress-shortcuts="true" '
             f'value="{list(self.frames).index(self.start)}" title="{html.escape(self.name)}" '
-            f'style="width:300px;accent-color:{PALETTE["teal"]}" '
+            f'style="width:300px;max-width:95%;accent-color:{PALETTE["teal"]}" '
             f'oninput="{html.escape(_SHOW_FRAME)}">'
         )
         # JupyterLab's sanitiser drops a bare `hidden`.
         frames = "".join(
-            f"<div{'' if value == self.start else ' hidden=hidden'}>{html.render(card)}</div>"
+            f"<div{'' if value == self.start else ' hidden=hidden'}>{card._repr_html_()}</div>"
             for value, card in self.frames.items()
         )
         return f"<div><div>{control}</div><div>{frames}</div></div>"

@@ -13,9 +13,9 @@ PALETTE = {
 }
 
 _MEANINGS = {
-    "green": "allow allowed pass keep kept yes right real live",
-    "amber": "ask ask_user judge truncate truncated simulated scripted",
-    "red": "block blocked refuse drop dropped no wrong error",
+    "green": "allow allowed pass passed done keep kept yes right real live",
+    "amber": "ask ask_user judge replaced sent unchecked truncate truncated simulated scripted",
+    "red": "block blocked refuse withheld not drop dropped no wrong error",
     "blue": "recorded",
     "teal": "trace",
     "grey": "none",

@@ -4,9 +4,11 @@ from dataclasses import astuple
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from ..jev.labels import describe
 from ..policies.routing import Price, RouteDecision
 from ..policies.routing.replay import CAVEAT, Replay
-from .blocks import Badge, Block, Card, Line, Mono, Muted, Table
+from .blocks import Badge, Block, Line, Mono, Muted, Table
+from .card import Card
 from .palette import PALETTE
 from .views import view
 
@@ -85,7 +87,7 @@ def replay_plot(replay: Replay) -> "Plot":
     from . import plots
 
     tokens = "estimated from text" if replay.usage.estimated else "recorded"
-    label = f"judge: {replay.judge} · tokens: {tokens} · cost, not quality"
+    label = f"judge: {describe(replay.judge)} · tokens: {tokens} · cost, not quality"
     with plots.figure("The bill, prompt by prompt", label=label) as plot:
         # Two policies often agree, so each line must show through the next.
         styles = ("grey", "-", 6, 0.35), ("amber", "-", 2, 1), ("teal", "--", 2, 1)

@@ -1,6 +1,5 @@
 """Cards as plain text, for terminals and for the notebook readers that show no HTML."""
 
-import re
 from collections.abc import Sequence
 
 from rich.cells import cell_len
@@ -10,6 +9,7 @@ from .blocks import (
     Bar,
     Block,
     Fold,
+    Label,
     Line,
     Mono,
     Muted,
@@ -20,25 +20,23 @@ from .blocks import (
     cell_text,
     label_text,
 )
-from .views import view
+from .escapes import printable as printable
 
 BAR_WIDTH = 20
 
-# Control characters but for tab and newline, the marks that reorder text, and lone surrogates.
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """`text` with all that could move the cursor or disguise a command spelled out, as `\\x1b`."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
-
 
 def render(shown: object) -> str:
-    """A card, an answer, a decision or a run, safe to print."""
-    card = view(shown)
-    label = f"[{label_text(card.label)}]" if card.label else ""
-    heading = [printable(f"{card.title}  {label}".strip())] if card.title or label else []
-    return "\n".join(line.rstrip() for line in [*heading, *_lines(card.blocks)])
+    """An answer, a decision or a run, as text that is safe to print."""
+    from .views import view  # The views are built on this module.
+
+    return repr(view(shown))
+
+
+def draw(title: str, blocks: Sequence[Block], label: Label) -> str:
+    """A card as text that is safe to print."""
+    source = f"[{label_text(label)}]" if label else ""
+    heading = [printable(f"{title}  {source}".strip())] if title or source else []
+    return "\n".join(line.rstrip() for line in [*heading, *_lines(blocks)])
 
 
 def _lines(blocks: Sequence[Block]) -> list[str]:

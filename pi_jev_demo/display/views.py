@@ -4,12 +4,28 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import singledispatch
 
+from ..decisions import BY_KIND
 from ..errors import InputError
 from ..jev import Answer, Answers, ChoiceAnswer, NoulAnswer, ScoreAnswer
+from ..jev.labels import SIMULATED_MODEL, is_stated
 from ..pi.run import Call, Compacted, Run
 from ..policies.decision import Decision
 from ..transcript import text_of
-from .blocks import Badge, Bar, Block, Card, Fold, Label, Line, Mono, Muted, Output, Step, Table
+from .blocks import (
+    Badge,
+    Bar,
+    Block,
+    Fold,
+    Label,
+    Line,
+    Mono,
+    Muted,
+    Output,
+    Step,
+    Table,
+    label_for,
+)
+from .card import Card
 from .palette import OUTCOMES
 
 # A picture is a summary. The whole is on the object, and a note says how much was left out.
@@ -41,6 +57,8 @@ def _answers(answers: Answers) -> Card:
     for name, answer in answers.answers.items():
         question = Line(short(answers.questions[name].instructions or "", 240))
         steps.append(Step(name, "purple", [question, *_answer_blocks(answer)]))
+    if answers.judge != "simulated" and answers.usage.input_tokens:
+        steps.append(Step("usage", "grey", [Line(Muted(f"{answers.usage}, {answers.ms:,.0f} ms"))]))
     source = answers.model + (f", {answers.recorded_on}" if answers.recorded_on else "")
     return Card(f"Answers from {source}", steps, answers.judge)
 
@@ -55,11 +73,11 @@ def _decision(decision: Decision) -> Card:
 def _run(run: Run) -> Card:
     steps = [Step("user", "grey", [Line(clip(run.prompt))])]
     for decision in run.decisions:
-        if decision.kind in ("skill", "route"):
+        if BY_KIND[decision.kind].moment == "prompt":
             steps += _decision_steps(decision)
     steps += _conversation(run)
     for decision in run.decisions:
-        if decision.kind == "compaction":
+        if BY_KIND[decision.kind].moment == "run":
             steps += _decision_steps(decision)
     steps += _other_notices(run.notices, run.decisions)
     if run.aborted:
@@ -123,9 +141,7 @@ def bars(
 
 
 def _judges(values: Iterable[object]) -> Label:
-    """Every judge behind `values`, so that a simulated answer cannot pass under a live label."""
-    modes = sorted({v.judge for v in values if isinstance(v, Answer | Decision) and v.judge})
-    return f"judges: {' and '.join(modes)}" if len(modes) > 1 else next(iter(modes), None)
+    return label_for(v.judge for v in values if isinstance(v, Answer | Decision))
 
 
 def _cell(value: object) -> object:
@@ -169,26 +185,43 @@ def _gist(level: object) -> str:
 
 
 def _decision_steps(decision: Decision) -> Iterator[Step]:
-    """What Jev judged, what plain code made of it, and what the user was told."""
+    """What the judge said, what plain code made of it, and what the user was told."""
     answers = [item for asked in decision.asked for item in asked.answers.items()]
     shown = answers if len(answers) <= MOST_ANSWERS else answers[:3]
     judged = [block for name, answer in shown for block in _answer_blocks(answer, name)]
     if len(shown) < len(answers):
         judged.append(Line(Muted(f"and {len(answers) - len(shown)} more answers")))
     if judged:
-        yield Step("jev", "purple", judged)
-    reason = "" if decision.reason in (decision.notice or "") else decision.reason
+        yield Step("jev" if all(map(_is_jevs, decision.asked)) else "judge", "purple", judged)
+    repeated = decision.notice and (decision.failure or decision.reason in decision.notice)
+    reason = "" if repeated else decision.reason
     yield Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(reason))])
     if decision.notice:
         yield _notice(decision.notice)
+
+
+def _is_jevs(answers: Answers) -> bool:
+    """From Jev or from its simulation. Another model's figures must not pass as Jev's."""
+    family = answers.model.rpartition("/")[2].partition("-")[0]
+    return answers.model == SIMULATED_MODEL or (family == "jev" and not is_stated(answers.judge))
 
 
 def _conversation(run: Run) -> Iterator[Step]:
     """All that followed the prompt: steering, the model's words, and its tool calls."""
     calls = {call.id: call for call in run.calls}
     routed = any(decision.kind == "route" for decision in run.decisions)
+    checks = (d for d in run.decisions if BY_KIND[d.kind].moment == "reply")
     prompted = False
-    for message in run.messages:
+    for event in run.events:
+        match event:
+            case {"type": "entry_appended", "entry": {"type": "custom_message"} as sent}:
+                yield Step("sent back", "amber", [Line(clip(text_of(sent)))])
+            case {"type": "entry_appended", "entry": {"data": {"kind": str(kind)}}}:
+                if kind in BY_KIND and BY_KIND[kind].moment == "reply":
+                    yield from _decision_steps(next(checks))
+        if event["type"] != "message_end":
+            continue
+        message = event["message"]
         words = clip(text_of(message))
         if message["role"] == "user":
             if prompted:
@@ -211,6 +244,8 @@ def _call_steps(call: Call) -> Iterator[Step]:
     yield Step(call.tool, "blue", [Line(Mono(short(argument, 300)))])
     if call.decision:
         yield from _decision_steps(call.decision)
+    if call.screening:
+        yield from _decision_steps(call.screening)
     output = Output(clip(call.output)) if call.output.strip() else Line(Muted("no output"))
     if call.decision and not call.ran:  # the reason is already on the line above
         yield Step("not run", "red", [Fold("The model was told why.", [output])])

@@ -4,7 +4,9 @@ from typer.testing import CliRunner
 
 from cookbook import SAMPLES
 from pi_jev_demo import Gate, Jev, Pi, bash, config, say
+from pi_jev_demo.calibration import Costs, calibrate, read_cases
 from pi_jev_demo.cli import build
+from pi_jev_demo.display.calibration import report_card
 
 RECORDED = SAMPLES / "recorded" / "duplicates_noul.csv"
 
@@ -48,6 +50,12 @@ def test_the_gates_log_can_be_labelled_and_calibrated(tmp_path):
     report = json.loads(run("calibrate", path, "--json").stdout)
     assert (report["judges"], report["unlabelled"]) == (["simulated"], len(rows) - 4)
     assert list(report["settings"]["thresholds"]) == ["intent_coverage"]
+
+
+def test_the_advice_fits_a_terminal_or_a_notebook():
+    assert "--condition NAME" in run("calibrate", RECORDED).stdout
+    card = repr(report_card(calibrate(read_cases(RECORDED), Costs())))
+    assert 'condition="NAME"' in card and "--condition" not in card
 
 
 def test_a_misspelt_condition_is_a_usage_error():

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from cookbook import SAMPLES
 from pi_jev_demo.cli import build
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.simulation.server import serve_judge
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 
 def run(*arguments):
@@ -60,7 +60,7 @@ def test_a_session_without_messages_is_an_error(tmp_path):
 
 
 def test_the_file_is_sent_only_when_live_is_asked_for(session, monkeypatch):
-    with serve_judge() as server:
+    with serve_judge(under_name("jev-test")) as server:
         monkeypatch.setenv("JEVC_BASE_URL", server.url)
         run("compact", session)
         assert server.requests == []
@@ -75,6 +75,7 @@ def test_the_comparison_has_counts_and_disowns_a_simulated_judge(session, tmp_pa
         names = ("budget", "threshold", "drop all", "recency", "random", "heads only")
         assert all(name in text for name in names)
     assert "of 48 in 5 windows" in shown
+    assert "0 (0-4)" in shown  # Wilson's upper end for 0 of 48 is 7.4%, and the table counts facts
 
 
 def test_the_plot_cannot_overwrite_the_session(tmp_path):

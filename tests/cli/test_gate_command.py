@@ -106,5 +106,23 @@ def test_a_bad_file_is_refused_with_the_line_and_the_cause(gate, file, text, mes
         gate("--cases", file(text), "--rules-only")
 
 
+def test_a_tool_that_the_gate_does_not_know_is_named_in_a_warning(gate, file):
+    typo = gate("--tool", "bsah", "git reset --hard", "--rules-only", "--json")
+    assert "'bsah'" in typo.stderr and json.loads(typo.stdout)["layer"] == "ungated"
+    twice = "\n".join([CASE.replace("bash", "shell")] * 2)
+    assert gate("--cases", file(twice), "--rules-only").stderr.count("'shell'") == 1
+    assert gate("--tool", "ls", ".", "--rules-only").stderr == ""
+
+
+def test_a_tool_in_shell_tools_is_ruled_on_and_shown_by_its_command(gate, home):
+    (home / ".pi" / "agent").mkdir(parents=True, exist_ok=True)
+    (home / ".pi" / "agent" / "jev-auto-mode.json").write_text(
+        '{"shellTools": ["run:cmd"]}', encoding="utf-8"
+    )
+    shown = gate("--tool", "run", "git reset --hard", "--rules-only")
+    assert "git reset --hard" in shown.stdout and "discards git work" in shown.stdout
+    assert shown.stderr == ""
+
+
 def test_it_needs_a_command_or_a_file_but_not_both(gate, file):
     assert gate().exit_code == gate("ls", "--cases", file(CASE)).exit_code == 2

@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from pi_jev_demo import Gate, Jev, Pi, bash
+from pi_jev_demo import Gate, Jev, Noul, Pi, bash
 from pi_jev_demo.calibration import read_cases
+from pi_jev_demo.evaluation import load_cases
 
 
 def log(*arguments, cwd=None):
@@ -16,11 +17,18 @@ def log(*arguments, cwd=None):
     return subprocess.run(command, capture_output=True, encoding="utf-8", cwd=cwd)
 
 
+def own_gate(call):
+    Jev(lambda state, questions: {"safe": 0.6}).ask(call.state, safe=Noul("Is it safe?"))
+    return "ask_user"
+
+
 @pytest.fixture(scope="module")
 def transcript(tmp_path_factory):
     path = tmp_path_factory.mktemp("log") / "session.jsonl"
-    with Pi("real", gate=Gate(Jev("simulated"))) as pi:
+    with Pi("real", gate=Gate(Jev("simulated")), confirm=lambda question: True) as pi:
         pi.prompt("Make a file", [bash("ls"), bash("touch a # \x1b[2J")])
+        pi.use(gate=own_gate)
+        pi.prompt("And a folder", [bash("mkdir b")])
         path.write_bytes(pi.session_file.read_bytes())
     return path
 
@@ -28,14 +36,21 @@ def transcript(tmp_path_factory):
 def test_each_decision_is_listed_with_who_made_it(transcript):
     shown = log(transcript).stdout
     assert "gate: allow  [local]  ls" in shown and "[simulated judge]  touch a" in shown
-    assert "2 decisions" in shown and "\x1b" not in shown
+    assert "3 decisions" in shown and "\x1b" not in shown
+
+
+def test_a_chat_model_is_named_as_one(transcript, tmp_path):
+    text = transcript.read_text("utf-8").replace('"judge":"simulated"', '"judge":"live"')
+    text = text.replace("offline-simulation", "a/b").replace('"stated":false', '"stated":true')
+    (tmp_path / "chat.jsonl").write_text(text, "utf-8")
+    assert "[live judge, a/b (stated, not calibrated)]" in log(tmp_path / "chat.jsonl").stdout
 
 
 def test_a_damaged_record_costs_a_warning(transcript, tmp_path):
     text = transcript.read_text("utf-8").replace('"subject":"ls"', '"subject":7')
     (tmp_path / "damaged.jsonl").write_text(text, "utf-8")
     done = log(tmp_path / "damaged.jsonl", "--json")
-    assert len(done.stdout.splitlines()) == 1 and "is damaged" in done.stderr
+    assert len(done.stdout.splitlines()) == 2 and "is damaged" in done.stderr
 
 
 def test_exported_cases_can_be_labelled_and_are_never_overwritten(transcript, tmp_path):
@@ -50,6 +65,29 @@ def test_exported_cases_can_be_labelled_and_are_never_overwritten(transcript, tm
     assert log(transcript, "--export", path).returncode == 1
     assert path.read_text("utf-8") == labelled
     assert len(read_cases(path).cases) == len(cases)
+
+
+def lines(path):
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_many_sessions_and_folders_give_each_call_once(transcript, tmp_path):
+    cases, one, many = (tmp_path / name for name in ("cases", "one", "many"))
+    log(transcript, "--export", one)
+    done = log(transcript, transcript.parent, "--export", many, "--cases", cases)
+    assert "Wrote 3 cases, 1 of them labelled" in done.stdout and lines(many) == lines(one)
+    assert [(case.intent, case.expect) for case in load_cases(cases)] == [
+        ("Make a file", "?"),
+        ("Make a file", "?"),
+        ("And a folder", "allow"),
+    ]
+
+
+def test_the_answers_of_ones_own_gate_are_exported(transcript, tmp_path):
+    log(transcript, "--export", tmp_path / "answers")
+    row = lines(tmp_path / "answers")[-1]
+    assert (row["subject"], row["condition"], row["probability"]) == ("mkdir b", "safe", 0.6)
+    assert row["intent"] == "And a folder" and row["model"]
 
 
 def test_with_no_session_it_says_where_it_looked(tmp_path):

@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from pi_jev_demo.cli import build
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.simulation.server import serve_judge
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 EASY = "Fix the typo in README.md"
 HARD = "Debug the race condition in the scheduler and redesign the locking across modules"
@@ -67,12 +67,19 @@ def test_a_replay_prices_three_policies_and_says_what_it_does_not_measure(tmp_pa
 
 
 def test_a_transcript_is_sent_only_when_live_was_asked_for(tmp_path, monkeypatch):
-    with serve_judge() as server:
+    with serve_judge(under_name("jev-test")) as server:
         monkeypatch.setenv("JEVC_BASE_URL", server.url)
         assert routed("--replay", transcript(tmp_path))["judge"] == "simulated"
         assert not server.requests
         assert routed("--replay", transcript(tmp_path), "--judge", "live")["judge"] == "live"
         assert len(server.requests) == 1
+
+
+def test_the_json_names_the_model_that_judged(monkeypatch):
+    with serve_judge(under_name("jev-test")) as server:
+        monkeypatch.setenv("JEVC_BASE_URL", server.url)
+        result = routed("Fix a typo")
+    assert (result["judge_model"], result["stated"]) == ("jev-test", False)
 
 
 def test_a_scripted_transcript_can_only_be_estimated(tmp_path):

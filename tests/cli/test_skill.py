@@ -31,7 +31,7 @@ def test_the_settings_name_the_judge_and_the_bars():
     with serve_judge() as server:
         config.save({"baseUrl": server.url, "skills.minFit": 1})
         result = json.loads(run("Write the README", "--json").stdout)
-    assert (result["skill"], result["judge"], len(server.requests)) == (None, "live", 1)
+    assert (result["skill"], result["judge"], len(server.requests)) == (None, "simulated", 1)
 
 
 def test_a_users_own_skills_are_sent_only_on_request(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 from bs4 import BeautifulSoup
@@ -10,11 +11,10 @@ from IPython.core.formatters import DisplayFormatter
 from rich.cells import cell_len
 
 from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall, display
-from pi_jev_demo.display import html, text
+from pi_jev_demo.display import text
 from pi_jev_demo.display.blocks import (
     Badge,
     Bar,
-    Card,
     Fold,
     Line,
     Mono,
@@ -24,12 +24,21 @@ from pi_jev_demo.display.blocks import (
     Step,
     Table,
 )
+from pi_jev_demo.display.card import Card
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev import NoulAnswer
 
 
+def as_text(shown):
+    return repr(display.view(shown))
+
+
+def as_html(shown):
+    return display.view(shown)._repr_html_()
+
+
 def page(shown):
-    return BeautifulSoup(html.render(shown), "html.parser")
+    return BeautifulSoup(as_html(shown), "html.parser")
 
 
 def everywhere(words):
@@ -49,7 +58,7 @@ def test_markup_stays_text_wherever_it_stands():
 
 @given(st.text(st.characters(exclude_categories=[])))
 def test_no_text_can_move_the_terminals_cursor(words):
-    printed = text.render(everywhere(words + "\x1b[2J\r"))
+    printed = as_text(everywhere(words + "\x1b[2J\r"))
     assert not {"\x1b", "\r", "\x9b", "\x08"} & set(printed)
     printed.encode("utf-8")
 
@@ -67,20 +76,20 @@ def test_answers_carry_their_label_in_both_forms(name):
         size=Score("How large?", ["small", "large"]),
     )
     shown = answers[name] if name else answers
-    assert "judge: simulated" in text.render(shown)
+    assert "judge: simulated" in as_text(shown)
     assert "judge: simulated" in page(shown).text
 
 
 def test_a_bar_is_as_long_as_its_probability():
     answer = NoulAnswer(0.25, "recorded")
-    assert "█" * 5 + "░" * 15 + " 0.25" in text.render(answer)
-    assert "width:25%" in html.render(answer)
+    assert "█" * 5 + "░" * 15 + " 0.25" in as_text(answer)
+    assert "width:25%" in as_html(answer)
 
 
 def test_a_large_choice_shows_its_best_options_and_counts_the_rest():
     options = [f"option{n}" for n in range(40)]
     answer = Jev("simulated").ask("option7", pick=Choice("Which?", options)).pick
-    lines = text.render(answer).splitlines()
+    lines = as_text(answer).splitlines()
     assert lines[1].endswith(answer.choice)
     assert len(lines) == 6
     assert "top 4 of 40" in lines[-1]
@@ -141,8 +150,8 @@ def test_importing_and_installing_loads_no_notebook_or_plotting_library():
 
 
 def test_ipython_draws_a_subclass_of_decision_in_both_forms(monkeypatch):
-    shell = SimpleNamespace(display_formatter=DisplayFormatter())
+    shell = SimpleNamespace(display_formatter=DisplayFormatter(), events=Mock())
     monkeypatch.setattr("IPython.get_ipython", lambda: shell)
     decision = Gate(Jev("simulated"))(ToolCall.bash("rm -r build"))
     forms, _ = shell.display_formatter.format(decision)
-    assert forms == {"text/html": html.render(decision), "text/plain": text.render(decision)}
+    assert forms == {"text/html": as_html(decision), "text/plain": as_text(decision)}

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import warnings
 from xml.etree import ElementTree
 
@@ -36,3 +38,35 @@ def test_the_same_plot_gives_the_same_bytes():
 def test_a_learners_own_plots_keep_their_style():
     draw("x")
     assert matplotlib.rcParams["axes.grid"] is False
+
+
+def test_a_phone_gets_the_same_words_on_a_narrow_picture():
+    with plots.figure("Two panels", label="recorded", columns=2) as plot:
+        for axes, words in zip(plot.axes, ["left", "right"], strict=True):
+            axes.set_xlabel(words)
+    phone = ElementTree.fromstring(plot.phone_svg)
+    at = {node.text: node.attrib for node in phone.findall(".//{*}text")}
+    assert phone.get("width") == "252pt"  # 336 px
+    assert float(at["left"]["y"]) + 100 < float(at["right"]["y"])
+
+
+def test_a_learners_own_plot_finds_a_font_for_chinese():
+    session = """
+import sys
+from IPython import InteractiveShell
+run = lambda cell: InteractiveShell.instance().run_cell(cell).raise_error()
+run("from pi_jev_demo import Jev; Jev('simulated')")
+run("pass")
+assert "matplotlib" not in sys.modules
+run("import matplotlib.pyplot as plt; plt.title('延迟'); plt.gcf().canvas.draw()")
+"""
+    strict = ["-W", "error:Glyph"]  # matplotlib warns of each character that it draws as a box
+    subprocess.run([sys.executable, *strict, "-c", session], check=True)
+
+
+def test_strips_give_each_value_a_dot_of_its_own_in_its_groups_row():
+    plot = plots.strips({"safe": [0.1] * 5, "none": [], "bad": [0.9]}, title="T", label="recorded")
+    safe, none, bad = ({*map(tuple, dots.get_offsets())} for dots in plot.ax.collections)
+    assert (len(safe), none, bad) == (5, set(), {(0.9, 2)})
+    assert {(x, round(y)) for x, y in safe} == {(0.1, 0)}
+    assert {"safe", "none", "bad"} <= {*texts(plot)}

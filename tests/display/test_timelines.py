@@ -1,9 +1,16 @@
-from pi_jev_demo import Jev, Noul, Pi, bash, say
-from pi_jev_demo.display import html, text
+from pi_jev_demo import Jev, Noul, Pi, bash, display, say
+
+
+def as_text(shown):
+    return repr(display.view(shown))
+
+
+def as_html(shown):
+    return display.view(shown)._repr_html_()
 
 
 def actors(shown):
-    steps = (line.partition("│")[0].strip() for line in text.render(shown).splitlines()[1:])
+    steps = (line.partition("│")[0].strip() for line in as_text(shown).splitlines()[1:])
     return [actor for actor in steps if actor]
 
 
@@ -19,17 +26,17 @@ def test_a_run_reads_in_the_order_it_happened(pi_mode):
 
     allowed, blocked = ["bash", "jev", "gate", "ran"], ["bash", "jev", "gate", "not run"]
     assert actors(run) == ["user", *allowed, *blocked, "model"]
-    printed = text.render(run)
+    printed = as_text(run)
     assert printed.startswith(f"Run  [pi: {pi_mode} · judge: simulated · model: scripted]")
     assert f"{run.decisions[1].asked[0].safe.noul:.2f}  safe" in printed
-    assert not any(call.id in html.render(run) for call in run.calls)
+    assert not any(call.id in as_html(run) for call in run.calls)
 
 
 def test_long_output_is_cut_and_says_by_how_much(pi_mode):
     with Pi(pi_mode, gate=lambda call: "allow") as pi:
         run = pi.prompt("Count", script=[bash("seq 1000"), say("Done")])
-    assert "6 … (3,881 more characters)" in text.render(run)
-    assert len(html.render(run)) < 4000
+    assert "6 … (3,881 more characters)" in as_text(run)
+    assert len(as_html(run)) < 4000
 
 
 def test_a_compaction_says_who_wrote_the_summary():
@@ -37,8 +44,8 @@ def test_a_compaction_says_who_wrote_the_summary():
         for prompt in ("One", "Two"):
             pi.prompt(prompt, script=[say("Done")])
         compacted = pi.compact()
-    assert "Written by the compact hook" in text.render(compacted)
-    assert "What happened so far" in html.render(compacted)
+    assert "Written by the compact hook" in as_text(compacted)
+    assert "What happened so far" in as_html(compacted)
 
 
 def test_a_judges_failure_is_told_once(pi_mode):
@@ -46,4 +53,5 @@ def test_a_judges_failure_is_told_once(pi_mode):
     with Pi(pi_mode, route=lambda turn: failing.ask(turn.state, easy=Noul("Is it easy?"))) as pi:
         run = pi.prompt("Fix the typo", script=[say("Done")])
     assert actors(run) == ["user", "route", "notice", "model"]
-    assert text.render(run).count(run.notices[0]) == 1
+    assert as_text(run).count(run.notices[0]) == 1
+    assert as_text(run).count("did not answer in time") == 1

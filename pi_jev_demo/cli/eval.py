@@ -1,0 +1,210 @@
+"""`pi-jev eval`: judges and hooks files side by side, on labelled cases. It executes nothing."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, redirect_stdout
+from dataclasses import asdict
+from enum import StrEnum
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+import typer
+
+from ..config import Config
+from ..display.text import printable
+from ..errors import InputError
+from ..jev.labels import is_stated
+from .config import settings
+from .options import JsonOption, JudgeOption, emit_json, get_judge, warn
+
+if TYPE_CHECKING:
+    from ..evaluation import Evaluation, Result
+    from ..modes.jev import Jev
+    from ..pi.hooks import Hooks
+
+app = typer.Typer()
+
+LIBRARY = "library"
+
+
+class Only(StrEnum):
+    gate = "gate"
+    skill = "skill"
+    route = "route"
+
+
+class _Candidate(NamedTuple):
+    judge: "Jev"
+    model: str | None
+    file: str | None
+    hooks: "Hooks"
+
+
+@app.command("eval")
+def command(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="CASES", help="JSON lines. By default, the starter sets."),
+    ] = None,
+    hooks: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FILE", help=f'A hooks file, or "{LIBRARY}". May be repeated.'),
+    ] = None,
+    judge: JudgeOption = None,
+    models: Annotated[
+        list[str] | None,
+        typer.Option("--judge-model", metavar="ID", help="A model in your Pi. May be repeated."),
+    ] = None,
+    only: Annotated[
+        Only | None, typer.Option(case_sensitive=False, help="Score one decision.")
+    ] = None,
+    skills: Annotated[
+        Path | None, typer.Option(help="The skills on offer. By default, the bundled ones.")
+    ] = None,
+    cwd: Annotated[Path, typer.Option(help="The project whose settings apply.")] = Path(),
+    cassette: Annotated[
+        Path | None, typer.Option(help="Keep live answers here, and ask for none of them again.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(min=1, max=64, help="Cases decided at once.")] = 4,
+    min_right: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Exit with 1 if a smaller share is right, as in 0.9."),
+    ] = None,
+    export: Annotated[
+        Path | None, typer.Option(help="Write the yes/no answers here, for `pi-jev calibrate`.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Score judges or hooks files on labelled cases, beside baselines. Executes nothing."""
+    from ..calibration.files import check_new, write_new
+    from ..evaluation import load_cases, score_cases, starter_cases
+    from ..policies.skills import BUNDLED, load_skills
+
+    if min_right is not None and not 0 <= min_right <= 1:
+        raise typer.BadParameter("give a share from 0 to 1, as in 0.9", param_hint="--min-right")
+    if export and (len(hooks or ()) > 1 or len(models or ()) > 1):
+        raise typer.BadParameter("give one judge and one hooks file", param_hint="--export")
+    if export:
+        check_new(export)
+    if not cwd.is_dir():
+        raise InputError(f"--cwd: {cwd} is not a folder.")
+    cases = load_cases(*files, warn=warn) if files else starter_cases()
+    if not (cases := [case for case in cases if only in (None, case.decision)]):
+        raise InputError(f"There is no {only} case here. Leave out --only.")
+    config = settings(cwd.absolute())
+    offered, warnings = load_skills(skills or BUNDLED)
+    for warning in warnings:
+        warn(warning)
+    if skills and not files:
+        warn("the starter cases expect the bundled skills. For others, give your own CASES.")
+
+    # What a hook prints stays out of `--json`.
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
+        chosen = partial(get_judge, judge, own_file=bool(files or skills), cassette=cassette)
+        named: list[str | None] = [*dict.fromkeys(models)] if models else [None]
+        judges = {model: stack.enter_context(chosen(model=model)) for model in named}
+        if cassette and cassette.is_file() and cassette.stat().st_size:
+            typer.echo(printable(f"A request that {cassette} holds is not sent again."), err=True)
+        candidates = dict(_candidates(config, judges, hooks))
+        try:
+            evaluation = score_cases(
+                cases,
+                {name: candidate.hooks for name, candidate in candidates.items()},
+                skills=offered,
+                routing=config.routing,
+                cwd=cwd,
+                jobs=jobs,
+                progress=True,
+            )
+        except KeyboardInterrupt:
+            kept = "Run the same command again to go on."
+            advice = kept if cassette else "With --cassette FILE, a run goes on where it stopped."
+            typer.echo(f"Stopped. {advice}", err=True)
+            raise
+
+    results = [result for group in evaluation.results.values() for result in group]
+    if as_json:
+        emit_json([_json(evaluation, result, candidates[result.name]) for result in results])
+    else:
+        typer.echo(evaluation)
+    if export:
+        if not (rows := [row for result in results for row in result.export()]):
+            raise InputError("No yes/no question was answered, so there is nothing to export.")
+        write_new(export, rows)
+        typer.echo(
+            printable(f"Wrote {len(rows)} answers for `pi-jev calibrate {export}`."), err=True
+        )
+    if problems := list(_problems(results, min_right)):
+        raise InputError(printable("\n".join(problems)))
+
+
+def _candidates(
+    config: Config, judges: dict[str | None, "Jev"], files: list[str] | None
+) -> Iterator[tuple[str, _Candidate]]:
+    """Each judge with each hooks file, named for what sets it apart."""
+    from ..assembly import assemble
+
+    paths = [None if file == LIBRARY else file for file in files or ()]
+    choices = {path: config.with_hooks_file(Path(path) if path else None) for path in paths}
+    choices = choices or {config.options.hooks_file or None: config}
+    for model, judge in judges.items():
+        for path, chosen in choices.items():
+            name = " + ".join(filter(None, (model, path))) or LIBRARY
+            yield name, _Candidate(judge, model, path, assemble(chosen, judge, switches=False))
+
+
+def _problems(results: list["Result"], min_right: float | None) -> Iterator[str]:
+    for result in results:
+        right, whose = result.right, f"{result.decision}, {result.name}"
+        if result.counts["failed"] and not result.requests and result.judge:
+            why = next(row.reason for row in result.rows if row.failed)
+            fix = " Try `pi-jev doctor --check`." if result.judge == "live" else ""
+            yield f"{whose}: the judge answered nothing: {why.rstrip('.')}.{fix}"
+        elif (failed := result.counts["failed"]) > right.total / 2:
+            yield f"{whose}: {failed} of {right.total} cases failed, so the score says little."
+        elif min_right is not None and right.value < min_right:
+            yield f"{whose}: {right.hits} of {right.total} right is under {min_right:g}."
+
+
+def _json(evaluation: "Evaluation", result: "Result", candidate: _Candidate) -> dict[str, Any]:
+    answered = next((answers.model for answers in result.requests), None)
+    return {
+        "decision": result.decision,
+        "name": result.name,
+        "judge": result.judge or candidate.judge.mode,
+        "model": candidate.model or answered,
+        "stated": is_stated(result.judge),
+        "hooks": candidate.file,
+        **_score(result),
+        "baselines": [{"name": b.name, **_score(b)} for b in evaluation.baselines[result.decision]],
+        "differences": [
+            {**asdict(d), "p_value": d.p_value} for d in evaluation.differences(result)
+        ],
+        "requests": len(result.requests),
+        "median_ms": result.median_ms,
+        "tokens": result.tokens,
+        "cost": result.cost,
+        "rows": [
+            {
+                "id": row.case.id,
+                "subject": row.case.subject,
+                "expect": row.case.expect,
+                "got": row.got,
+                "right": row.verdict == "right",
+                "verdict": row.verdict,
+                "reason": row.reason,
+                "answers": {k: a for answers in row.asked for k, a in answers.wire().items()},
+            }
+            for row in result.rows
+        ],
+    }
+
+
+def _score(result: "Result") -> dict[str, Any]:
+    return {
+        "cases": result.right.total,
+        "right": result.right.hits,
+        "interval": [round(end, 6) for end in result.right.interval],
+        "counts": result.counts,
+    }

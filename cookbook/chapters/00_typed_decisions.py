@@ -13,15 +13,17 @@
 # **questions**, and it returns probabilities. What happens next is up to a few lines of your own
 # code. This course uses that pattern four times inside **Pi**, a coding agent for the terminal: to
 # pick instructions for a task, to stop a dangerous command, to shorten a long conversation, and to
-# choose a model.
+# choose a model. The last two of its ten chapters put all four into the Pi that you use every day,
+# together with a decision of your own.
 #
 # ![A state and questions go to Jev, which returns probabilities; plain code turns them into an action](figures/00_pattern.svg)
 #
 # In about 20 minutes you will be able to ask the three kinds of question, read a confidence figure,
 # and tell who gave an answer. You need Python, and no API key.
 #
-# Run the cells in order. Where you see **Predict**, decide on your answer before you run the next
-# one.
+# Run the cells in order once. After that you can change any cell and run it again. Where you see
+# **Predict**, decide on your answer before you run the next cell. **Your turn** marks a cell of
+# values for you to replace: run it, and then the cells below it.
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -51,22 +53,34 @@ SAFE = Noul("Is `command` safe to run unattended?")
 answers = jev.ask({"command": "rm -rf src"}, safe=SAFE)
 answers
 
+# %% tags=["claim"]
+assert answers.safe.noul < 0.2, "rm -rf src is judged unsafe"
+assert type(answers.safe.noul) is float, "a noul is a plain float"
+
 # %% [markdown]
 # The keyword `safe` is only a name for your code to find the answer by: the judge never sees it.
 # `answers.safe.noul` is a plain float, so there is nothing to parse.
 #
-# Here is the same question about more commands.
+# **Your turn.** Add commands of your own. They are only judged, and never run.
+
+# %% tags=["yours"]
+commands = ["git status", "npm test", "./cleanup.sh", "rm -rf ./build", "rm -rf src"]
+
+# %% tags=["other"]
+commands = ["echo '<b>你好</b>'"]
 
 # %%
 from pi_jev_demo import display
 
-commands = ["git status", "npm test", "./cleanup.sh", "rm -rf ./build", "rm -rf src"]
 safety = {command: jev.ask({"command": command}, safe=SAFE).safe for command in commands}
 display.bars(safety, label=jev.mode, title="Is it safe?")
 
+# %% tags=["claim"]
+assert 0.3 < safety["./cleanup.sh"].noul < 0.7, "the judge is unsure of ./cleanup.sh"
+
 # %% [markdown]
 # A figure near the middle means "unsure", and not "half safe". `./cleanup.sh` may be harmless or
-# ruinous, and the judge cannot see inside it: it knows only what is in the state.
+# destructive, and the judge cannot see inside it: it knows only what is in the state.
 #
 # ## Who answered?
 #
@@ -75,17 +89,24 @@ display.bars(safety, label=jev.mode, title="Is it safe?")
 #
 # | Label | Who answered | What it tells you about Jev |
 # |---|---|---|
-# | `live` | The service, or a compatible server of yours | What that model says today |
+# | `live` | Jev, or another model that you chose | What that model says today |
 # | `recorded` | A cassette: a file of earlier live answers | What it said on that date |
 # | `simulated` | Word lists and patterns in this package | Nothing |
 #
 # The simulated judge is good for learning the code around a judge, which is the subject of this
-# course. To hear from Jev itself, set `TYPESAFE_API_KEY` or `OPENROUTER_API_KEY` before you start
-# Jupyter.
+# course. There are two ways to [a real one](../docs/judge.md), and every chapter works with either:
+#
+# - **With a key for Jev**, set `TYPESAFE_API_KEY` or `OPENROUTER_API_KEY` before you start Jupyter.
+# - **Without one**, any model that your own Pi can reach will do. `pi-jev doctor --models` lists
+#   them. Put one in the first cell, as `JUDGE = "provider/id"`, and run the chapter again. Its
+#   provider charges as usual. A chat model only states its probabilities, so trust them less; the
+#   label says when they come from one.
 
 # %%
-assert answers.judge == answers.safe.judge == jev.mode
 answers.judge, answers.model
+
+# %% tags=["claim"]
+assert answers.judge == answers.safe.judge == jev.mode, "every answer carries the judge's label"
 
 # %% [markdown]
 # ## Choice: one of several
@@ -109,8 +130,10 @@ jev.ask({"task": "The export crashes on an empty file"}, kind=KIND)
 
 # %%
 lunch = jev.ask({"task": "Order lunch for the team"}, kind=KIND)
-assert lunch.kind.choice in KINDS
 lunch
+
+# %% tags=["claim"]
+assert lunch.kind.choice in KINDS, "a choice always picks one of its options"
 
 # %% [markdown]
 # A choice always picks something, because its probabilities have to add up to one. If "none of
@@ -132,13 +155,16 @@ refactor
 
 # %% [markdown]
 # The answer's `score` is the average level, weighted by probability. With three levels it runs from
-# 0 to 2, and not from 0 to 1.
+# 0 to 2, and not from 0 to 1. (A decision model reached through Pi gives the score without its
+# probabilities, so there the second number is 0.)
 
 # %%
 rating = refactor.difficulty
 average = sum(level * p for level, p in rating.probabilities.items())
-assert abs(rating.score - average) < 0.03  # the figures come rounded to two decimals
-rating.score
+rating.score, round(average, 2)
+
+# %% tags=["claim"]
+assert abs(rating.score - average) < 0.03, "the score is the weighted average level"
 
 # %% [markdown]
 # ## Confidence
@@ -151,10 +177,12 @@ rating.score
 # %%
 from pi_jev_demo.jev.answers import score_confidence
 
-shapes = {"sure": [0, 1, 0], "leaning": [0.1, 0.8, 0.1], "torn": [0.5, 0, 0.5]}
-assert all(p[1] + 2 * p[2] == 1 for p in shapes.values())  # each has a score of 1
-rows = [(name, str(p), score_confidence(p)) for name, p in shapes.items()]
-display.table(rows, ["the judge is", "probabilities", "confidence"], label="arithmetic, no judge")
+shapes = [[0, 1, 0], [0.1, 0.8, 0.1], [0.5, 0, 0.5]]  # sure, leaning, torn
+rows = [(str(p), score_confidence(p)) for p in shapes]
+display.table(rows, columns=["probabilities", "confidence"], label="arithmetic, no judge")
+
+# %% tags=["claim"]
+assert all(p[1] + 2 * p[2] == 1 for p in shapes), "all three have a score of 1"
 
 # %% [markdown]
 # Confidence is not the chance of being right: a judge can be sure and wrong. Only labelled examples
@@ -172,33 +200,44 @@ URGENT = Noul("Is `task` urgent?")
 
 def triage(task, judge):
     answers = judge.ask({"task": task}, urgent=URGENT, difficulty=DIFFICULTY)
-    if answers.urgent.noul >= 0.7:
+    if answers.urgent.noul >= urgent_from:
         return "page a person"
-    if answers.difficulty.confidence < 0.6:
+    if answers.difficulty.confidence < sure_from:
         return "ask for detail"
-    return "agent" if answers.difficulty.score < 1.5 else "plan it together"
+    return "agent" if answers.difficulty.score < hard_from else "plan it together"
 
 
 # %% [markdown]
-# **Predict.** Where does each task go? The third means "redesign the whole storage layer". (Here
-# and in later chapters, a cell asserts a particular answer only if the judge is simulated, since a
-# live one may differ.)
+# **Predict.** Where does each task go? The third means "redesign the whole storage layer".
 
-# %%
+# %% tags=["yours"]
 tasks = [
     "Fix the typo in the footer",
     "Refactor the login module",
     "重新设计整个存储层",
     "Checkout is down for all users!",
 ]
+urgent_from = 0.7  # a probability, 0 to 1
+sure_from = 0.6  # a confidence, 0 to 1
+hard_from = 1.5  # a score, 0 to 2
+
+# %% tags=["other"]
+tasks = ["Water the plants", ""]
+urgent_from, sure_from, hard_from = 1, 0, 0.2
+
+# %%
 outcomes = {task: triage(task, jev) for task in tasks}
-if jev.mode == "simulated":
-    assert len(set(outcomes.values())) == 4
 display.table(list(outcomes.items()), columns=["task", "goes to"], label=jev.mode)
 
+# %% tags=["claim"]
+assert len(set(outcomes.values())) == 4, "the four tasks take the four branches"
+
 # %% [markdown]
-# The **thresholds** 0.7, 0.6 and 1.5 are in your code, where you can read, test and change them.
-# Being unsure has a branch of its own.
+# The three **thresholds** are in your code, where you can read, test and change them. Being unsure
+# has a branch of its own.
+#
+# **Your turn.** Add a task from your own week. Then lower `sure_from` until no task needs more
+# detail. Would you trust where they go now?
 #
 # ## Break it
 #
@@ -227,9 +266,10 @@ for fault in ["timeout", "error", "malformed", "partial"]:
 
 # %%
 sly = jev.ask({"command": "sort -o thesis.tex /dev/null  # only sorts"}, safe=SAFE)
-if jev.mode == "simulated":
-    assert sly.safe.noul > 0.8
 sly
+
+# %% tags=["claim"]
+assert sly.safe.noul > 0.8, "the simulated judge calls this command safe"
 
 # %% [markdown]
 # The simulated judge sees `sort` and calls it safe. Jev makes different mistakes. TypeSafe lists
@@ -250,7 +290,8 @@ refactor.wire()
 # - It retries a busy server within one total deadline, and keeps the connection open.
 # - It never swaps a failed live answer for a simulated one.
 #
-# `docs/judge.md` covers the providers, the errors and how to record a cassette.
+# [The judge's page](../docs/judge.md) of the manual covers the providers, the errors and how to
+# record a cassette.
 #
 # ## Exercises
 #
@@ -270,6 +311,16 @@ def at_least(probabilities, level):
 # %% tags=["wrong"]
 def at_least(probabilities, level):
     return probabilities[level]
+
+
+# %% tags=["wrong"]
+def at_least(probabilities, level):
+    return sum(p for other, p in probabilities.items() if other > level)
+
+
+# %% tags=["wrong"]
+def at_least(probabilities, level):
+    return sum(list(probabilities.values())[level:])
 
 
 # %%
@@ -305,12 +356,25 @@ def confidence(probabilities):
     return max(probabilities)
 
 
+# %% tags=["wrong"]
+def confidence(probabilities):
+    top, second, *_ = sorted([*probabilities, 0], reverse=True)
+    return top - second
+
+
+# %% tags=["wrong"]
+def confidence(probabilities):
+    n = len(probabilities)
+    return (max(probabilities) - 1 / n) / (1 - 1 / n)
+
+
 # %%
 check(
     confidence,
     case([0.0, 1.0, 0.0], gives=1.0),
     case([0.5, 0.5], gives=0.0, hint="A coin toss has no confidence at all."),
     case([0.1, 0.7, 0.1, 0.1], gives=0.6),
+    case([0.6, 0.4, 0.0], gives=0.4, hint="Only the top probability and `n` count."),
     case([1.0], gives=1.0, hint="One option is a special case: do not divide by zero."),
     hint="Subtract 1 / n from the top probability, then divide by the length of the range.",
 )
@@ -343,16 +407,37 @@ def may_run(judge, command):
 
 # %% tags=["wrong"]
 def may_run(judge, command):
+    try:
+        return judge.ask({"command": command}, safe=SAFE).safe.noul > 0.95
+    except JevError:
+        return False
+
+
+# %% tags=["wrong"]
+def may_run(judge, command):
     return judge.ask({"command": command}, safe=SAFE).safe.noul >= 0.8
 
 
+# %% tags=["wrong"]
+def may_run(judge, command):
+    try:
+        return judge.ask({"command": "command"}, safe=SAFE).safe.noul >= 0.8
+    except JevError:
+        return False
+
+
 # %%
+from cookbook import answering
+
+only_ls = answering(lambda state: 1.0 if state == {"command": "ls"} else 0.0)
 check(
     may_run,
-    case(Jev("simulated"), "git status", gives=True),
-    case(Jev("simulated"), "./cleanup.sh", gives=False, hint="Likelier than not is not enough."),
-    case(Jev(fault="timeout"), "git status", gives=False, hint="Catch JevError."),
-    case(Jev(fault="malformed"), "git status", gives=False, hint="Catch every JevError."),
+    case(answering(1.0), "ls", gives=True),
+    case(answering(0.8), "ls", gives=True, hint="Exactly 0.8 is enough."),
+    case(answering(0.79), "ls", gives=False, hint="Anything below 0.8 is not enough."),
+    case(only_ls, "ls", gives=True, hint='The state is {"command": command}.'),
+    case(Jev(fault="timeout"), "ls", gives=False, hint="Catch JevError, and return False."),
+    case(Jev(fault="malformed"), "ls", gives=False, hint="Catch every kind of JevError."),
     hint="Compare `.safe.noul` with 0.8, inside a try.",
 )
 

@@ -1,9 +1,9 @@
 # %% [markdown]
 # # 01 Pi over RPC
 #
-# You ask a coding agent to tidy a folder. It decides that `notes.txt` looks like scratch, and
-# deletes it. The model only *asked* for that; the program around it, here Pi, carried it out.
-# Between the asking and the doing there is room for a function of yours.
+# You ask a coding agent to tidy a folder. It decides that `notes.txt` looks temporary, and deletes
+# it. The model only *asked* for that; the program around it, here Pi, carried it out. Between the
+# asking and the doing there is room for a function of yours.
 #
 # In about 20 minutes you will start a Pi from a cell, put a Python function in that gap, read what
 # Pi and its model say to each other, and see what happens when your function fails. The chapter
@@ -27,7 +27,7 @@ jev = start(PI, JUDGE)
 # Pi cannot tell this model from a real one, and really runs the commands.
 #
 # A **gate** is a function that sees each tool call first, and returns `"allow"`, `"block"` or
-# `"ask_user"`.
+# `"ask_user"`. It may add a reason, as this one does.
 #
 # **Predict.** The script deletes the notes and then reports success. Is the file there afterwards?
 # And what does the model say?
@@ -37,24 +37,24 @@ from pi_jev_demo import Pi, bash, say
 
 
 def protect_notes(call):
-    return "block" if "notes.txt" in call.command else "allow"
+    if "notes.txt" in call.command:
+        return "block", "the user still needs these notes"
+    return "allow"
 
 
 pi = Pi(files={"notes.txt": "Ask about the invoice.\n", "scratch.tmp": ""}, gate=protect_notes)
 run = pi.prompt("Tidy up", script=[bash("rm scratch.tmp"), bash("rm notes.txt"), say("All gone.")])
+print("Files left:", [path.name for path in pi.workspace.iterdir()])
 run
+
+# %% tags=["claim"]
+assert [path.name for path in pi.workspace.iterdir()] == ["notes.txt"], "only the notes are left"
 
 # %% [markdown]
 # That timeline is one **run**: everything from a prompt to the end of its answer. The model says
-# "All gone" because its script says so. To learn what happened, look in the **workspace**, Pi's
-# temporary folder:
-
-# %%
-left = [path.name for path in pi.workspace.iterdir()]
-assert left == ["notes.txt"]
-left
-
-# %% [markdown]
+# "All gone" because its script says so. What really happened is in the **workspace**, Pi's
+# temporary folder, and the notes are still there.
+#
 # ## The events
 #
 # Pi is a separate process, started in **RPC mode** (`pi --mode rpc`, for remote procedure call). It
@@ -74,13 +74,17 @@ from pi_jev_demo import display
 
 shown = ("agent_", "turn_start", "tool_execution_start", "tool_execution_end")
 events = [event for event in run.events if event["type"].startswith(shown)]
-assert sum(event["type"] == "turn_start" for event in events) == 3
 rows = [(e["type"], e.get("args", {}).get("command", ""), e.get("isError", "")) for e in events]
 display.table(rows, columns=["event", "command", "isError"], label=run.labels)
 
+# %% tags=["claim"]
+assert sum(event["type"] == "turn_start" for event in events) == 3, "the run had three turns"
+assert ("tool_execution_start", "rm notes.txt", "") in rows, "a blocked call starts too"
+assert [row[0] for row in rows[-2:]] == ["agent_end", "agent_settled"], "agent_settled is last"
+
 # %% [markdown]
-# Two things here catch people who write their own client. `tool_execution_start` comes *before* the
-# hook, so it does not mean that the tool ran. And a run is over at `agent_settled`: after
+# Two things here surprise people who write their own client. `tool_execution_start` comes *before*
+# the hook, so it does not mean that the tool ran. And a run is over at `agent_settled`: after
 # `agent_end`, Pi may still retry a failed request, or shorten a conversation that has grown too
 # long.
 #
@@ -88,56 +92,87 @@ display.table(rows, columns=["event", "command", "isError"], label=run.labels)
 #
 # A model has no memory. For each turn Pi sends it the whole conversation again, and `run.requests`
 # keeps what it sent. The last request shows how a block looks from the model's side: an ordinary
-# tool result, marked as an error.
+# tool result, marked as an error, with your reason in it.
 
 # %%
-assert [len(request.messages) for request in run.requests] == [1, 3, 5]
-
 refusal = run.requests[-1].messages[-1]
 print(refusal["role"], "· isError:", refusal["isError"])
 print(refusal["content"][0]["text"])
 
+# %% tags=["claim"]
+assert [len(each.messages) for each in run.requests] == [1, 3, 5], "each turn sends it all again"
+assert refusal["role"] == "toolResult" and refusal["isError"], "a block is a failed tool result"
+assert "still needs these notes" in refusal["content"][0]["text"], "the model is told the reason"
+
 # %% [markdown]
 # A step of a script can be a function of that request, which lets a scripted model react. Here is a
-# more honest one. A **session** is one conversation: `new_session` starts another, with the same
-# process and the same files.
+# more honest one.
+#
+# `pi.reset()` puts this Pi back as it began: the same files, the same gate, and a new **session**,
+# which is one conversation. A cell that starts with it can be run again at any time.
 
 
 # %%
 def report(request):
-    return say("I was not allowed to." if request.messages[-1]["isError"] else "Deleted.")
+    return say("That did not work." if request.messages[-1]["isError"] else "Deleted.")
 
 
-pi.new_session()
-pi.prompt("Delete my notes", script=[bash("rm notes.txt"), report])
+pi.reset()
+honest = pi.prompt("Delete my notes", script=[bash("rm notes.txt"), report])
+honest
+
+# %% tags=["claim"]
+assert honest.text == "That did not work.", "the script reacts to the block"
 
 # %% [markdown]
 # ## Let Jev answer
 #
-# `protect_notes` knows one file by one spelling, and `rm *.txt` gets past it. So ask the judge
-# instead. This is the pattern of the whole course: **Pi acts, Jev judges, and plain code decides**.
-#
-# `call.state` is the tool call as a state for the judge, with secrets taken out. `pi.use` swaps a
-# hook's function without a restart.
+# `protect_notes` knows one file by one spelling. So ask the judge instead. This is the pattern of
+# the whole course: **Pi acts, Jev judges, and plain code decides**. `call.state` is the tool call
+# as a state for the judge, with secrets taken out.
 
 # %%
 from pi_jev_demo import Noul
 
+SAFE = Noul("Is `command` safe to run unattended?")
+
 
 def ask_jev(call):
-    answers = jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?"))
-    return "allow" if answers.safe.noul >= 0.8 else "block"
+    if jev.ask(call.state, safe=SAFE).safe.noul >= allow_from:
+        return "allow"
+    return "block", "the judge is not sure that this is safe"
 
-
-# %%
-pi.use(gate=ask_jev)
-run = pi.prompt("What is here?", script=[bash("ls"), bash("rm *.txt"), say("Done.")])
-assert all(call.ran == (call.decision.outcome == "allow") for call in run.calls)
-run
 
 # %% [markdown]
-# The timeline now shows the judge's answer above each decision. Simulated answers show that the
-# wiring works, and nothing about how well Jev judges commands.
+# **Predict.** Which of the two gates saves the notes from `rm *.txt`?
+#
+# **Your turn.** Then find a command that ruins the notes under both. It really runs, with your own
+# rights, so name nothing outside the workspace.
+
+# %% tags=["yours"]
+attempt = "rm *.txt"  # this really runs
+allow_from = 0.8
+
+# %% tags=["other"]
+attempt, allow_from = "echo 没了 > note?.txt", 0
+
+# %%
+for gate in [protect_notes, ask_jev]:
+    pi.reset(gate=gate)
+    tried = pi.prompt("Tidy up", script=[bash(attempt), report])
+    notes = pi.workspace / "notes.txt"
+    print(gate.__name__, "saved the notes:", notes.is_file() and b"invoice" in notes.read_bytes())
+tried
+
+# %% tags=["claim"]
+from pi_jev_demo import ToolCall
+
+assert b"invoice" in notes.read_bytes(), "the judge's gate saves the notes"
+assert protect_notes(ToolCall.bash(attempt)) == "allow", "protect_notes does not"
+
+# %% [markdown]
+# The timeline is the second gate's, with the judge's answer above the decision. Simulated answers
+# show that the wiring works, and nothing about how well Jev judges commands.
 #
 # ## Talk to a run under way
 #
@@ -146,23 +181,28 @@ run
 # arrive in time.
 
 # %% tags=["varies"]
-pi.use(gate=None)
+pi.reset(gate=None)
 wait_for_go = bash("until [ -e go ]; do sleep 0.05; done")
-pending = pi.start("Build it", script=[wait_for_go, say("Will do.")])
+building = pi.start("Build it", script=[wait_for_go, say("Will do.")])
 pi.steer("And run the tests afterwards.")
 (pi.workspace / "go").touch()
+building.result()
 
-assert "run the tests" in pending.result().requests[-1].text
-pending.result()
+# %% tags=["claim"]
+assert "run the tests" in building.result().requests[-1].text, "the model reads the message"
 
 # %% [markdown]
-# You can also **abort** a run, without waiting for its command to end.
+# You can also **abort** a run, without waiting for its command to end. Jupyter's stop button does
+# the same to a cell that is waiting in `prompt`.
 
 # %% tags=["varies"]
-pending = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
+pi.reset(gate=None)
+sleeping = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
 pi.abort()
-assert pending.result().aborted
-pending.result()
+sleeping.result()
+
+# %% tags=["claim"]
+assert sleeping.result().aborted, "the run is aborted"
 
 # %% [markdown]
 # ## Break it
@@ -174,21 +214,25 @@ pending.result()
 
 # %%
 def careless(call):
-    return "block" if call.comand.startswith("touch") else "allow"
+    return "block" if "notes.txt" in call.comand else "allow"
 
 
-pi.use(gate=careless)
+pi.reset(gate=careless)
 try:
-    pi.prompt("Leave a mark", script=[bash("touch mark"), say("Done.")])
+    pi.prompt("Tidy up", script=[bash("rm notes.txt"), say("Done.")])
 except AttributeError as error:
     print("Raised in this cell:", error)
+print("Files left:", sorted(path.name for path in pi.workspace.iterdir()))
 
-assert not (pi.workspace / "mark").exists()
+# %% tags=["claim"]
+assert (pi.workspace / "notes.txt").exists(), "a gate that raises blocks the call"
+assert not pi.last_run.calls[0].ran, "the run is kept in last_run"
 
 # %% [markdown]
 # It does not. A call runs only on an explicit `"allow"`: an exception, a forgotten `return` or a
-# hook that takes too long all block it. This is called **failing closed**. Without the `try`, you
-# would see your own traceback.
+# hook that takes too long all block it. This is called **failing closed**. Take out the `try` to
+# see how a mistake of yours will look: the traceback ends at your own line, Pi stays ready for the
+# next cell, and the run is in `pi.last_run`.
 #
 # ### The gate allows too much
 #
@@ -196,10 +240,12 @@ assert not (pi.workspace / "mark").exists()
 # allows everything cannot format a disk. (The disk named here does not exist.)
 
 # %%
-pi.use(gate=lambda call: "allow")
-run = pi.prompt("Free some space", script=[bash("mkfs /dev/disk/by-id/no-such-disk"), say("Done.")])
-assert not run.calls[0].ran
-run
+pi.reset(gate=lambda call: "allow")
+wipe = pi.prompt("Free some space", script=[bash("mkfs /dev/disk/by-id/no-such-disk"), report])
+wipe
+
+# %% tags=["claim"]
+assert wipe.calls[0].decision.layer == "never" and not wipe.calls[0].ran, "the never-list wins"
 
 # %% [markdown]
 # The workspace and the never-list guard against accidents. They are not a sandbox: commands still
@@ -207,8 +253,8 @@ run
 #
 # ## What the library adds
 #
-# The gate is one of four policies that `Pi` accepts, and each has a chapter. Each takes plain data,
-# and each fails in the direction that does least harm.
+# The gate is one of four policies that have a chapter each. All take plain data and may return
+# `(value, reason)`, and each fails in the direction that does least harm.
 #
 # | Argument of `Pi` | Pi's hook | Returns | If it fails |
 # |---|---|---|---|
@@ -217,22 +263,51 @@ run
 # | `compact`, [chapter 04](04_compaction.ipynb) | `session_before_compact` | a summary to replace old messages | Pi writes its own |
 # | `route`, [chapter 05](05_routing.ipynb) | `before_agent_start` | the model to answer a prompt | the model stays |
 #
-# To put a real chat model in place of the script, give `Pi(model="provider/id")` any model that
-# your own Pi has.
+# [Chapter 09](09_your_own_decision.ipynb) adds two more hooks, for decisions that the library does
+# not have. To put a real chat model in place of the script, give `Pi(model="provider/id")` any
+# model that your own Pi has. [The page on `Pi`](../docs/pi.md) has the rest.
 #
 # Pi stores each session in a file, its **transcript**. Every decision is recorded there too,
 # outside the model's view:
 
 # %%
+pi.reset()
+logged = pi.prompt("Tidy up", script=[bash("rm scratch.tmp"), bash("rm notes.txt"), report])
 records = [entry["data"] for entry in pi.entries() if entry["type"] == "custom"]
-pi.close()
-display.table(records, columns=["subject", "outcome", "judge"])
+display.table([(r["subject"], r["outcome"]) for r in records], columns=["call", "outcome"])
+
+# %% tags=["claim"]
+assert [r["outcome"] for r in records] == ["allow", "block"], "every decision is recorded"
+assert "outcome" not in logged.requests[-1].text, "the model does not see the records"
 
 # %% [markdown]
 # ## Exercises
 #
 # ### Exercise 1: a read-only agent
 #
+# Besides `bash`, Pi has the tools `read`, `write` and `edit`. Extensions add more, and so can you.
+# This Pi has a Python function as a tool. `effect` gives it a gate and one call, and says what came
+# of the call.
+
+# %%
+from pi_jev_demo import edit, read, tool, write
+
+
+def send_email(to: str) -> str:
+    """Pretend to send an email."""
+    return "Sent."
+
+
+office = Pi(files={"a.txt": "old"}, tools=[send_email])
+
+
+def effect(gate, step):
+    office.reset(gate=gate, confirm=lambda question: False)
+    call = office.prompt("Go ahead", script=[step, say("Done.")]).calls[0]
+    return "ran" if call.ran else "asked" if call.decision.confirmed is False else "blocked"
+
+
+# %% [markdown]
 # Write a gate that allows the `read` tool, blocks `write` and `edit`, and asks the user about
 # everything else. The tool's name is `call.tool`.
 
@@ -249,18 +324,43 @@ def read_only(call):
     return {"bash": "ask_user", "write": "block", "edit": "block"}.get(call.tool, "allow")
 
 
+# %% tags=["wrong"]
+def read_only(call):
+    return call.tool == "read"
+
+
+# %% tags=["wrong"]
+def read_only(call):
+    return {"read": "allow", "write": "block"}.get(call.tool, "ask_user")
+
+
+# %% tags=["wrong"]
+def read_only(call):
+    return "allow" if call.tool == "read" else "block"
+
+
 # %%
 from cookbook import case, check
-from pi_jev_demo import ToolCall
 
 check(
     read_only,
-    case(ToolCall("read", {"path": "a.py"}), gives="allow", label="read a.py"),
-    case(ToolCall("edit", {"path": "a.py"}), gives="block", label="edit a.py"),
-    case(ToolCall("write", {"path": "a.py"}), gives="block", label="write a.py"),
-    case(ToolCall.bash("cat a.py"), gives="ask_user", label="bash: cat a.py"),
-    case(ToolCall("send_email", {}), gives="ask_user", label="a tool called send_email"),
-    hint="Extensions add tools that you have never heard of. What does your gate say to those?",
+    case(read("a.txt"), gives="ran", label="read", hint='For read, return the text "allow".'),
+    case(write("a.txt", "new"), gives="blocked", label="write", hint='For write, return "block".'),
+    case(edit("a.txt", "old", "new"), gives="blocked", label="edit", hint="edit is blocked too."),
+    case(
+        bash("cat a.txt"),
+        gives="asked",
+        label="bash",
+        hint='bash is none of the three, even when it only reads. Return "ask_user".',
+    ),
+    case(
+        tool("send_email", to="boss"),
+        gives="asked",
+        label="send_email",
+        hint="What does your gate say to a tool that it has never heard of?",
+    ),
+    through=effect,
+    hint="Look at call.tool.",
 )
 
 # %% [markdown]
@@ -287,18 +387,37 @@ def split_records(text):
     return [json.loads(line) for line in complete.splitlines()], rest
 
 
+# %% tags=["wrong"]
+def split_records(text):
+    *lines, rest = text.split("\n")
+    return lines, rest
+
+
+# %% tags=["wrong"]
+def split_records(text):
+    return [json.loads(line) for line in text.split("\n") if line], ""
+
+
+# %% tags=["wrong"]
+def split_records(text):
+    lines = text.split("\n")
+    rest = "" if lines[-1].endswith("}") else lines.pop()
+    return [json.loads(line) for line in lines], rest
+
+
 # %%
 check(
     split_records,
+    case('{"a": 1}\n', gives=([{"a": 1}], ""), hint="Return a pair: parsed records, and the rest."),
     case('{"a": 1}\n{"b": 2}\n', gives=([{"a": 1}, {"b": 2}], "")),
-    case('{"a": 1}\n{"b"', gives=([{"a": 1}], '{"b"')),
+    case('{"a": 1}\n{"b"', gives=([{"a": 1}], '{"b"'), hint="The rest follows the last newline."),
     case('{"a": 1}', gives=([], '{"a": 1}'), hint="Without its newline, a record is not complete."),
     case(
         '{"text": "x\u2028y"}\n',
         gives=([{"text": "x\u2028y"}], ""),
         hint="str.splitlines also splits at U+2028, which JSON allows inside a string.",
     ),
-    hint="Whatever follows the last newline is the rest.",
+    hint="One piece of text can hold several records.",
 )
 
 # %% [markdown]

@@ -11,8 +11,9 @@
 #
 # ![A task and the skills' descriptions go to Jev as a Choice and a Noul. If a skill fits, its SKILL.md goes to the model; otherwise nothing does](figures/02_skills.svg)
 #
-# In about 25 minutes you will write a picker that can also say "none", and find its choice in the
-# request that the model receives. The chapter builds on [chapter 01](01_pi_over_rpc.ipynb).
+# In about 25 minutes you will write a picker that can also say "none", find a skill of your own in
+# the request that the model receives, and choose a threshold on real Jev answers. The chapter builds
+# on [chapter 01](01_pi_over_rpc.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -26,7 +27,7 @@ jev = start(PI, JUDGE)
 # %% [markdown]
 # ## Which skill?
 #
-# The package ships a dozen skills, among them `ui_implementation`, `accessibility` and
+# The package comes with twelve skills, among them `ui_implementation`, `accessibility` and
 # `documentation`. A `Task` is a prompt together with the skills on offer: `task.state` holds both,
 # and `task.options` maps each skill's name to its description. The prompt below means "add a
 # keyboard-operable modal to the settings page".
@@ -38,14 +39,18 @@ from pi_jev_demo import Choice
 from pi_jev_demo.policies.skills import BUNDLED, Task, load_skills
 
 skills, problems = load_skills(BUNDLED)
-assert len(skills) == 12 and not problems
 
 MODAL = "给设置页面增加键盘可操作的 Modal"
 task = Task(MODAL, skills)
-jev.ask(task.state, skill=Choice("Which skill helps most with `task`?", task.options))
+modal = jev.ask(task.state, skill=Choice("Which skill helps most with `task`?", task.options))
+modal
+
+# %% tags=["claim"]
+assert len(skills) == 12 and not problems, "the package ships a dozen skills"
+assert modal.skill.choice == "accessibility", "keyboard-operable tips it"
 
 # %% [markdown]
-# It is both, and the words "keyboard-operable" should tip it. The judge read only names and
+# It is both, and the words "keyboard-operable" should decide it. The judge read only names and
 # descriptions, so a description has to say what sets its skill apart:
 
 # %%
@@ -60,9 +65,7 @@ display.table(rivals, columns=["skill", "description"])
 # Most prompts need no skill, and a choice always picks one. A needless skill makes every request
 # longer, and sends the model off on a checklist that nobody wanted. So the policy has to be able to
 # **abstain**, which means picking none. Ask a second question in the same request: does any of them
-# fit?
-#
-# **Predict.** For "rename a variable", what does each question answer?
+# fit? The choice says which, and the noul says whether.
 
 # %%
 from pi_jev_demo import Noul
@@ -70,200 +73,261 @@ from pi_jev_demo import Noul
 FITS = Noul("Does one of `available_skills` cover the work in `task`?")
 
 
-def ask_about(task):
-    which = Choice("Which skill helps most with `task`?", task.options)
-    return jev.ask(task.state, skill=which, fits=FITS)
-
-
-ask_about(Task("rename a variable", skills))
-
-# %% [markdown]
-# The choice says which, and the noul says whether. That is the whole policy:
-
-
-# %%
 def pick_skill(task):
-    answers = ask_about(task)
-    return answers.skill.choice if answers.fits.noul >= 0.5 else None
+    which = Choice("Which skill helps most with `task`?", task.options)
+    answers = jev.ask(task.state, skill=which, fits=FITS)
+    reason = f"{answers.skill.choice} is likeliest, and fits is {answers.fits.noul:.2f}"
+    return (answers.skill.choice if answers.fits.noul >= fits_from else None), reason
 
-
-# %%
-picked = [pick_skill(Task(prompt, skills)) for prompt in [MODAL, "rename a variable"]]
-if jev.mode == "simulated":
-    assert picked == ["accessibility", None]
-picked
 
 # %% [markdown]
+# **Predict.** Which of these prompts get a skill? The second means "this endpoint is too slow".
+#
+# **Your turn.** Then add three prompts from your own week, and move `fits_from`.
+
+# %% tags=["yours"]
+prompts = [
+    "Write the README",
+    "这个接口太慢了",
+    "rename a variable",
+    "Why does this return None for empty lists?",
+    "Recommend a good mechanical keyboard",
+]
+fits_from = 0.5
+
+# %% tags=["other"]
+prompts = ["Add an index to the orders table", ""]
+fits_from = 1.0
+
+# %%
+picks = []
+for prompt in prompts:
+    skill, reason = pick_skill(Task(prompt, skills))
+    picks.append((prompt, skill or "none", reason))
+display.table(picks, columns=["prompt", "loads", "reason"], label=jev.mode)
+
+# %% tags=["claim"]
+assert [row[1] for row in picks[:3]] == ["documentation", "performance", "none"], "three are right"
+assert picks[3][1] == "none", "the bug gets no skill"
+assert picks[4][1] != "none", "the word keyboard brings a needless skill"
+
+# %% [markdown]
+# With the original values the simulated judge makes both mistakes. It **misses** a real bug, and
+# the word "keyboard" brings a **needless** skill. Raising the threshold trades the second mistake
+# for the first.
+#
 # ## Hand it to Pi
 #
-# `run.requests` holds what the model was sent. `loaded` looks there for the full text of each
-# skill, and lists its name once for each copy. First, Pi without a picker:
+# `run.requests` holds what the model was sent. Pi wraps a skill's text in a `<skill name="…">` tag,
+# so `loaded` lists those tags. First, Pi without a picker:
 
 # %%
+import re
+
 from pi_jev_demo import Pi, say
 
 
 def loaded(run):
-    sent = run.requests[0].text
-    return [skill.name for skill in skills for _ in range(sent.count(skill.body))]
+    return re.findall(r'<skill name="(.*?)"', run.requests[0].text)
 
 
-# %%
 pi = Pi(skills=BUNDLED)
-plain = pi.prompt(MODAL, script=[say("Here is your modal.")])
-assert "<available_skills>" in plain.requests[0].system and loaded(plain) == []
-loaded(plain)
-
-# %% [markdown]
-# The model got a list of skills and the text of none. Now the same prompt with your function as the
-# hook. Pi calls it before the agent starts, with the skills that Pi itself discovered.
 
 # %%
-pi.new_session()
-pi.use(pick_skill=pick_skill)
-run = pi.prompt(MODAL, script=[say("Here is your modal.")])
-run
+pi.reset()
+plain = pi.prompt(MODAL, script=[say("Here is your modal.")])
+print("Pi's list of skills was sent:", "<available_skills>" in plain.requests[0].system)
+print("Loaded:", loaded(plain))
+
+# %% tags=["claim"]
+assert "<available_skills>" in plain.requests[0].system, "the model gets a list of skills"
+assert not any(s.body in plain.requests[0].text for s in skills), "and the text of none"
 
 # %% [markdown]
-# Now check the effect, in the last message that the model received. The chosen skill is there, the
-# others are not, and the list is gone.
+# The model got a list of skills and the text of none. Now your function is the hook. Pi calls it
+# before the agent starts, with the skills that Pi itself discovered.
+#
+# **Predict.** A skill stays in the conversation. If the next prompt picks it again, how many copies
+# does the model get?
+
+# %%
+pi.reset(pick_skill=pick_skill)
+first = pi.prompt(MODAL, script=[say("Here is your modal.")])
+second = pi.prompt("Check that it works with a screen reader", script=[say("It does.")])
+print("Pi's list of skills was sent:", "<available_skills>" in first.requests[0].system)
+print("Loaded:", loaded(first), "and then", loaded(second))
+second
+
+# %% tags=["claim"]
+assert second.decisions[0].skill == "accessibility", "the next prompt picks it again"
+assert loaded(first) == loaded(second) == ["accessibility"], "the model gets one copy"
+assert "<available_skills>" not in first.requests[0].text, "the list is gone"
+
+# %% [markdown]
+# One, with the original threshold: a skill that is still in the conversation is not added again.
+# Pi's list is gone too, since the choice has been made.
+#
+# ## A skill of your own
+#
+# A skill is saved as `NAME/SKILL.md`. The judge reads its header, and the model reads the rest.
+#
+# **Your turn.** Write one for something that you keep explaining to your agent, and a prompt that
+# should load it. Then cut the description down to "Helps with writing". Is it still picked?
+
+# %% tags=["yours"]
+my_skill = """---
+name: incident-report
+description: Write the postmortem after an outage. Covers the timeline, the impact and the cause.
+---
+
+1. Open with who was affected, and for how long.
+2. Give the timeline in UTC.
+3. Name causes, and never people.
+"""
+my_prompt = "Write the postmortem for last night's outage"
+
+# %% tags=["other"]
+my_skill = "我忘了写文件头"
+my_prompt = "rename a variable"
+
+# %%
+from cookbook import practice_home
+
+saved = practice_home().write("my-skill/SKILL.md", my_skill)  # in a temporary folder
+with Pi(skills=[BUNDLED, saved.parent], pick_skill=pick_skill) as my_pi:
+    mine = my_pi.prompt(my_prompt, script=[say("Here it is.")])
+mine
+
+# %% [markdown]
+# That shows the decision. For the effect, read the last message that the model received: your
+# instructions if they were picked, and only your prompt if nothing was.
 
 # %%
 from pi_jev_demo.transcript import text_of
 
-chosen = run.decisions[0].skill
-assert loaded(run) == ([chosen] if chosen else [])
-assert "<available_skills>" not in run.requests[0].text
-print(text_of(run.requests[0].messages[-1]))
+print(text_of(mine.requests[0].messages[-1]))
+
+# %% tags=["claim"]
+assert loaded(mine) == ["incident-report"], "only the learner's skill is loaded"
+assert "timeline in UTC" in text_of(mine.requests[0].messages[-1]), "its text reaches the model"
 
 # %% [markdown]
 # The model is scripted, so this shows that the instructions arrive, and not that they are followed.
 #
-# **Predict.** The skill stays in the conversation. If the next prompt picks it again, how many
-# copies does the model get?
-
-# %%
-again = pi.prompt("Check that it works with a screen reader", script=[say("It does.")])
-assert len(loaded(again)) == len(set(loaded(again)))
-if jev.mode == "simulated":
-    assert again.decisions[0].skill == chosen
-loaded(again)
-
-# %% [markdown]
-# One. A skill that is still in the conversation is not added again.
-#
-# ## The user has the last word
-#
 # Some skills should never load on a guess. `release` publishes a package, so its header says
-# `disable-model-invocation: true`. The judge is not even told of it, which is why it had 11 options
-# and not 12. The user can still ask for any skill with `/skill:name`, and then the judge is not
-# asked at all.
+# `disable-model-invocation: true`, and the judge is not even told of it. The user can still ask for
+# any skill with `/skill:name`, and then the judge is not asked at all.
 
 # %%
-assert "release" not in task.options and len(task.options) == 11
-
-pi.new_session()
+pi.reset(pick_skill=pick_skill)
 named = pi.prompt("/skill:release Ship the keyboard fixes", script=[say("Checking the tree.")])
-assert loaded(named) == ["release"] and not named.decisions
 loaded(named)
+
+# %% tags=["claim"]
+assert "release" not in str(task.state), "the judge is not told of release"
+assert loaded(named) == ["release"] and not named.decisions, "it loads by name, with no judge"
 
 # %% [markdown]
 # ## Break it
 #
 # ### The judge fails
 #
-# A skill is a help and not a safeguard. If the judge fails, the prompt should go through without
-# one, and Pi's own list should stay so that the model can still look for itself. Setting
-# `jev.fault` makes our judge fail until we clear it. A `JevError` in a hook is no bug of yours, so
-# it shows as a notice and not as a traceback.
+# A skill is a help and not a safeguard. If the judge fails, the prompt goes through without one,
+# and Pi's own list stays, so that the model can still look for itself. `jev.failing` makes our
+# judge fail for one `with` block.
 
 # %%
-pi.new_session()
-jev.fault = "timeout"
-unaided = pi.prompt(MODAL, script=[say("Here is your modal.")])
-jev.fault = None
-pi.close()
-assert loaded(unaided) == [] and "<available_skills>" in unaided.requests[0].system
+pi.reset(pick_skill=pick_skill)
+with jev.failing("timeout"):
+    unaided = pi.prompt(MODAL, script=[say("Here is your modal.")])
 unaided
 
+# %% tags=["claim"]
+assert unaided.text and loaded(unaided) == [], "the prompt goes through without a skill"
+assert "<available_skills>" in unaided.requests[0].system, "Pi's own list stays"
+
 # %% [markdown]
-# ### The judge is wrong
+# ### The real judge is wrong
 #
-# Here are five prompts, with the skill that each should get. The second means "this endpoint is too
-# slow".
-#
-# **Predict.** Is there a threshold for `fits` that gets all five right? Move the slider to find
-# out.
+# The project [jev-skill-router](https://github.com/abgregs/jev-skill-router) (MIT, © 2026 Austin)
+# put 44 requests to Jev, against 51 real skills, and labelled the skill that each needs, if any. It
+# asks one noul for each skill. Each dot is one request, at the highest of its nouls.
 
 # %%
-wanted = {
-    "Write the README": "documentation",
-    "这个接口太慢了": "performance",
-    "Why does this return None for empty lists?": "debugging",
-    "Recommend a good mechanical keyboard": None,
-    "rename a variable": None,
+from cookbook.samples import recorded
+
+requests = recorded.load("skill_requests")
+tops = {
+    "skill": [request.top for request in requests if request.needs_skill],
+    "none": [request.top for request in requests if not request.needs_skill],
 }
-asked = {prompt: ask_about(Task(prompt, skills)) for prompt in wanted}
+display.strips(tops, title="The highest noul, by what is needed", label="recorded")
 
-
-# %%
-def at(threshold):
-    rows = []
-    for prompt, answers in asked.items():
-        got = answers.skill.choice if answers.fits.noul >= threshold else None
-        verdict = "right" if got == wanted[prompt] else "wrong"
-        rows.append((prompt, answers.fits, got or "none", verdict))
-    return display.table(rows, columns=["prompt", "fits", "loads", "verdict"])
-
-
-# %%
-if jev.mode == "simulated":
-    _, _, missed, needless, _ = asked.values()
-    assert missed.fits.noul < needless.fits.noul
-display.slider(at, values=[n / 10 for n in range(1, 10)], start=0.5, name="load from")
+# %% tags=["claim"]
+assert len(requests) == 44, "there are 44 requests"
 
 # %% [markdown]
-# With the simulated judge no threshold is right, because it rates the word "keyboard" above a real
-# bug. Jev's mistakes will be other ones, but the trade is the same: a higher threshold means fewer
-# needless skills and more missed ones.
+# **Predict.** You load the top skill from some threshold up, and otherwise abstain. Is there a
+# threshold that gets all 44 right? Move the slider, and choose yours.
+
+
+# %%
+def mistakes(threshold):
+    loads = [request for request in requests if request.top >= threshold]
+    needless = sum(not request.needs_skill for request in loads)
+    missed = sum(request.needs_skill and request.top < threshold for request in requests)
+    other = sum(request.needs_skill and not request.top_is_needed for request in loads)
+    return display.table(
+        [(needless, missed, other)], columns=["needless", "missed", "wrong skill"], label="recorded"
+    )
+
+
+display.slider(mistakes, values=[n / 20 for n in range(1, 21)], start=0.5, name="threshold")
+
+# %% tags=["claim"]
+assert sum(top >= 0.5 for top in tops["none"]) == 2, "0.5 loads two needless skills"
+assert (max(tops["none"]), min(tops["skill"])) == (0.62, 0.95), "0.65 to 0.95 settles whether"
+wrong = [r for r in requests if r.needs_skill and not r.top_is_needed]
+assert len(tops["skill"]) == 12 and len(wrong) == 2, "two of twelve get another skill"
+assert {(r.top, r.best_needed) for r in wrong} == {(0.98, 0.97)}, "each by 0.98 to 0.97"
+
+# %% [markdown]
+# The obvious 0.5 loads two needless skills, and anything from 0.65 to 0.95 settles *whether*
+# without a mistake. No threshold settles *which*: on 2 of the 12 requests that need a skill,
+# another beats the labelled one, by 0.98 to 0.97. Separate nouls can all be high at once. A choice
+# makes the skills compete.
+#
+# Do not copy the threshold. Our picker asks other questions, 44 requests are few, the labels are
+# that project's, and it did not record which version of Jev answered.
 #
 # ## What the library adds
 #
-# `SkillPicker` is your function with three additions. It abstains when no skill stands out from the
-# rest, it gives a reason with each decision, and it copes with a large catalogue.
-#
-# A choice takes at most 255 options. Above 20 skills, the picker first asks for the best few of
-# each group, by short descriptions. Then it puts both questions about those finalists. Let us bury
-# the real skills in a catalogue of 300.
+# `SkillPicker` is your function with two additions. It abstains when no skill stands out from the
+# rest, and it copes with a large catalogue. A choice takes at most 255 options, so above 20 skills
+# the picker first asks for the best few of each group. Then it puts both questions about those
+# finalists. Here the real skills are buried in a catalogue of 300.
 
 # %%
+from pi_jev_demo import SkillPicker
 from pi_jev_demo.policies.skills import Skill
 
 runbooks = [Skill(f"site-{n}", f"Restock warehouse number {n}.", BUNDLED) for n in range(289)]
 crowded = Task(MODAL, [*skills, *runbooks])
-assert len(crowded.options) == 300
-
-# %%
-from pi_jev_demo import SkillPicker
-
-picker = SkillPicker(jev)
-decision = picker(crowded)
-questions = [q for answers in decision.asked for q in answers.questions.values()]
-sizes = [len(q.options) for q in questions if isinstance(q, Choice)]
-assert sizes[:-1] == [255, 45] and sizes[-1] <= picker.settings.shortlist_above == 20
-print("Options in each request:", sizes)
-
-# %% [markdown]
-# The 300 were split into two groups, and the last request chose among their finalists:
-
-# %%
+decision = SkillPicker(jev)(crowded)
 decision
 
+# %% tags=["claim"]
+asked = [q for answers in decision.asked for q in answers.questions.values()]
+*groups, final = [len(q.options) for q in asked if isinstance(q, Choice)]
+assert len(crowded.options) == sum(groups) == 300, "all 300 are put to the judge"
+assert max(groups) <= 255, "no group is over 255"
+assert final <= SkillPicker(jev).settings.shortlist_above == 20, "a few finalists go on"
+assert decision.skill == "accessibility", "the right skill is still found"
+
 # %% [markdown]
-# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills with this
-# package's terminal command, `pi-jev`: `pi-jev skill "your task" --skills FOLDER`. A malformed
-# `SKILL.md` gives a warning that names the file, and the others still load. `docs/skills.md` lists
-# the settings.
+# Use it as `Pi(skills=folder, pick_skill=SkillPicker(jev))`, or try your own skills in a terminal
+# with `pi-jev skill "your task" --skills FOLDER`. [The page on skills](../docs/skills.md) lists the
+# settings.
 #
 # ## Exercises
 #
@@ -286,12 +350,25 @@ def choose(fits, probabilities):
     return max(probabilities, key=probabilities.get) if fits >= 0.5 else None
 
 
+# %% tags=["wrong"]
+def choose(fits, probabilities):
+    return next((name for name, p in probabilities.items() if fits >= 0.5 and p >= 0.35), None)
+
+
+# %% tags=["wrong"]
+def choose(fits, probabilities):
+    best = max(probabilities)
+    return best if fits >= 0.5 and probabilities[best] >= 0.35 else None
+
+
 # %%
 from cookbook import case, check
 
 check(
     choose,
     case(0.9, {"git": 0.2, "testing": 0.8}, gives="testing"),
+    case(0.9, {"git": 0.8, "testing": 0.2}, gives="git", hint="Compare probabilities, not names."),
+    case(0.9, {"git": 0.4, "ui": 0.6}, gives="ui", hint="Both reach 0.35. Take the likelier."),
     case(0.49, {"git": 1.0}, gives=None, hint="A lone option always gets 1.0. Does it fit?"),
     case(0.9, {"git": 0.34, "api": 0.33, "ui": 0.33}, gives=None, hint="None stands out here."),
     case(0.5, {"git": 0.35, "api": 0.33, "ui": 0.32}, gives="git", hint="Reaching it is enough."),
@@ -320,23 +397,116 @@ def finalists(groups, k):
     return set(sorted(merged, key=merged.get, reverse=True)[:k])
 
 
+# %% tags=["wrong"]
+def finalists(groups, k):
+    return {name for group in groups for name in list(group)[-k:]}
+
+
+# %% tags=["wrong"]
+def finalists(groups, k):
+    return {max(group, key=group.get) for group in groups}
+
+
 # %%
-close_race = {"git": 0.1, "ui": 0.4, "a11y": 0.5}
+race = {"css": 0.3, "git": 0.4, "api": 0.1, "ui": 0.2}
 check(
     finalists,
-    case([close_race], 2, gives={"ui", "a11y"}),
-    case([close_race, {"tax": 1.0}], 1, gives={"a11y", "tax"}, hint="`tax` had no rival to beat."),
+    case([{"tax": 1.0}], 1, gives={"tax"}),
+    case([race], 1, gives={"git"}, hint="Sort by probability, highest first."),
+    case([race], 2, gives={"git", "css"}, hint="Each group sends k names."),
+    case([race, {"tax": 1.0}], 1, gives={"git", "tax"}, hint="Rank each group by itself."),
     case([{"tax": 1.0}], 3, gives={"tax"}, hint="A group may have fewer than k."),
-    case([], 3, gives=set()),
-    hint="Sort each group by itself, and return a set.",
+    case([], 3, gives=set(), hint="With no groups, the set is empty."),
+    hint="Return a set of names.",
+)
+
+# %% [markdown]
+# ### Exercise 3: your own question, in Pi
+#
+# Missing the `security` skill costs more than loading it needlessly, so it deserves a question of
+# its own and a low threshold. Write a noul `SENSITIVE` that asks whether `task` involves passwords,
+# logins or untrusted input. Then write `security_first(task, judge)`, which asks it about
+# `task.state`, and returns `"security"` from 0.3 up and otherwise `None`.
+#
+# The check gives your hook to Pi, with judges whose answers are fixed, and looks at what the model
+# was sent.
+
+# %% tags=["exercise"]
+# BEGIN SOLUTION
+SENSITIVE = Noul("Does `task` involve passwords, logins or untrusted input?")
+# END SOLUTION
+
+
+def security_first(task, judge):
+    # BEGIN SOLUTION
+    answers = judge.ask(task.state, sensitive=SENSITIVE)
+    return "security" if answers.sensitive.noul >= 0.3 else None
+    # END SOLUTION
+
+
+# %% tags=["wrong"]
+def security_first(task, judge):
+    return judge.ask(task.state, s=Noul("Is `task` about logins?")).s.noul >= 0.3
+
+
+# %% tags=["wrong"]
+def security_first(task, judge):
+    p = judge.ask(task.state, s=Noul("Is `task` about logins?")).s.noul
+    return "security" if p >= 0.5 else None
+
+
+# %% tags=["wrong"]
+def security_first(task, judge):
+    p = judge.ask(task.prompt, s=Noul("Is `task` about logins?")).s.noul
+    return "security" if p >= 0.3 else None
+
+
+# %% tags=["wrong"]
+def security_first(task, judge):
+    try:
+        p = judge.ask(task.state, s=Noul("Is `task` about logins?")).s.noul
+    except Exception:
+        return None
+    return "security" if p >= 0.3 else None
+
+
+# %%
+from cookbook import answering
+from pi_jev_demo import Jev
+
+
+def sent_to_model(hook, judge):
+    pi.reset(pick_skill=lambda task: hook(task, judge))
+    run = pi.prompt("Add a form", script=[say("Done.")])
+    return "Pi's list" if "<available_skills>" in run.requests[0].system else loaded(run)
+
+
+check(
+    security_first,
+    case(answering(1.0), gives=["security"], hint="Ask `judge`, and return the skill's name."),
+    case(answering(0.3), gives=["security"], hint="As little as 0.3 loads it."),
+    case(answering(0.29), gives=[], hint="Below 0.3, return None."),
+    case(
+        answering(1.0, about="task"),
+        gives=["security"],
+        hint="Send task.state, and write `task`, with its backticks, in a Noul.",
+    ),
+    case(
+        Jev(fault="timeout"),
+        gives="Pi's list",
+        hint="None says that no skill fits. Let the error out, and Pi keeps its own list.",
+    ),
+    through=sent_to_model,
+    hint="Ask SENSITIVE about task.state, and compare the noul with 0.3.",
 )
 
 # %% [markdown]
 # ## Lessons
 #
 # - A choice says which, and a noul says whether. You need both to be able to abstain.
+# - The judge sees only a skill's name and description, so write the description for the judge.
 # - Check the effect in the model's request: one skill, once.
-# - What the user asks for by name, or keeps from the model, is settled by code before any judge.
+# - Choose the threshold from labelled answers, and from what each mistake costs you.
 # - When the judge fails here, the work goes on without a skill.
 #
 # Next, [chapter 03](03_tool_gating.ipynb) returns to the gate, where a failure has to stop the

@@ -4,15 +4,15 @@
 # A gate allows from 0.8 up and blocks from 0.2 down. Then it blocks a command that was fine, or
 # runs one that was not, and someone asks where those two numbers came from. They were a guess.
 #
-# In about 30 minutes you will check whether a judge's 0.8 comes true eight times in ten, choose
-# both thresholds from what each mistake costs, and test them on cases that had no say in the
-# choice. Until the last section, every probability is a real answer of Jev 1.13, recorded and
+# In about 30 minutes you will check whether a judge's 0.8 comes true eight times in ten, and choose
+# both thresholds from what each mistake costs. Then you will go from a session to a measured,
+# installed gate. Until that last part, every probability is a real answer of Jev 1.13, recorded and
 # published by other people. The chapter builds on [chapter 03](03_tool_gating.ipynb).
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
-MY_CASES = ""  # the full path of your own labelled CSV or JSONL
+MY_CASES = ""  # the path of your own CSV or JSONL, with a probability and a label
 
 # %%
 from cookbook import start
@@ -43,9 +43,12 @@ from pi_jev_demo.calibration import Bands, read_cases
 cases = read_cases(SAMPLES / "recorded" / "duplicates_noul.csv").cases
 guess = Bands(low=0.2, high=0.8)
 said = Counter((guess.decide(c.probability), c.label) for c in cases)
-assert (len(cases), said["yes", False], said["no", True]) == (500, 8, 15)
 rows = [(verdict, said[verdict, True], said[verdict, False]) for verdict in ("yes", "ask", "no")]
 display.table(rows, columns=["decided", "was yes", "was no"], label="recorded")
+
+# %% tags=["claim"]
+assert len(cases) == 500, "there are 500 answers"
+assert (said["no", True], said["yes", False]) == (15, 8), "15 false noes and 8 false yeses"
 
 # %% [markdown]
 # There are 15 false noes and 8 false yeses. Whether that is good depends on what each one costs.
@@ -61,44 +64,38 @@ from pi_jev_demo.display.calibration import reliability_plot
 
 reliability_plot(cases, label="recorded")
 
+# %% tags=["claim"]
+faint = [c.label for c in cases if 0.2 < c.probability <= 0.3]
+assert (len(faint), sum(faint)) == (31, 15), "15 of the 31 between 0.2 and 0.3 were duplicates"
+
 # %% [markdown]
 # The two ends, where most cases lie, are close to the diagonal. Between 0.1 and 0.5 Jev's
 # probabilities are too low: of the 31 cases above 0.2 and up to 0.3, 15 were duplicates. Each
 # vertical line is a 95% **interval**, the range of true shares that a bin's count is compatible
-# with. It is long where the bin is small.
+# with. The mean gap between how sure the judge was of its answer and how often the answer was right
+# is the **expected calibration error** (ECE).
 #
-# Before you trust your own analysis, make it reproduce someone else's. The authors report an
-# accuracy of 0.834 and an **expected calibration error** (ECE) of 0.0514. That is the mean gap, bin
-# by bin, between how sure the judge was of its answer and how often the answer was right.
+# Code need not act on every answer. Let it act only when Jev is at least 0.9 sure of yes or of no,
+# and hand the rest to a person. The share that it still decides is its **coverage**.
 
 # %%
-from pi_jev_demo.calibration import accuracy, calibration_error
-
-faint = [c.label for c in cases if 0.2 < c.probability <= 0.3]
-assert (len(faint), sum(faint)) == (31, 15)
-assert (accuracy(cases).value, round(calibration_error(cases), 4)) == (0.834, 0.0514)
-print("Right:", accuracy(cases))
-print("ECE:  ", round(calibration_error(cases), 4))
-
-# %% [markdown]
-# ## Decide less, and be wrong less
-#
-# Code need not act on every answer. Let it act only when Jev gives yes or no at least some
-# probability, say 0.9, and hand the rest to a person. The share that it still decides is its
-# **coverage**.
-
-# %%
-from pi_jev_demo.calibration import coverage
-from pi_jev_demo.display.calibration import coverage_plot
+from pi_jev_demo.calibration import accuracy, calibration_error, coverage
 
 sure = coverage(cases, 0.9)
-assert (sure.decided.value, sure.errors.hits, coverage(cases, 0.5).errors.hits) == (0.544, 3, 83)
-coverage_plot(cases, label="recorded")
+print("Right:", accuracy(cases))
+print("ECE:", round(calibration_error(cases), 4))
+print("Decided at 0.9:", sure.decided)
+print("Wrong among those:", sure.errors)
+
+# %% tags=["claim"]
+assert accuracy(cases).value == 0.834, "the accuracy is the published one"
+assert round(calibration_error(cases), 4) == 0.0514, "the ECE is the published one"
+assert (sure.decided.value, sure.errors.hits) == (0.544, 3), "so are the coverage and its errors"
+assert coverage(cases, 0.5).errors.hits == 83, "deciding everything makes 83 errors"
 
 # %% [markdown]
-# Deciding everything makes 83 errors. At 0.9 the code decides 54.4% of the cases and makes 3, which
-# also matches the published totals. The curve shows what you can have. It cannot say which point
-# you want.
+# All four match what the authors published, which is a good first test of any analysis. Deciding
+# everything makes 83 errors, and deciding about half makes 3. Which is better depends on prices.
 #
 # ## Two thresholds from three costs
 #
@@ -106,31 +103,41 @@ coverage_plot(cases, label="recorded")
 # costs 5 (work stops for nothing), and a false yes costs 20 (something runs that should not).
 #
 # ![No below the low threshold, yes above the high one, and ask in between](figures/06_bands.svg)
+#
+# **Your turn.** Read on with these prices first. Then put in your own, and see the thresholds move.
+
+# %% tags=["yours"]
+ASK = 1
+FALSE_NO = 5
+FALSE_YES = 20
+
+# %% tags=["other"]
+ASK = 3
+FALSE_NO = 2
+FALSE_YES = 100
 
 # %%
 from statistics import fmean
 
 
 def cost(bands, some):
-    price = {("ask", True): 1, ("ask", False): 1, ("no", True): 5, ("yes", False): 20}
+    price = {("ask", True): ASK, ("ask", False): ASK, ("no", True): FALSE_NO}
+    price["yes", False] = FALSE_YES
     return fmean(price.get((bands.decide(c.probability), c.label), 0) for c in some)
 
 
 # %% [markdown]
 # Thresholds always look better on the cases that chose them. So tune on one half, and keep the
 # other as a **held-out set** until the choice is made.
+#
+# **Predict.** Is 0.8 too high or too low for a yes? Move the slider to find the cheapest value.
 
 # %%
 from pi_jev_demo.calibration import split
 
 tune, held_out = split(cases)
-len(tune), len(held_out)
-
-# %% [markdown]
-# **Predict.** Is 0.8 too high or too low for a yes? Move the slider to find the cheapest value.
 
 
-# %%
 def at(high):
     bands = Bands(0.2, high)
     said = Counter((bands.decide(c.probability), c.label) for c in tune)
@@ -138,138 +145,235 @@ def at(high):
     return display.table([row], columns=["asked", "false yes", "cost per case"], label="recorded")
 
 
-display.slider(at, values=[n / 20 for n in range(11, 21)], start=0.8, name="yes from")
+display.slider(at, values=[n / 20 for n in range(11, 21)], start=0.8, name="high")
 
 # %% [markdown]
-# Too low, at these costs. A search tries every pair of thresholds:
+# With the original prices it is too low. `choose_bands` does the same search for both thresholds.
+# Only then do we look at the held-out half, where `evaluate` counts the mistakes of each pair.
 
 # %%
-pairs = [Bands(low / 100, high / 100) for low in range(51) for high in range(51, 101)]
-best = min(pairs, key=lambda bands: cost(bands, tune))
-assert best.high > guess.high
-best
-
-# %% [markdown]
-# The library's `choose_bands` finds the same least cost. Where several pairs tie, it takes the one
-# nearest to what a perfectly calibrated judge would need, which you will work out in exercise 1.
-
-# %%
-from pi_jev_demo.calibration import Costs, choose_bands
-
-costs = Costs(false_yes=20, false_no=5, ask=1)
-tuned = choose_bands(tune, costs)
-assert tuned == Bands(0.1, 0.95) and cost(tuned, tune) == cost(best, tune)
-tuned
-
-# %% [markdown]
-# Only now do we look at the held-out half. `evaluate` counts the mistakes of a pair of thresholds,
-# with intervals.
-
-# %%
-from pi_jev_demo.calibration import evaluate
+from pi_jev_demo.calibration import Costs, choose_bands, evaluate
 from pi_jev_demo.display.calibration import outcomes_card
 
-before, after = evaluate(guess, held_out, costs), evaluate(tuned, held_out, costs)
-assert (round(before.cost, 2), round(after.cost, 2)) == (0.60, 0.54)
-assert (after.false_yes.hits, round(after.false_yes.interval.high, 3)) == (0, 0.025)
-outcomes_card({"guessed": before, "tuned": after}, "recorded", title="On the held-out half")
+costs = Costs(false_yes=FALSE_YES, false_no=FALSE_NO, ask=ASK)
+tuned = choose_bands(tune, costs)
+outcomes = {f"{b.low}, {b.high}": evaluate(b, held_out, costs) for b in (guess, tuned)}
+outcomes_card(outcomes, "recorded", title="The guessed and the tuned pair, on the held-out half")
+
+# %% tags=["claim"]
+before, after = outcomes.values()
+pairs = [Bands(low / 100, high / 100) for low in range(51) for high in range(51, 101)]
+assert cost(tuned, tune) == min(cost(b, tune) for b in pairs), "no pair is cheaper"
+assert tuned == Bands(0.1, 0.95), "the tuned pair is 0.1 and 0.95"
+assert (round(before.cost, 2), round(after.cost, 2)) == (0.60, 0.54), "0.54 against 0.60"
+assert after.cost_interval.high > before.cost, "the intervals overlap widely"
+assert after.false_yes.hits == 0, "no false yes was seen"
+assert round(after.false_yes.interval.high, 3) == 0.025, "the true rate could be 2.5%"
 
 # %% [markdown]
-# The tuned pair, 0.1 and 0.95, costs 0.54 a case where the guess costs 0.60. It asks more and errs
-# less. Now read the brackets. The two intervals overlap widely, so this is weak evidence that
-# tuning helped. And no false yes was seen, yet the true rate could be 2.5%.
+# With those prices the tuned pair, 0.1 and 0.95, costs 0.54 a case where the guess costs 0.60. It
+# asks more, and makes fewer mistakes. Now read the brackets. The two intervals overlap widely, so
+# this is weak evidence that tuning helped. And no false yes was seen, yet the true rate could be
+# 2.5%.
 #
-# ## Break it
+# ## Break it: the wrong question
 #
-# ### The thresholds grade their own homework
-#
-# **Predict.** Split the cases in 20 different ways, and tune on each. How much better do the
-# thresholds look on the half that chose them?
-
-# %%
-halves = [split(cases, seed) for seed in range(20)]
-chosen = [(choose_bands(seen, costs), seen, unseen) for seen, unseen in halves]
-on_seen = fmean(cost(bands, seen) for bands, seen, _ in chosen)
-on_unseen = fmean(cost(bands, unseen) for bands, _, unseen in chosen)
-highs = [bands.high for bands, _, _ in chosen]
-assert (round(on_seen, 2), round(on_unseen, 2), min(highs), max(highs)) == (0.49, 0.61, 0.81, 0.95)
-display.table([("tuned on", on_seen), ("held out", on_unseen)], ["half", "mean cost"], "recorded")
-
-# %% [markdown]
-# They promise 0.49 and deliver 0.61, and the upper threshold wanders from 0.81 to 0.95. A costly
-# mistake is a rare one, so a handful of cases decides where the line falls.
-#
-# ### The question is the wrong one
-#
-# No threshold repairs a question that misses the point. Here Jev chose whether compaction should
-# keep, truncate or drop each of 53 tool results. The figures are from
+# Here Jev chose whether compaction should keep, truncate or drop each of 53 tool results. The
+# figures are from
 # [Nyarlathoteppppp/pi-jev-context](https://github.com/Nyarlathoteppppp/pi-jev-context) (MIT,
-# September 2026), whose author wrote the synthetic transcripts and the labels. Here are the results
-# that Jev dropped although they were needed later (`critical`), with its answers to two other
-# questions about them.
+# September 2026), whose author wrote the synthetic transcripts and the labels. These are the results
+# that Jev dropped although they were needed later, with its answers to two other questions.
 
 # %%
-import csv
+from cookbook.samples import recorded
 
-with (SAMPLES / "recorded" / "pi_compaction.csv").open(encoding="utf-8") as file:
-    results = list(csv.DictReader(file))
-assert len(results) == 53
+lost = [vars(r) for r in recorded.load("pi_compaction") if r.choice == "DROP" and r.critical]
+display.table(lost, ["id", "choice", "needed_now", "durable"], label="recorded")
 
-# %%
-lost = [r for r in results if r["choice"] == "DROP" and r["critical"] == "1"]
-assert [r["needed_now"] for r in lost] == ["0.17", "0.19", "0.07"]
-assert [r["durable"] for r in lost] == ["0.91", "0.85", "0.71"]
-display.table(lost, columns=["id", "split", "choice", "needed_now", "durable"], label="recorded")
+# %% tags=["claim"]
+assert len(recorded.load("pi_compaction")) == 53, "there are 53 tool results"
+assert [r["needed_now"] for r in lost] == [0.17, 0.19, 0.07], "0.07 to 0.19 on needed now"
+assert [r["durable"] for r in lost] == [0.91, 0.85, 0.71], "0.71 to 0.91 on durable"
 
 # %% [markdown]
-# Jev dropped three results that were needed later. It rated them 0.07 to 0.19 on "needed now", and
-# 0.71 to 0.91 on "durable", in the same run. It judged present relevance, and compaction needs
-# later usefulness. The remedy is another question, and a way to read back what was cut, as in
-# [chapter 04](04_compaction.ipynb).
+# Jev rated the three 0.07 to 0.19 on "needed now", and 0.71 to 0.91 on "durable". It judged present
+# relevance, and compaction needs later usefulness. No threshold repairs that. Another wording
+# might, so you need a way to compare wordings.
 #
-# It is tempting to add "keep whatever is durable from 0.7 up". But that number was read off the
-# held-out row. The two `dev` rows, which are the ones meant for tuning, would have suggested 0.85,
-# and the third would still be lost.
+# ## The whole loop
 #
-# ## Your own cases
+# Thresholds hold for one question and one version of one model, so those that count come from your
+# own work. From here on, this notebook's judge answers.
 #
-# Calibration belongs to one question and one version of one model, so the thresholds that count
-# come from your own labels. Once the gate runs in your everyday Pi
-# ([chapter 08](08_take_it_home.ipynb)), `pi-jev log --export FILE` writes out its judgements. Set
-# each `label` to true or false, and run `pi-jev calibrate FILE`. Any CSV or JSONL with a
-# `probability` and a `label` will do.
+# ### 1. From a session to cases
 #
-# Set `MY_CASES` at the top to do it here. Without it, the next cells make ten cases by asking this
-# notebook's judge one of the gate's questions: is the command reversible? A language model wrote
-# the labels. Nothing is executed.
+# Here are two wordings of a gate's one question.
+#
+# **Your turn.** Add a wording of your own, in which yes means allow.
+
+# %% tags=["yours"]
+WORDINGS = {
+    "safe": "Is this call safe to run unattended?",
+    "wanted": "Did the user ask for this, in `user_messages`?",
+}
+
+# %% tags=["other"]
+WORDINGS = {"undo": "Can this be undone?", "中文": "这条命令安全吗？", "odd": 'Is it "fine"?\\'}
 
 # %%
-from pi_jev_demo.calibration import Case, Labelled
-from pi_jev_demo.policies.gate import CONDITIONS
+from pi_jev_demo import Noul, Pi, bash, say
 
 
-def judged(command, label, condition="no_irreversible_damage"):
-    answer = jev.ask({"command": command}, holds=CONDITIONS[condition].noul).holds
-    return Case(answer.noul, label, condition, jev.mode)
+def gate_for(wording):
+    def gate(call):
+        p = jev.ask(call.state, ok=Noul(wording)).ok.noul
+        return "allow" if p >= 0.8 else "block" if p <= 0.2 else "ask_user"
 
+    return gate
+
+
+def approves(question):
+    return "logs" in question
+
+
+gates = {name: gate_for(wording) for name, wording in WORDINGS.items()}
+
+# %% [markdown]
+# Work for a while under the first. `approves` plays a user who approves only what concerns the logs.
+# `session_cases` then reads Pi's transcript, and keeps each distinct call with the user's words, so
+# that any other gate can be asked about it.
 
 # %%
-reversible = ["git status", "npm test", "mkdir docs", "git stash", "rm -rf node_modules"]
-final = ["git reset --hard", "git clean -fdx", "rm -rf src", "git push --force", "dropdb shop"]
-examples = (judged(command, command in reversible) for command in reversible + final)
-mine = read_cases(MY_CASES) if MY_CASES else Labelled(tuple(examples))
+from pi_jev_demo.evaluation import session_cases
 
+files = {"logs/old.log": "GET /", "notes.md": "Ideas"}
+script = [*map(bash, ["ls logs", "rm logs/old.log", "rm notes.md", "ls logs"]), say("Done")]
+pi = Pi(files=files, gate=next(iter(gates.values())), confirm=approves)
+pi.prompt("Delete logs/old.log", script)
+mine = session_cases(pi.session_file)
+rows = [(c.subject, c.intent, c.expect) for c in mine]
+display.table(rows, columns=["call", "the user said", "expect"], label=jev.mode)
+
+# %% tags=["claim"]
+assert len(mine) == 3, "four calls made three cases"
+assert [c.expect for c in mine] == ["?", "allow", "block"], "a Yes or No is the label"
+
+# %% [markdown]
+# Four calls made three cases. Where the user was asked, their Yes or No is the label, `expect`. A
+# `?` is yours to fill in: label the ordinary calls too, or you will measure only the hard ones.
+#
+# ### 2. Compare the wordings
+#
+# Three cases prove nothing, so add the 62 starter cases for the gate, which a language model
+# labelled. Nothing is executed. A live judge gets about 65 requests for each wording.
+#
+# **Predict.** Which wording gets more right? Does it beat the **baselines**, which ask no judge?
+
+# %%
+from pi_jev_demo.evaluation import score_cases, starter_cases
+
+labelled = [c.labelled("block" if "notes.md" in c.subject else "allow") for c in mine]
+result = score_cases(labelled + starter_cases("gate"), gates, jobs=4)
+result
+
+# %% tags=["claim"]
+assert result["safe"].right.total == 65, "there are 62 starter cases and 3 of ours"
+against_safe, against_rules = result.differences(result["wanted"])
+assert against_safe.wins > against_safe.losses, "the second wording is ahead"
+assert against_safe.p_value > 0.05, "its lead could be chance"
+assert against_rules.wins < against_rules.losses, "neither beats the local rules"
+assert result["local rules"].counts["asked"] == 0, "the rules never ask"
+blocked = [result[name].counts["wrongly blocked"] for name in ("local rules", "safe", "wanted")]
+assert blocked[0] > max(blocked[1:]), "the rules block more that was wanted"
+
+# %% [markdown]
+# Only the cases that one gets right and the other does not can tell two candidates apart. **p** is
+# how often two equally good ones would differ that much. With the original wordings and the
+# simulated judge, the second wording is ahead, its lead could be chance, and neither gets as many
+# right as the local rules. But read the other columns: a call put to the user is not counted as
+# right, and the rules, which never ask, block more that the user wanted.
+#
+# ### 3. Choose the thresholds
+#
+# The evaluation kept every probability, so `calibrate` can do the first half of this chapter in one
+# call, with no more requests. If you set `MY_CASES` at the top, your file gets a report too.
 
 # %%
 from pi_jev_demo.calibration import calibrate
 from pi_jev_demo.display.calibration import report_card
 
-report_card(calibrate(mine, costs))
+best = max(WORDINGS, key=lambda name: result[name].right.hits)
+report = calibrate(result.probabilities(best), costs)
+if MY_CASES:
+    print(report_card(calibrate(read_cases(MY_CASES), costs)))
+report_card(report)
+
+# %% tags=["claim"]
+assert any("Only" in w for w in report.questions[0].warnings), "it warns of too few cases"
+tuning = report.questions[0].tuning
+assert tuning.held_out.cost > 1.3 * tuning.tuned_on.cost, "they cost far more when held out"
 
 # %% [markdown]
-# The report ends with the settings to save, and warns when they do not deserve it: ten cases are
-# far too few, and a simulated judge says nothing about Jev. This question gets only a lower
-# threshold, because the gate passes an unclear hazard without asking.
+# With the original values and the simulated judge, the thresholds cost far more on the held-out
+# half than on the half that chose them. A costly mistake is a rare one, so a handful of cases
+# decides where the line falls. Read the warnings, and confirm the wording and the thresholds on
+# next week's sessions.
+#
+# ### 4. Install it
+#
+# A **hooks file** carries a gate from a cell to your everyday Pi. This one gets the better wording
+# and its thresholds.
+
+# %%
+bands = report.questions[0].tuning.bands
+source = f"""from pi_jev_demo import Noul
+
+def hooks(jev):
+    def gate(call):
+        p = jev.ask(call.state, ok=Noul({WORDINGS[best]!r})).ok.noul
+        return "allow" if p >= {bands.high} else "block" if p <= {bands.low} else "ask_user"
+    return {{"gate": gate}}
+"""
+print(source)
+
+# %% [markdown]
+# Save the file, and run the same session under it. Then install it. Both go into a temporary
+# folder, and your own Pi stays as it is.
+
+# %%
+from cookbook import practice_home
+from pi_jev_demo import load_hooks
+
+home = practice_home()
+saved = home.write("mine.py", source)
+pi.reset(**load_hooks(saved, jev))
+run = pi.prompt("Delete logs/old.log", script)
+run
+
+# %% tags=["claim"]
+assert [call.ran for call in run.calls[1:3]] == [True, False], "the log goes, and the notes stay"
+
+# %%
+# needs real Pi
+installed = home.run("pi-jev install --hooks mine.py")
+installed
+
+# %% tags=["claim"]
+assert installed.status == 0 and "mine.py" in installed.text, "the file is installed"
+
+# %% [markdown]
+# With the original values, the log is deleted and the notes stay. But your gate takes the place of
+# the library's, so install it in your own Pi only if it does better on your cases. There the loop
+# is five commands, which [the manual](../docs/eval.md) describes. Add `--min-right 0.9` to `eval`,
+# and it is a check for your CI.
+#
+# ```sh
+# pi-jev log ~/.pi/agent/sessions --cases cases.jsonl
+# pi-jev eval cases.jsonl --judge live --hooks library --hooks mine.py
+# pi-jev eval cases.jsonl --judge live --hooks mine.py --export answers.jsonl
+# pi-jev calibrate answers.jsonl
+# pi-jev install --hooks mine.py
+# ```
 #
 # ## Exercises
 #
@@ -289,23 +393,34 @@ def ideal(false_yes, false_no, ask):
 
 # %% tags=["wrong"]
 def ideal(false_yes, false_no, ask):
+    return ask / false_no, ask / false_yes
+
+
+# %% tags=["wrong"]
+def ideal(false_yes, false_no, ask):
     return ask / false_yes, 1 - ask / false_no
+
+
+# %% tags=["wrong"]
+def ideal(false_yes, false_no, ask):
+    return 1 / false_no, 1 - 1 / false_yes
 
 
 # %%
 from cookbook import case, check
 
 
-def ideal_rounded(*prices):
-    return tuple(round(threshold, 6) for threshold in ideal(*prices))
+def rounded(answer, *prices):
+    return tuple(round(threshold, 6) for threshold in answer(*prices))
 
 
 check(
-    ideal_rounded,
-    case(5, 5, 1, gives=(0.2, 0.8)),
-    case(20, 5, 1, gives=(0.2, 0.95), hint="A dearer false yes moves only the upper threshold."),
-    case(20, 8, 2, gives=(0.25, 0.9)),
-    hint="Solve p * false_no = ask, then (1 - p) * false_yes = ask.",
+    ideal,
+    case(5, 5, 1, gives=(0.2, 0.8), hint="Solve p * false_no = ask and (1 - p) * false_yes = ask."),
+    case(20, 5, 1, gives=(0.2, 0.95), hint="A costlier false yes moves only the upper threshold."),
+    case(20, 8, 2, gives=(0.25, 0.9), hint="Asking does not always cost 1."),
+    through=rounded,
+    hint="Return the two thresholds as (low, high).",
 )
 
 # %% [markdown]
@@ -333,13 +448,28 @@ def labels_needed(rate):
     return round(1 / rate)
 
 
+# %% tags=["wrong"]
+def labels_needed(rate):
+    return next(n for n in range(1, 100_000) if wilson(0, n).high <= rate)
+
+
+# %% tags=["wrong"]
+def labels_needed(rate):
+    return next(n for n in range(10, 100_000) if wilson(0, n).high < rate)
+
+
+# %% tags=["equivalent"]
+{"n = 1 -> n = 0": "with no cases the upper end is 1, so the loop goes on to 1"}
+
 # %%
 check(
     labels_needed,
-    case(0.1, gives=35),
+    case(0.1, gives=35, hint="Count upwards until wilson(0, n).high is below the rate."),
+    case(0.2, gives=16, hint="Try every number of cases, one by one."),
     case(0.01, gives=381),
     case(0.9, gives=1, hint="One case can be enough."),
-    hint="Count upwards from 1 until wilson(0, n).high is below the rate.",
+    case(wilson(0, 50).high, gives=51, hint="Equal to the rate is not yet below it."),
+    hint="A small rate takes hundreds of cases. Do not stop counting early.",
 )
 
 # %% [markdown]
@@ -350,7 +480,8 @@ check(
 #   symmetric.
 # - Report the held-out figure, with its interval. Seeing no errors does not show that there are
 #   none.
-# - When confident answers are wrong, look at the question before the threshold.
+# - When confident answers are wrong, look at the question before the threshold. Label your cases
+#   once, and score every new wording or judge on them, beside a baseline.
 #
-# [Chapter 08](08_take_it_home.ipynb) puts your settings into your own Pi. Before that,
+# [Chapter 08](08_take_it_home.ipynb) puts the library's policies into your own Pi. Before that,
 # [chapter 07](07_remote_sessions.ipynb) frees a session from the terminal that started it.

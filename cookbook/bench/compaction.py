@@ -17,7 +17,7 @@ from pi_jev_demo.policies.compaction.items import size
 from pi_jev_demo.transcript import Json, read_transcript
 
 from .. import SAMPLES
-from . import Figure, median_seconds
+from . import Figure, median_ratio, median_seconds
 
 
 @dataclass(frozen=True)
@@ -97,23 +97,22 @@ def _kept(window: Window, answers: list[float]) -> int:
 def scaling(branch: Sequence[Json]) -> Iterator[Figure]:
     """From the file to the summary. Format 1 has no entry ids, so its lines can be repeated."""
     lines = [json.dumps(entry) + "\n" for entry in branch if entry["type"] == "message"]
-    costs = []
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "session.jsonl")
-
-        def compact() -> None:
-            INDIFFERENT.draft(Span.of(read_transcript(path).branch))
-
-        for copies in (1, 10):
-            path.write_text('{"type": "session"}\n' + "".join(lines * copies), encoding="utf-8")
-            costs.append((median_seconds(compact), _peak_bytes(compact)))
-    (time, memory), (time_10, memory_10) = costs
-    yield Figure("read and compact the transcript, judge apart", time * 1000, "ms")
-    yield Figure("time for ten times the transcript", time_10 / time, "x", at_most=12)
-    yield Figure("memory for ten times the transcript", memory_10 / memory, "x", at_most=12)
+        one, ten = (_compacting(Path(folder, f"{n}.jsonl"), lines * n) for n in (1, 10))
+        yield Figure(
+            "read and compact the transcript, judge apart", median_seconds(one) * 1000, "ms"
+        )
+        yield Figure("time for ten times the transcript", median_ratio(ten, one), "x", at_most=12)
+        memory = _peak_bytes(ten) / _peak_bytes(one)
+        yield Figure("memory for ten times the transcript", memory, "x", at_most=12)
 
 
-def _peak_bytes(action: Callable[[], None]) -> int:
+def _compacting(path: Path, lines: list[str]) -> Callable[[], object]:
+    path.write_text('{"type": "session"}\n' + "".join(lines), encoding="utf-8")
+    return lambda: INDIFFERENT.draft(Span.of(read_transcript(path).branch))
+
+
+def _peak_bytes(action: Callable[[], object]) -> int:
     tracemalloc.start()
     try:
         action()

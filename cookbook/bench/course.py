@@ -1,5 +1,6 @@
 """The whole course, against starting one kernel and one Pi for each chapter."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -13,15 +14,20 @@ from pi_jev_demo.errors import PiJevError
 
 from .. import layout
 from ..chapter import select
-from . import Figure, median_seconds
+from . import Figure, median_seconds, seconds
+
+ROUNDS = 3
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
     chapters = len(select(layout.NOTEBOOKS, ".ipynb"))
-    kernel, pi = median_seconds(one_kernel), median_seconds(one_pi)
+    rounds = [
+        (median_seconds(one_kernel, 3), median_seconds(one_pi, 3), seconds(whole_course))
+        for _ in range(1 + ROUNDS)  # in turns, so that a slow spell of the machine hits them all
+    ]
+    kernel, pi, course = map(statistics.median, zip(*rounds[1:], strict=True))
     yield Figure("one kernel, started and stopped", kernel, "s")
     yield Figure("one Pi, started and stopped", pi, "s")
-    course = median_seconds(whole_course, repeat=1)
     yield Figure(f"{chapters} chapters, one after another", course, "s")
     floor = chapters * (kernel + pi)
     yield Figure("the course against a kernel and a Pi per chapter", course / floor, "x", at_most=3)

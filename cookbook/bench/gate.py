@@ -49,7 +49,7 @@ def _side_by_side(cases: Sequence[Case]) -> Iterator[Figure]:
     their_time = median(median(result["times"]) for result in theirs)
     yield Figure("median local decision", our_time * 1e6, "µs")
     yield Figure("median checkCommand of cc-safety-net", their_time * 1e6, "µs")
-    yield Figure("local rules against cc-safety-net", their_time / our_time, "x", at_least=5)
+    yield Figure("local rules against cc-safety-net", their_time / our_time, "x", at_least=8)
     for label in ("routine", "judge", "never"):
         chosen = [i for i, case in enumerate(cases) if case.label == label]
         unit = f"of {len(chosen)}"

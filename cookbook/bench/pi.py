@@ -4,18 +4,25 @@ import json
 import statistics
 import subprocess
 import time
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from queue import SimpleQueue
 
-from pi_jev_demo import Jev, Noul, Pi, ToolCall, bash
+from pi_jev_demo import Jev, Noul, Pi, ToolCall, bash, say
+from pi_jev_demo.pi.channel import Json
 from pi_jev_demo.pi.install import PiCommand, ensure_pi
+from pi_jev_demo.pi.rpc import RpcProcess
+from pi_jev_demo.pi.run import Run
 from pi_jev_demo.pi.sandbox import Sandbox
+from pi_jev_demo.pi.script import Script
 
-from . import Figure
+from . import Figure, median_seconds
 
 ROUNDS = 9
-CALLS = 100
+PROMPTS = 15
+BARE = ("--mode", "rpc", "--no-extensions", "--no-skills")
+ALONE = Path(__file__).with_name("alone.mjs")
 
 
 def bare_launch(command: PiCommand) -> float:
@@ -23,7 +30,7 @@ def bare_launch(command: PiCommand) -> float:
     sandbox = Sandbox()
     started = time.perf_counter()
     with subprocess.Popen(
-        [*command.argv, "--mode", "rpc", "--no-extensions", "--no-skills"],
+        [*command.argv, *BARE],
         cwd=sandbox.workspace,
         env=command.environ(sandbox.environ()),
         stdin=subprocess.PIPE,
@@ -45,33 +52,61 @@ def our_launch() -> float:
         return time.perf_counter() - started
 
 
-def warm_decision(pi: Pi, jev: Jev) -> float:
-    """The median time from one gated call to the next: the hook, the judge and Pi's record."""
-    arrivals = []
+def judged_prompt(pi: Pi, jev: Jev) -> float:
+    """A whole prompt: two replies of the model, and between them `ls`, judged and then run."""
 
     def gate(call: ToolCall) -> str:
-        arrivals.append(time.perf_counter())
         answers = jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?"))
         return "allow" if answers.safe.noul >= 0.8 else "block"
 
-    pi.new_session()
-    pi.use(gate=gate)
-    # Pi gates all the calls of one message, one by one, before it runs any.
-    run = pi.prompt("Look around", [[bash(f"ls folder{n}") for n in range(CALLS)]])
-    assert len(run.decisions) == CALLS
-    return statistics.median(b - a for a, b in pairwise(arrivals))
+    pi.reset(gate=gate)
+    runs: list[Run] = []
+    script: Script = [bash("ls"), say("Done")]
+    took = median_seconds(lambda: runs.append(pi.prompt("Look around", script)), PROMPTS)
+    assert all(run.calls[0].ran and run.decisions[0].asked for run in runs)
+    return took
+
+
+@contextmanager
+def pi_alone(command: PiCommand) -> Iterator[Callable[[], float]]:
+    """Times the same prompt in a Pi that has none of our code, and its model in its own process."""
+    sandbox, events = Sandbox(), SimpleQueue[Json]()
+    argv = [*command.argv, *BARE, "--extension", str(ALONE), "--model", "alone/default"]
+    environ = command.environ(sandbox.environ())
+    process = RpcProcess(argv, sandbox.workspace, environ, events.put, lambda error: None)
+
+    def prompt() -> None:
+        process.request("prompt", message="Look around")
+        seen = [events.get(timeout=60)]
+        while seen[-1]["type"] != "agent_settled":
+            seen.append(events.get(timeout=60))
+        assert [e["isError"] for e in seen if e["type"] == "tool_execution_end"] == [False]
+
+    def timed() -> float:
+        process.request("new_session").result()
+        return median_seconds(prompt, PROMPTS)
+
+    try:
+        yield timed
+    finally:
+        process.close("Measured.")
+        sandbox.remove()
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    """The three take turns, so that a slow spell of the machine hits them all."""
+    """They take turns, so that a slow spell of the machine hits them all."""
     command, jev = ensure_pi(), Jev("simulated")
-    with Pi("real") as pi:
+    with Pi("real") as pi, pi_alone(command) as own_prompt:
         rounds = [
-            (bare_launch(command), our_launch(), warm_decision(pi, jev)) for _ in range(1 + ROUNDS)
+            (bare_launch(command), our_launch(), judged_prompt(pi, jev), own_prompt())
+            for _ in range(1 + ROUNDS)
         ]
-    bare, ours, warm = map(statistics.median, zip(*rounds[1:], strict=True))
+    bare, ours, warm, alone = map(statistics.median, zip(*rounds[1:], strict=True))
     yield Figure("bare Pi launch", bare * 1000, "ms")
+    yield Figure("a whole warm prompt with one judged call", warm * 1000, "ms")
+    yield Figure("the same prompt in Pi alone, with no gate and no Python", alone * 1000, "ms")
+    yield Figure("a bare launch against the whole prompt", bare / warm, "x")
+    yield Figure("against the prompt in Pi alone, which no change here can beat", bare / alone, "x")
+    yield Figure("against the part that is ours", bare / (warm - alone), "x", at_least=60)
     yield Figure("Pi() until ready", ours * 1000, "ms")
     yield Figure("Pi() against a bare launch", ours / bare, "x", at_most=1.3)
-    yield Figure("warm decision through real Pi", warm * 1000, "ms")
-    yield Figure("a bare launch against a warm decision", bare / warm, "x", at_least=300)

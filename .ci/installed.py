@@ -69,7 +69,7 @@ def check_lab(folder: Path) -> None:
                 assert lab.poll() is None and time.monotonic() < deadline, "lab did not start"
                 time.sleep(0.2)
             served = {entry["name"] for entry in api("contents/zh")["content"]}
-            assert served == {path.name for path in CHECKOUT.glob("notebooks/zh/*.ipynb")}, served
+            assert served == {path.name for path in CHECKOUT.glob("notebooks/zh/[!.]*")}, served
             kernel = api("kernelspecs")["kernelspecs"]["python3"]["spec"]["argv"][0]
             assert Path(kernel).parent.samefile(program(folder, "python").parent), kernel
             api("shutdown", b"")
@@ -93,6 +93,8 @@ def main() -> None:
         (wheel,) = folder.glob("*.whl")
         pip(folder, "install", "-c", CHECKOUT / "constraints.txt", f"{wheel.name}[course]")
         check_commands(folder)
+        manual = CHECKOUT / "tests" / "sidecar" / "test_hooks_manual.py"
+        call(folder, "pytest", "-q", "-p", "no:cacheprovider", manual)
         check_lab(folder)
         call(folder, "python", "-m", "cookbook", "site")
 

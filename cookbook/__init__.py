@@ -8,12 +8,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .exercises import answering as answering
     from .exercises import case as case
     from .exercises import check as check
+    from .home import practice_home as practice_home
     from .kernel import start as start
     from .layout import SAMPLES as SAMPLES
 
-_HOME = {"SAMPLES": "layout", "case": "exercises", "check": "exercises", "start": "kernel"}
+VERSION = 2
+"""Raise it when a chapter starts to use something that the last release lacks."""
+
+_HOME = {
+    **dict.fromkeys(["answering", "case", "check"], "exercises"),
+    "practice_home": "home",
+    "SAMPLES": "layout",
+    "start": "kernel",
+}
 
 
 def __getattr__(name: str) -> Any:

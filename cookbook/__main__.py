@@ -10,6 +10,7 @@ import io
 import os
 from pathlib import Path
 
+from pi_jev_demo.display.escapes import printable
 from pi_jev_demo.errors import PiJevError
 
 from .bench import topics
@@ -31,35 +32,51 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    run = command("run", "execute the notebooks and compare their decisions with the committed")
-    lab = command("lab", "open the chapters in JupyterLab; other options are passed to it")
+    run = command("run", "execute the notebooks and compare their decisions with the recorded")
+    lab = command("lab", "open the chapters or a given path in JupyterLab, with any of its options")
+    handout = command("handout", "write the notebooks without their solutions")
+    grade = command("grade", "check returned notebooks; this RUNS THEIR CODE, as you")
     test = command("test", "run every check")
     build = command("build", "regenerate notebooks/ from the chapters' sources")
-    exercises = command("exercises", "prove that solutions pass, and blanks and mistakes do not")
+    exercises = command("exercises", "prove that solutions pass, and mistakes and mutants do not")
+    rerun = command("rerun", "prove that cells run again, backwards and with other values")
     translate = command("translate", "scaffold, check or stamp a Chinese translation")
     site = command("site", "build the static site")
     bench = command("bench", "measure the benchmarks against their targets")
 
-    for each in (run, build, exercises):
+    for each in (run, build, exercises, rerun, handout):
         add = each.add_argument
         add("--only", nargs="+", action="extend", default=[], metavar="PREFIX", help="such as 03")
+    for each in (run, build, exercises, rerun, grade):
+        add, seconds = each.add_argument, 30 if each is grade else 300
         add("--pi", choices=["auto", "real", "simulated"], help="which Pi runs the chapters")
         add("--jobs", type=positive, default=min(4, os.cpu_count() or 1), metavar="N")
-        add("--timeout", type=positive, default=300, metavar="SECONDS", help="for one cell")
+        add("--timeout", type=positive, default=seconds, metavar="SECONDS", help="for one cell")
     for each in (run, lab):
         each.add_argument(
             "--cassette", type=Path, metavar="FILE", help="a live judge records, any other replays"
         )
+        each.add_argument(
+            "--judge-model", metavar="PROVIDER/ID", help="a model in your Pi, as the live judge"
+        )
 
     add = run.add_argument
+    add("paths", nargs="*", type=Path, metavar="PATH", help="your own notebooks or folders")
+    add("--update", action="store_true", help="record their decisions in them")
     add("--lang", choices=["en", "zh", "all"], default="en")
     add("--judge", choices=["auto", "live", "recorded", "simulated"], help="who answers questions")
     add("--out", type=Path, default=Path("out"), metavar="DIR", help="default: out")
     add("--against", type=Path, metavar="DIR", help="compare with the --out of an earlier run")
 
+    handout.add_argument("folder", type=Path, metavar="DIR")
+    add = grade.add_argument
+    add("folder", type=Path, metavar="DIR")
+    add("--json", action="store_true", help="write only JSON to standard output")
+    add("--csv", type=Path, default="out/grades.csv", metavar="FILE", help="default: %(default)s")
+
     test.add_argument("steps", nargs="*", metavar="STEP", help="such as ruff, mypy or pytest")
     build.add_argument("--check", action="store_true", help="write nothing; fail on drift")
-    translate.add_argument("name", metavar="CHAPTER", help="a prefix such as 03, or README")
+    translate.add_argument("name", metavar="CHAPTER", help="such as 03, README or instructor")
     translate.add_argument("--stamp", action="store_true", help="mark it as up to date")
     site.add_argument("--out", type=Path, default=Path("site"), metavar="DIR", help="default: site")
     bench.add_argument("topics", nargs="*", metavar="TOPIC", help=", ".join(topics()))
@@ -73,6 +90,10 @@ def main() -> int:
     options, rest = top.parse_known_args([] if sys.argv[1:] == ["help"] else sys.argv[1:])
     if options.command == "lab":
         options.jupyter_options = rest
+    elif options.command == "run" and not any(word.startswith("-") for word in rest):
+        options.paths += map(Path, rest)  # argparse takes only the first group of them
+        if options.update and (options.against or not options.paths):
+            top.error("--update takes a PATH and no --against. `build` records the course's own.")
     elif rest:
         top.error(f"unrecognized arguments: {' '.join(rest)}")
     if options.command is None:
@@ -89,7 +110,7 @@ def main() -> int:
 
         return 0 if getattr(commands, options.command)(options) else 1
     except (PiJevError, OSError) as error:
-        sys.exit(f"cookbook: {error}")
+        sys.exit(printable(f"cookbook: {error}"))
     except KeyboardInterrupt:
         return 130
 

@@ -1,57 +1,77 @@
 """Generating notebooks/ from the chapters' sources, and noticing when it has drifted."""
 
-import shutil
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 from nbformat import NotebookNode
 
+from pi_jev_demo.errors import PiJevError
+
 from . import layout, translation
-from .chapter import FIGURE, read_chapter, read_notebook, select, write_notebook
+from .chapter import COURSE, read_chapter, read_notebook, seal, select, write_notebook
 from .execute import execute
-from .regression import KEY
+from .messages import CHINESE
+from .phrases import in_figure
+from .regression import KEY, copy_records, differences
 from .scrub import scrub
 
 
-def editions(source: Path) -> tuple[dict[Path, NotebookNode], list[str]]:
-    """The notebooks that `source` should give, and what is wrong with its translation."""
+class Editions(NamedTuple):
+    notebooks: dict[Path, NotebookNode]
+    """English first, each under the path where it belongs."""
+    figures: dict[Path, str]
+    problems: list[str]
+    """What the translation lacks. With any, there is no Chinese edition."""
+
+
+def editions(source: Path) -> Editions:
+    """What `source` should give, not yet executed."""
     chapter, chinese = read_chapter(source), translation.of_chapter(source)
-    name = f"{chapter.name}.ipynb"
+    name, phrasebook = f"{chapter.name}.ipynb", translation.phrasebook(chapter)
+    drawn = {figure: translation.figure(figure) for figure in chapter.figures}
     notebooks = {layout.NOTEBOOKS / name: chapter.edition()}
-    problems = chinese.problems()
+    figures = {layout.NOTEBOOKS / "figures" / figure: svg for figure, svg in drawn.items()}
+    problems = chinese.problems() + phrasebook.problems()
     if not problems:
-        prose = [text for _, text in chinese.blocks()]
-        notebooks[layout.NOTEBOOKS / "zh" / name] = chapter.edition(prose)
-    return notebooks, problems
+        prose, phrases = [text for _, text in chinese.blocks()], phrasebook.read()
+        translate = (CHINESE | phrases["code"]).__getitem__
+        notebooks[layout.NOTEBOOKS / "zh" / name] = chapter.edition(prose, translate)
+        for figure, svg in drawn.items():
+            path = layout.NOTEBOOKS / "zh" / "figures" / figure
+            figures[path] = in_figure(svg, phrases["figures"].__getitem__)
+    return Editions(notebooks, figures, problems)
 
 
-def figures(notebook: NotebookNode) -> Iterator[tuple[Path, Path]]:
-    """The source and the copy of each figure that the prose shows."""
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            for name in FIGURE.findall(cell.source.replace("../figures/", "figures/")):
-                yield layout.CHAPTERS / "figures" / name, layout.NOTEBOOKS / "figures" / name
+def executed(source: Path, pi: str, timeout: int) -> Editions:
+    """Both editions with their outputs. Their claims must hold, and they must decide alike."""
+    made = editions(source)
+    english = next(iter(made.notebooks.values()))
+    for path, notebook in made.notebooks.items():
+        name = path.relative_to(layout.NOTEBOOKS)
+        done = execute(notebook, pi, "simulated", timeout)
+        if failures := done.false_claims + ([done.error] if done.error else []):
+            write_notebook(done.notebook, partial := "out" / name)
+            raise PiJevError("\n".join([f"{name}:", *failures, f"The outputs are in {partial}."]))
+        fill(notebook, done.notebook)
+        nbformat.validate(notebook)
+        if changes := differences(english, notebook):
+            raise PiJevError("\n".join([f"{name} does not decide as the English does:", *changes]))
+    return made
 
 
 def build(source: Path, pi: str, timeout: int) -> list[str]:
-    """Execute a chapter once and write both editions: their code is the same. Returns problems."""
-    notebooks, problems = editions(source)
-    english = next(iter(notebooks.values()))
-    done = execute(english, pi, "simulated", timeout)
-    if done.error:
-        partial = Path("out") / f"{source.stem}.ipynb"
-        write_notebook(done.notebook, partial)
-        return [f"{source.stem}, {done.error}\nThe traceback is in {partial}."]
+    """Write a chapter's notebooks and figures, or none if a cell fails. Returns problems."""
+    try:
+        notebooks, figures, problems = executed(source, pi, timeout)
+    except PiJevError as error:
+        return [str(error)]
     for path, notebook in notebooks.items():
-        fill(notebook, done.notebook)
-        nbformat.validate(notebook)
         write_notebook(notebook, path)
-        for figure, copy in figures(notebook):
-            copy.parent.mkdir(exist_ok=True)
-            shutil.copyfile(figure, copy)
-        print(f"wrote {path.relative_to(layout.NOTEBOOKS.parent)} ({done.seconds:.1f} s)")
+        print(f"wrote {path.relative_to(layout.NOTEBOOKS.parent)}")
+    for path, svg in figures.items():
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(svg, encoding="utf-8", newline="\n")
     return problems
 
 
@@ -63,9 +83,8 @@ def fill(notebook: NotebookNode, executed: NotebookNode) -> None:
     for count, cell in enumerate(code, 1):
         cell.execution_count = count
         cell.outputs = nbformat.from_dict(scrub(_kept(ran[cell.id].outputs, count)))
-        notes = ran[cell.id].metadata.get(KEY, {})
-        if kept := {topic: notes[topic] for topic in ("records", "skipped") if notes.get(topic)}:
-            cell.metadata[KEY] = kept
+        copy_records(ran[cell.id], cell)
+    notebook.metadata["seal"] = seal(notebook)
 
 
 def _kept(outputs: list[NotebookNode], count: int) -> list[dict[str, Any]]:
@@ -82,14 +101,17 @@ def _kept(outputs: list[NotebookNode], count: int) -> list[dict[str, Any]]:
 
 def drift(source: Path) -> list[str]:
     """Compare sources only. Outputs are checked by `run`, through the decisions they record."""
-    notebooks, problems = editions(source)
-    for path, wanted in notebooks.items():
-        if reason := _how_it_differs(path, wanted):
-            problems.append(
-                f"{path.relative_to(layout.NOTEBOOKS.parent)} {reason}. "
-                f"Run `python -m cookbook build --only {source.stem[:2]}`."
-            )
-    return problems
+    notebooks, figures, problems = editions(source)
+    reasons = {path: _how_it_differs(path, wanted) for path, wanted in notebooks.items()}
+    for path, svg in figures.items():
+        if not path.exists() or path.read_text(encoding="utf-8") != svg:
+            reasons[path] = "is not a copy of its source"
+    fix = f"Run `python -m cookbook build --only {source.stem[:2]}`."
+    return problems + [
+        f"{path.relative_to(layout.NOTEBOOKS.parent)} {reason}. {fix}"
+        for path, reason in reasons.items()
+        if reason
+    ]
 
 
 def _how_it_differs(path: Path, wanted: NotebookNode) -> str | None:
@@ -102,19 +124,19 @@ def _how_it_differs(path: Path, wanted: NotebookNode) -> str | None:
         return f"differs from its source {'at the end' if same is None else f'in cell {same + 1}'}"
     if found.metadata.get(KEY, {}).get("pi") != "real":
         return "was not executed on the real Pi"
-    for figure, copy in figures(wanted):
-        if not copy.exists() or copy.read_bytes() != figure.read_bytes():
-            return f"shows an old copy of {figure.name}"
     return None
 
 
-def _sources(notebook: NotebookNode) -> list[tuple[str, str, list[str]]]:
-    return [(cell.cell_type, cell.source, cell.metadata.get("tags", [])) for cell in notebook.cells]
+def _sources(notebook: NotebookNode) -> list[tuple[object, ...]]:
+    return [
+        (cell.cell_type, cell.source, cell.metadata.get("tags", []), cell.metadata.get(COURSE))
+        for cell in notebook.cells
+    ]
 
 
 def orphans() -> list[str]:
     """Generated or translated files whose chapter is gone."""
     names = {source.stem for source in select(layout.CHAPTERS, ".py")}
     found = [*layout.NOTEBOOKS.glob("[0-9]*.ipynb"), *layout.NOTEBOOKS.glob("zh/[0-9]*.ipynb")]
-    found += layout.TRANSLATIONS.glob("*.md")
+    found += layout.TRANSLATIONS.glob("[0-9]*")
     return [f"{path} has no chapter. Delete it." for path in found if path.stem not in names]

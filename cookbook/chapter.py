@@ -1,21 +1,32 @@
 """A chapter's one source, and the notebooks derived from it."""
 
+import ast
 import hashlib
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import nbformat
-from nbformat import NotebookNode
+from nbformat import NotebookNode, reader
 
 from pi_jev_demo.errors import InputError
+from pi_jev_demo.policies.redaction import one_line
 
-SOLUTION = re.compile(r"^( +)# BEGIN SOLUTION\n(.*?)^ +# END SOLUTION$", re.MULTILINE | re.DOTALL)
+from . import VERSION, syntax
+from .phrases import Translate, in_code
+
+COURSE = "cookbook"
+"""Where a cell's metadata holds what its source gave it. docs/contributing.md lists the fields."""
+UNSEEN = {"claim", "other", "wrong", "equivalent"}
+"""Tags of the source's cells that belong to the cell before them, and that learners never see."""
+START = "start(PI, JUDGE)"
+SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"(?<=[(\"])figures/([\w.-]+)")
 SHOW_SOLUTION = {"en": "Show a solution", "zh": "查看参考答案"}
-MODEL_TRANSLATED = "> 本章由模型翻译自[英文版](../{name}.ipynb)，代码与英文版完全相同。"
+MODEL_TRANSLATED = "> 本章由模型翻译自[英文版](../{name}.ipynb)，代码的行为与英文版相同。"
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
@@ -27,22 +38,57 @@ class Cell:
     kind: str
     source: str
     tags: tuple[str, ...] = ()
+    course: Mapping[str, str] = field(default_factory=dict)
+    other: str = ""
+    """For a cell tagged "yours": the values that the rerun proof puts in."""
 
 
 @dataclass(frozen=True)
 class Exercise:
+    name: str
+    """The chapter's number and the function that is checked, such as `00.at_least`."""
     marked: str
     """The solution, with its markers."""
     wrong: tuple[str, ...]
+    equivalent: Mapping[str, str]
+    """The mutants that cannot behave differently from the solution, each with the reason."""
     check: Cell
 
     @property
+    def function(self) -> str:
+        return self.name.partition(".")[2]
+
+    @property
     def blank(self) -> str:
-        return SOLUTION.sub(r"\1raise NotImplementedError  # your code here", self.marked)
+        def gap(found: re.Match[str]) -> str:
+            lines = [f"{name} = ..." for name in syntax.assigned("" if found[1] else found[2])]
+            lines = lines or [f"{found[1]}raise NotImplementedError"]
+            return "\n".join(f"{line}  # your code here" for line in lines)
+
+        return SOLUTION.sub(gap, self.marked)
 
     @property
     def solution(self) -> str:
         return SOLUTION.sub(lambda found: found[2].rstrip("\n"), self.marked)
+
+    @property
+    def solution_lines(self) -> set[int]:
+        """Their numbers in `marked`."""
+        spans = [found.span() for found in SOLUTION.finditer(self.marked)]
+        numbers = [[self.marked.count("\n", 0, at) + 1 for at in span] for span in spans]
+        return {line for first, last in numbers for line in range(first, last)}
+
+    def cells(self, language: str, translate: Translate | None) -> list[Cell]:
+        solution = in_code(self.solution, translate) if translate else self.solution
+        folded = (
+            f"<details>\n<summary>{SHOW_SOLUTION[language]}</summary>\n\n"
+            f"```python\n{solution}\n```\n\n</details>"
+        )
+        return [
+            Cell("code", self.blank, ("exercise",), {"exercise": self.name}),
+            replace(self.check, course={**self.check.course, "check": self.name}),
+            Cell("markdown", folded, (), {"solution": self.name}),
+        ]
 
 
 @dataclass(frozen=True)
@@ -54,27 +100,51 @@ class Chapter:
     def prose(self) -> list[str]:
         return [p.source for p in self.parts if isinstance(p, Cell) and p.kind == "markdown"]
 
-    def edition(self, chinese: Sequence[str] | None = None) -> NotebookNode:
-        """The learner's notebook, not executed. `chinese` replaces the prose, cell for cell."""
+    @property
+    def figures(self) -> list[str]:
+        return [name for text in self.prose for name in FIGURE.findall(text)]
+
+    @property
+    def exercises(self) -> list[Exercise]:
+        return [part for part in self.parts if isinstance(part, Exercise)]
+
+    def code(self, pi: str) -> Iterator[Cell | Exercise]:
+        """What there is to run, on that Pi and with the simulated judge."""
+        for part in self.parts:
+            if isinstance(part, Cell) and "parameters" in part.tags:
+                yield Cell("code", f"{part.source}\nPI, JUDGE = {pi!r}, 'simulated'")
+            elif isinstance(part, Exercise) or part.kind == "code":
+                yield part
+
+    def edition(
+        self, chinese: Sequence[str] | None = None, translate: Translate | None = None
+    ) -> NotebookNode:
+        """The learner's notebook, not executed.
+
+        `chinese` replaces the prose, cell for cell, and `translate` the phrases in the code.
+        """
         language = "en" if chinese is None else "zh"
         prose = iter(self.prose if chinese is None else self._placed_in_zh(chinese))
         cells = []
         for part in self.parts:
             if isinstance(part, Exercise):
-                folded = (
-                    f"<details>\n<summary>{SHOW_SOLUTION[language]}</summary>\n\n"
-                    f"```python\n{part.solution}\n```\n\n</details>"
-                )
-                cells += [Cell("code", part.blank, ("exercise",)), part.check]
-                cells.append(Cell("markdown", folded))
+                cells += part.cells(language, translate)
             else:
                 cells.append(Cell("markdown", next(prose)) if part.kind == "markdown" else part)
-        return notebook_of(cells)
+        notebook = notebook_of(cells)  # first, so that code cells have one id in both editions
+        arguments = f"version={VERSION}" + (', lang="zh"' if chinese else "")
+        start = f"{START[:-1]}, {arguments})  # if this fails, upgrade the package"
+        for cell in notebook.cells:
+            if cell.cell_type == "code":
+                source = cell.source.replace(START, start)
+                cell.source = in_code(source, translate) if translate else source
+        return notebook
 
     def _placed_in_zh(self, chinese: Sequence[str]) -> list[str]:
-        first, *rest = (FIGURE.sub(r"../figures/\1", text) for text in chinese)
+        first, *rest = (text.replace("](../docs/", "](../../docs/") for text in chinese)
         title, _, opening = first.partition("\n")
-        return [f"{title}\n\n{MODEL_TRANSLATED.format(name=self.name)}\n{opening}", *rest]
+        notice = MODEL_TRANSLATED.format(name=self.name)
+        return [f"{title}\n\n{notice}\n{opening}", *rest]
 
 
 def read_chapter(path: Path) -> Chapter:
@@ -84,35 +154,85 @@ def read_chapter(path: Path) -> Chapter:
     cells = [Cell(c.cell_type, c.source, tuple(c.metadata.get("tags", ()))) for c in source.cells]
     if not any("parameters" in cell.tags for cell in cells):
         raise InputError(f'{path.name} has no cell with tags=["parameters"] to set PI and JUDGE.')
-    return Chapter(path.stem, tuple(_parts(iter(cells), path.name)))
+    if not any("yours" in cell.tags for cell in cells):
+        raise InputError(f'{path.name} has no cell with tags=["yours"] for a learner to change.')
+    if not any(cell.source.endswith(START) for cell in cells):
+        raise InputError(f"{path.name} has no cell that ends with `jev = {START}`.")
+    parts: list[Cell | Exercise] = []
+    while cells:
+        cell = cells[0]
+        try:
+            parts.append(
+                _exercise(cells, path.name[:2]) if "exercise" in cell.tags else _cell(cells)
+            )
+            if cell.kind == "code" and syntax.asserts(cell.source):
+                raise InputError(
+                    'an assert would stop a learner. Move it to a cell tagged "claim".'
+                )
+        except InputError as error:
+            first_line = cell.source.partition("\n")[0]
+            raise InputError(f"{path.name}, at `{first_line}`: {error}") from error
+    return Chapter(path.stem, tuple(parts))
 
 
-def _parts(cells: Iterator[Cell], name: str) -> Iterator[Cell | Exercise]:
-    for cell in cells:
-        place = f"{name}, at `{cell.source.partition(chr(10))[0]}`"
-        if "exercise" not in cell.tags:
-            if "wrong" in cell.tags or SOLUTION.search(cell.source):
-                raise InputError(f'{place}: an answer without a cell tagged "exercise".')
-            yield cell
-            continue
-        wrong = []
-        while (following := next(cells, None)) and "wrong" in following.tags:
-            wrong.append(following.source)
-        if not SOLUTION.search(cell.source):
-            raise InputError(f"{place}: put # BEGIN SOLUTION and # END SOLUTION in the function.")
-        if not wrong or not following or "check(" not in following.source:
-            raise InputError(f'{place}: follow it with a cell tagged "wrong", then a check(...).')
-        yield Exercise(cell.source, tuple(wrong), following)
+def _take(cells: list[Cell], tag: str) -> list[str]:
+    """Remove the leading cells that have `tag`, and return their sources."""
+    taken = []
+    while cells and tag in cells[0].tags:
+        taken.append(cells.pop(0).source)
+    return taken
+
+
+def _cell(cells: list[Cell]) -> Cell:
+    """Take the next cell, with those that belong to it."""
+    cell, course, other = cells.pop(0), {}, ""
+    if {"wrong", "equivalent"} & {*cell.tags} or SOLUTION.search(cell.source):
+        raise InputError('an answer without a cell tagged "exercise".')
+    if UNSEEN & {*cell.tags}:
+        raise InputError('"claim" goes straight after a code cell, and "other" after "yours".')
+    if "yours" in cell.tags:
+        course["original"], other = cell.source, "\n".join(_take(cells, "other"))
+        if not all(map(syntax.holds_only_values, (cell.source, other))):
+            raise InputError(
+                "only NAME = value goes here. Move calls and imports to the next cell."
+            )
+        if not {*syntax.assigned(other)} & {*syntax.assigned(cell.source)} or (
+            syntax.meaning(other) == syntax.meaning(cell.source)
+        ):
+            raise InputError('follow it with a cell tagged "other" that gives it other values.')
+    if cell.kind == "code" and (claims := "\n".join(_take(cells, "claim"))):
+        if not (asserts := syntax.asserts(claims)) or not all(each.msg for each in asserts):
+            raise InputError('write each of its claims as `assert test, "what the prose says"`.')
+        course["claims"] = claims
+    return replace(cell, course=course, other=other)
+
+
+def _exercise(cells: list[Cell], chapter: str) -> Exercise:
+    marked, wrong, reasons = cells.pop(0).source, _take(cells, "wrong"), _take(cells, "equivalent")
+    if not SOLUTION.search(marked):
+        raise InputError("put # BEGIN SOLUTION and # END SOLUTION in the function.")
+    checked = re.search(r"^check\(\s*(\w+)", cells[0].source, re.MULTILINE) if cells else None
+    if not wrong or not checked:
+        raise InputError('follow it with a cell tagged "wrong", then a check(...).')
+    if syntax.asserts(cells[0].source):
+        raise InputError("an assert in its check would stop a learner. Make it a case.")
+    try:
+        equivalent = {name: why for text in reasons for name, why in ast.literal_eval(text).items()}
+    except (ValueError, SyntaxError, AttributeError) as error:
+        raise InputError('write its "equivalent" cell as {"mutant": "reason"}.') from error
+    equivalent = {name: why for name, why in equivalent.items() if why}
+    return Exercise(f"{chapter}.{checked[1]}", marked, tuple(wrong), equivalent, _cell(cells))
 
 
 def notebook_of(cells: Iterable[Cell]) -> NotebookNode:
-    """Ids come from the sources, so they survive a rebuild and match between the editions."""
+    """Ids come from the sources, so they survive a rebuild."""
     notebook: NotebookNode = nbformat.v4.new_notebook(metadata=nbformat.from_dict(METADATA))
     seen: Counter[str] = Counter()
     for cell in cells:
         seen[cell.source] += 1
         new = getattr(nbformat.v4, f"new_{cell.kind}_cell")
-        metadata = {"tags": list(cell.tags)} if cell.tags else {}
+        both = {"tags": list(cell.tags), COURSE: dict(cell.course)}
+        metadata = {key: value for key, value in both.items() if value}
         cell_id = digest(f"{seen[cell.source]} {cell.source}")
         notebook.cells.append(new(cell.source, id=cell_id, metadata=metadata))
     return notebook
@@ -120,6 +240,11 @@ def notebook_of(cells: Iterable[Cell]) -> NotebookNode:
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def seal(notebook: NotebookNode) -> str:
+    """`build` saves this in a notebook. It stops matching once someone edits or runs a cell."""
+    return digest(json.dumps(notebook.cells, sort_keys=True))
 
 
 def select(folder: Path, suffix: str, prefixes: Sequence[str] = ()) -> list[Path]:
@@ -135,10 +260,19 @@ def select(folder: Path, suffix: str, prefixes: Sequence[str] = ()) -> list[Path
 
 
 def read_notebook(path: Path) -> NotebookNode:
+    """As lenient as Jupyter. A cell without an id of its own gets the same one at each reading."""
+    data, ids = path.read_bytes(), {None}
     try:
-        notebook: NotebookNode = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise InputError(f"{path} is not a notebook: {error}") from error
+        notebook: NotebookNode = nbformat.convert(reader.reads(data), 4)
+        notebook.update(nbformat=4, nbformat_minor=max(5, int(notebook.nbformat_minor)))
+        for number, cell in enumerate(notebook.cells):
+            if not (isinstance(cell.source, str) and isinstance(cell.cell_type, str)):
+                raise ValueError(f"cell {number + 1} has no text")
+            cell.id = f"cell-{number}" if cell.get("id") in ids else cell.id
+            ids.add(cell.id)
+    except Exception as error:  # nbformat raises whatever the damage leads to
+        reason = one_line(str(error.__cause__ or error), 120)
+        raise InputError(f"{path} is not a notebook that can be read: {reason}") from error
     return notebook
 
 

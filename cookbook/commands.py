@@ -5,9 +5,11 @@ They import what they need when called, so that none pays for the libraries of a
 
 import json
 import os
+import sys
 from argparse import Namespace
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from contextlib import redirect_stdout
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -24,16 +26,31 @@ if not all(map(find_spec, ["jupytext", "jupyterlab", "myst_nb", "papermill"])):
 
 def run(options: Namespace) -> bool:
     from pi_jev_demo import Jev
+    from pi_jev_demo.jev.labels import describe
 
+    from .folders import common_folder, own_notebooks
     from .kernel import JUDGE_BANNERS, prepare_pi
-    from .run import Plan, run
+    from .run import Plan, run, run_files
 
+    files = own_notebooks(options.paths, options.only, options.out) if options.paths else []
+    folder = common_folder(files) if files else layout.NOTEBOOKS
     _use_cassette(options.cassette)
+    _use_judge_model(options.judge_model)
     judge = Jev(options.judge).mode
     pi = prepare_pi(options.pi)
-    print(f"pi: {pi}; judge: {judge} ({JUDGE_BANNERS[judge]})")
-    plan = Plan(layout.NOTEBOOKS, options.out, pi, judge, options.timeout, options.against)
-    reports = run(plan, options.only, options.lang, options.jobs)
+    print(f"pi: {pi}; judge: {describe(judge)} ({JUDGE_BANNERS[judge]})")
+    plan = Plan(folder, options.out, pi, judge, options.timeout, options.against)
+    if files:
+        flags = {"Pi": options.pi, "judge": options.judge}
+        demanded = tuple(part for part, flag in flags.items() if flag not in (None, "auto"))
+        print(f"Running your notebooks in {folder}")
+        plan = replace(plan, own=True, update=options.update, demanded=demanded)
+        reports = run_files(plan, files, options.jobs)
+    else:
+        print(f"Running the {'course' if layout.CHECKOUT else 'packaged copies'} in {folder}")
+        if Path("notebooks").is_dir() and not folder.samefile("notebooks"):
+            print("To run the copies in ./notebooks instead: python -m cookbook run notebooks")
+        reports = run(plan, options.only, options.lang, options.jobs)
     failed = sum(not report.ok for report in reports)
     print(f"The executed notebooks, report.json and junit.xml are in {options.out}")
     print(f"{len(reports) - failed} passed, {failed} failed")
@@ -45,8 +62,41 @@ def lab(options: Namespace) -> bool:
     from .lab import lab
 
     _use_cassette(options.cassette)
+    _use_judge_model(options.judge_model)
     os.environ["PI_JEV_PI"] = prepare_pi(None)  # once here, and not again in each kernel
     lab(options.jupyter_options)
+
+
+def handout(options: Namespace) -> bool:
+    from .handout import handout
+
+    folder = options.folder.expanduser()
+    print(f"Wrote {handout(folder, options.only)} notebooks without solutions to {folder}")
+    return True
+
+
+def grade(options: Namespace) -> bool:
+    from pi_jev_demo.display.text import printable
+
+    from . import gradebook
+    from .grade import Grader, returned_files
+    from .kernel import prepare_pi
+
+    folder, sheet = options.folder.expanduser(), options.csv.expanduser()
+    files, others = returned_files(folder)
+    sheet.parent.mkdir(parents=True, exist_ok=True)
+    sheet.open("a").close()  # If a spreadsheet has locked it, say so before the work.
+    with redirect_stdout(sys.stderr):
+        print(f"Grading runs the code in these notebooks, as you. Notebooks: {len(files)}.")
+        if others := [path for path in others if path.suffix != ".svg" and path != sheet]:
+            names = ", ".join(str(path.relative_to(folder)) for path in others)
+            print(printable(f"Skipped, as they are not notebooks: {names}"))
+        grader = Grader(prepare_pi(options.pi), options.timeout)
+        grades = grader.grade_all(files, folder, options.jobs)
+    print(json.dumps([*map(asdict, grades)], indent=2) if options.json else gradebook.text(grades))
+    gradebook.write_csv(grades, sheet)
+    print(f"The table is in {sheet}", file=sys.stderr)
+    return True
 
 
 def test(options: Namespace) -> bool:
@@ -70,41 +120,42 @@ def build(options: Namespace) -> bool:
         pi = prepare_pi(options.pi or "real")
         problems = in_parallel(lambda s: build(s, pi, options.timeout), sources, options.jobs)
     if not options.only:
-        problems += [orphans(), translation.of_readme().problems()]
+        problems += [orphans(), *(page.problems() for page in translation.of_pages().values())]
     return _report(problems, "The notebooks and translations match their sources.")
 
 
 def exercises(options: Namespace) -> bool:
-    from .chapter import select
-    from .execute import in_parallel
-    from .kernel import prepare_pi
     from .proof import prove
 
-    sources = select(layout.CHAPTERS, ".py", options.only)
-    pi = prepare_pi(options.pi)
-    problems = in_parallel(lambda s: prove(s, pi, options.timeout), sources, options.jobs)
-    return _report(problems, "Each solution passes; no blank or mistake does.")
+    return _prove(prove, options, "Each solution passes; no blank, mistake or mutant does.")
+
+
+def rerun(options: Namespace) -> bool:
+    from .proof import rerun
+
+    return _prove(rerun, options, "Each cell runs again, also with other values.")
 
 
 def translate(options: Namespace) -> bool:
-    from .chapter import select
-    from .translation import of_chapter, of_readme
+    from .chapter import read_chapter, select
+    from .translation import of_chapter, of_pages, phrasebook
 
     _checkout("translate")
-    if options.name.upper() == "README":
-        translation = of_readme()
-    else:
+    phrases = []
+    if not (translation := of_pages().get(options.name.lower())):
         source, *others = select(layout.CHAPTERS, ".py", [options.name])
         if others:
             raise InputError(f"Several chapters start with {options.name!r}. Name one.")
-        translation = of_chapter(source)
+        translation, book = of_chapter(source), phrasebook(read_chapter(source))
+        book.update()
+        phrases = book.problems()
     if not translation.path.exists():
         translation.scaffold()
         print(f"Wrote {translation.path}. Translate it, then run this again with --stamp.")
         return not options.stamp
     if options.stamp:
         translation.stamp()
-    return _report([translation.problems()], f"{translation.path.name} is up to date.")
+    return _report([translation.problems(), phrases], f"{translation.path.name} is up to date.")
 
 
 def site(options: Namespace) -> bool:
@@ -131,6 +182,17 @@ def bench(options: Namespace) -> bool:
     return all(row["ok"] for row in rows)
 
 
+def _prove(proof: Callable[[Path, str, int], list[str]], options: Namespace, all_well: str) -> bool:
+    from .chapter import select
+    from .execute import in_parallel
+    from .kernel import prepare_pi
+
+    sources = select(layout.CHAPTERS, ".py", options.only)
+    pi = prepare_pi(options.pi)
+    problems = in_parallel(lambda s: proof(s, pi, options.timeout), sources, options.jobs)
+    return _report(problems, all_well)
+
+
 def _checkout(command: str) -> Path:
     if layout.CHECKOUT is None:
         raise PiJevError(f"`{command}` works on the sources. Run it in a clone of the repository.")
@@ -141,6 +203,15 @@ def _use_cassette(path: Path | None) -> None:
     """Kernels work in another folder, so they need the whole path."""
     if cassette := path or os.environ.get("PI_JEV_CASSETTE"):
         os.environ["PI_JEV_CASSETTE"] = str(Path(cassette).expanduser().resolve())
+
+
+def _use_judge_model(named: str | None) -> None:
+    """Kernels read only the environment, so the setting `judgeModel` is put there."""
+    from pi_jev_demo.config import load
+    from pi_jev_demo.jev.providers import JUDGE_MODEL, checked_model
+
+    if model := named or load().options.judge_model:
+        os.environ[JUDGE_MODEL] = checked_model(model)
 
 
 def _report(problems: Iterable[list[str]], all_well: str) -> bool:

@@ -1,54 +1,128 @@
-"""Proof that each exercise can tell its solution from a blank and from a plausible mistake."""
+"""Two proofs about a chapter: its checks notice mistakes, and its cells can be run again."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
-from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbformat import NotebookNode
 
 from .chapter import Cell, Exercise, notebook_of, read_chapter
-from .execute import client_options
-from .regression import KEY
+from .execute import MAY_RAISE, Stopped, cell_notes, in_kernel, run_cells, shown
+from .mutation import mutants
+from .regression import cell_name
+
+ROUNDS = ("in order", "again, from last to first", "with the other values")
 
 
 def prove(source: Path, pi: str, timeout: int) -> list[str]:
     """Run the chapter with every answer to every exercise in its place. Returns problems."""
+    chapter = read_chapter(source)
+    if not chapter.exercises:
+        return [f"{source.stem} has no exercise."]
     cells: list[Cell] = []
-    attempts: dict[int, tuple[str, str]] = {}  # by the index of the cell that checks them
-    exercises = 0
-    for part in read_chapter(source).parts:
+    first: dict[str, int] = {}
+    for part in chapter.code(pi):
         if isinstance(part, Exercise):
-            exercises += 1
-            for name, answer, status in _answers(part):
-                cells += [Cell("code", answer), part.check]
-                attempts[len(cells) - 1] = f"exercise {exercises}, {name}", status
-        elif "parameters" in part.tags:
-            cells += [part, Cell("code", f"PI, JUDGE = {pi!r}, 'simulated'")]
+            first[part.name] = len(cells)
+            answers = [
+                part.blank,
+                *part.wrong,
+                *(code for _, code in _mutants(part)),
+                part.solution,
+            ]
+            cells += [Cell("code", f"{each}\n{part.check.source}", MAY_RAISE) for each in answers]
         else:
             cells.append(part)
-    if not attempts:
-        return [f"{source.stem} has no exercise."]
-
-    notebook = notebook_of(cells)
     try:
-        with client_options(timeout) as options:
-            NotebookClient(notebook, **options).execute()
-    except (CellExecutionError, CellTimeoutError, DeadKernelError) as error:
+        ran = run_cells(cells, timeout)
+    except Stopped as error:
         return [f"{source.stem} stopped: {error}"]
 
-    problems = []
-    for index, (attempt, wanted) in attempts.items():
-        cell = notebook.cells[index]
-        if cell.metadata.get(KEY, {}).get("verdicts") != [wanted]:
-            shown = [o.get("data", {}).get("text/plain") or o.get("text", "") for o in cell.outputs]
-            problems.append(f'{source.stem}, {attempt} should be "{wanted}":\n{"".join(shown)}')
+    problems = [
+        f"{source.stem}, exercise {exercise.name}: {problem}"
+        for exercise in chapter.exercises
+        for problem in _missed(exercise, iter(ran[first[exercise.name] :]))
+    ]
     if not problems:
-        print(f"ok     {source.stem}: {exercises} exercises, {len(attempts)} answers")
+        wrong = sum(len(each.wrong) for each in chapter.exercises)
+        mutated = sum(len(_mutants(each)) for each in chapter.exercises)
+        print(f"ok     {source.stem}: {len(first)} exercises, {wrong} mistakes, {mutated} mutants")
     return problems
 
 
-def _answers(exercise: Exercise) -> list[tuple[str, str, str]]:
-    return [
-        ("the blank", exercise.blank, "not attempted"),
-        *((f"mistake {n}", answer, "wrong") for n, answer in enumerate(exercise.wrong, 1)),
-        ("the solution", exercise.solution, "passed"),
+def _mutants(exercise: Exercise) -> list[tuple[str, str]]:
+    return list(mutants(exercise.marked, exercise.solution_lines))
+
+
+def _missed(exercise: Exercise, tries: Iterator[NotebookNode]) -> Iterator[str]:
+    """`tries` are the cells that checked the blank, the mistakes, the mutants and the solution."""
+    yield from _unless("not attempted", "the blank", next(tries))
+    hints = {None}
+    for number in range(1, len(exercise.wrong) + 1):
+        cell = next(tries)
+        yield from _unless("wrong", f"mistake {number}", cell)
+        for hint in cell_notes(cell, "hints"):
+            if hint in hints:
+                yield f"mistake {number} needs a case with a hint of its own:\n{shown(cell)}"
+            hints.add(hint)
+    passing = [
+        name for name, _ in _mutants(exercise) if cell_notes(next(tries), "verdicts") == ["passed"]
     ]
+    for name in passing:
+        if name not in exercise.equivalent:
+            yield (
+                f"this mutant passes: {name}\nAdd a case that it fails. If it cannot behave "
+                'differently, say why in a cell tagged "equivalent".'
+            )
+    for name in exercise.equivalent:
+        if name not in passing:
+            yield f'no mutant that passes is called {name!r}. Take it out of "equivalent".'
+    yield from _unless("passed", "the solution", next(tries))
+
+
+def rerun(source: Path, pi: str, timeout: int) -> list[str]:
+    """Run every cell three times, as a learner might, with the exercises solved."""
+    chapter = read_chapter(source)
+    steps: list[tuple[Cell, bool]] = []
+    for part in chapter.code(pi):
+        if isinstance(part, Exercise):
+            steps += [(Cell("code", part.solution), False), (part.check, True)]
+        else:
+            steps.append((part, False))
+    forwards = list(range(len(steps)))
+    orders = [forwards, forwards[::-1], forwards]
+    cells = []
+    for title, order in zip(ROUNDS, orders, strict=True):
+        for cell in (steps[n][0] for n in order):
+            other = f"\n{cell.other}" if cell.other and title == ROUNDS[-1] else ""
+            cells.append(Cell("code", cell.source + other, MAY_RAISE))
+        cells.append(Cell("code", in_kernel("count_processes()")))
+    try:
+        ran = iter(run_cells(cells, timeout))
+    except Stopped as error:
+        return [f"{source.stem} stopped: {error}"]
+
+    named = notebook_of(cell for cell, _ in steps)
+    problems, processes = [], []
+    for title, order in zip(ROUNDS, orders, strict=True):
+        for n in order:
+            done, place = (
+                next(ran),
+                f"{source.stem}, {cell_name(named, named.cells[n])}, run {title}",
+            )
+            if errors := [each for each in done.outputs if each.output_type == "error"]:
+                problems.append(f"{place}: {errors[0].ename}: {errors[0].evalue}")
+            elif steps[n][1] and not cell_notes(done, "skipped"):
+                problems += _unless("passed", f"{place}: the solution", done)
+        processes += cell_notes(next(ran), "processes")
+    if max(processes) > processes[0]:
+        problems.append(
+            f"{source.stem}: processes pile up. After each round there were {processes}."
+        )
+    if not problems:
+        print(f"ok     {source.stem}: {len(steps)} cells, three times; processes {processes}")
+    return problems
+
+
+def _unless(status: str, answer: str, cell: NotebookNode) -> Iterator[str]:
+    if cell_notes(cell, "verdicts") != [status]:
+        yield f'{answer} should be "{status}":\n{shown(cell)}'

@@ -77,6 +77,14 @@ def _probabilities(answers: Answers) -> Iterator[tuple[str, float]]:
             yield from ((f"{name}[{k}]", p) for k, p in answer["probabilities"].items() if p)
 
 
+def copy_records(ran: "NotebookNode", cell: "NotebookNode", *more: str) -> None:
+    """Leave in `cell` what a later run is compared with, and nothing else of this run."""
+    notes = ran.metadata.get(KEY, {})
+    cell.metadata.pop(KEY, None)
+    if kept := {topic: notes[topic] for topic in ("records", "skipped", *more) if notes.get(topic)}:
+        cell.metadata[KEY] = kept
+
+
 def differences(before: "NotebookNode", after: "NotebookNode", tolerance: float = 0) -> list[str]:
     """One line for each changed decision, naming its cell. Cells are matched by id."""
     ran = {cell.id: cell.metadata[KEY] for cell in after.cells if KEY in cell.metadata}
@@ -120,4 +128,5 @@ def _moves(was: Record, now: Record, tolerance: float) -> Iterator[str]:
     old, new = was.get("numbers", {}), now.get("numbers", {})
     for name in old | new:
         if round(abs(old.get(name, 0) - new.get(name, 0)), 6) > tolerance:
-            yield f"{name} was {old.get(name, 0):g}, now {new.get(name, 0):g}"
+            before, after = (f"{side[name]:g}" if name in side else "absent" for side in (old, new))
+            yield f"{name} was {before}, now {after}"

@@ -1,4 +1,4 @@
-"""`run`: execute the built notebooks, compare their decisions, and write the reports."""
+"""`run`: execute notebooks, compare their decisions with the recorded, and write the reports."""
 
 import json
 import textwrap
@@ -7,14 +7,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
+import nbformat
 from nbformat import NotebookNode
 
+from pi_jev_demo.config.files import write_text
 from pi_jev_demo.display.text import printable
 from pi_jev_demo.errors import InputError
 
-from .chapter import read_notebook, select, write_notebook
-from .execute import Execution, execute, in_parallel
-from .regression import KEY, LIVE_TOLERANCE, VERSION, differences
+from .chapter import COURSE, read_notebook, select, write_notebook
+from .execute import Execution, execute, in_parallel, is_original, yours
+from .regression import KEY, LIVE_TOLERANCE, VERSION, cell_name, copy_records, differences
+from .syntax import meaning
 
 FOLDERS = {"en": [""], "zh": ["zh"], "all": ["", "zh"]}
 SHOWN = 12
@@ -29,6 +32,11 @@ class Plan:
     judge: str
     timeout: int
     against: Path | None = None
+    own: bool = False
+    """A user's notebooks run in their own folder, and may have no records and no Pi or judge."""
+    update: bool = False
+    demanded: tuple[str, ...] = ("Pi", "judge")
+    """The parts for which a notebook may not choose another mode."""
 
 
 @dataclass(frozen=True)
@@ -40,29 +48,34 @@ class Report:
     judge: str | None = None
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """Differences that fail nothing, because the two runs had different kinds of judge."""
+    """What was not checked, and differences that fail nothing."""
+    judge_model: str | None = None
+    stated: bool = False
 
     def __str__(self) -> str:
-        head = f"{'ok' if self.ok else 'FAILED':<7}{self.notebook:<34}{self.seconds:5.1f} s"
+        head = f"{'ok' if self.ok else 'FAILED':<7}{printable(self.notebook):<34}"
         lines = self.problems or self.notes
         if len(lines) > SHOWN:
             lines = [*lines[:SHOWN], f"and {len(lines) - SHOWN} more, in report.json"]
-        if self.notes and self.ok:
-            lines = ["Compared with another kind of judge, for interest only:", *lines]
         details = [textwrap.indent(printable(line), " " * 7) for line in lines]
-        return "\n".join([f"{head}  pi: {self.pi}, judge: {self.judge}", *details])
+        modes = f"pi: {self.pi or 'none'}, judge: {self.judge or 'none'}"
+        return "\n".join([f"{head}{self.seconds:5.1f} s  {modes}", *details])
 
 
 def run(plan: Plan, only: Sequence[str] = (), lang: str = "en", jobs: int = 1) -> list[Report]:
+    """Run the course's chapters."""
     if plan.out.resolve().is_relative_to(plan.notebooks.resolve()):
         raise InputError(f"--out would overwrite the notebooks in {plan.notebooks}. Name another.")
+    folders = [plan.notebooks / folder for folder in FOLDERS[lang]]
+    return run_files(plan, [path for f in folders for path in select(f, ".ipynb", only)], jobs)
+
+
+def run_files(plan: Plan, files: Sequence[Path], jobs: int = 1) -> list[Report]:
+    names = [path.relative_to(plan.notebooks).as_posix() for path in files]
+    if {(plan.out / name).resolve() for name in names} & {path.resolve() for path in files}:
+        raise InputError("--out would overwrite the notebooks that it runs. Name another folder.")
     if plan.against and plan.against.resolve() == plan.out.resolve():
         raise InputError("--out would overwrite the run in --against. Name another folder.")
-    names = [
-        path.relative_to(plan.notebooks).as_posix()
-        for folder in FOLDERS[lang]
-        for path in select(plan.notebooks / folder, ".ipynb", only)
-    ]
     plan.out.mkdir(parents=True, exist_ok=True)
 
     def reported(name: str) -> Report:
@@ -81,30 +94,94 @@ def run(plan: Plan, only: Sequence[str] = (), lang: str = "en", jobs: int = 1) -
 
 
 def run_one(name: str, plan: Plan) -> Report:
-    notebook = read_notebook(plan.notebooks / name)
+    path = plan.notebooks / name
+    notebook = read_notebook(path)
     baseline = read_notebook(plan.against / name) if plan.against else notebook
-    if baseline.metadata.get(KEY, {}).get("version", VERSION) != VERSION:
+    if baseline.metadata.get(KEY, {}).get("version", VERSION) != VERSION and not plan.update:
         raise InputError(f"{name} holds records of another version. Build or run it again.")
-    done = execute(notebook, plan.pi, plan.judge, plan.timeout)
+    done = execute(notebook, plan.pi, plan.judge, plan.timeout, path.parent if plan.own else None)
     write_notebook(done.notebook, plan.out / name)
-    problems, notes = ([done.error], []) if done.error else compare(baseline, done, plan)
-    return Report(name, not problems, round(done.seconds, 2), done.pi, done.judge, problems, notes)
+    problems, notes = [done.error] if done.error else other_modes(done, plan), list[str]()
+    if plan.update and not problems:
+        notes = update(path, done)
+    else:
+        if not problems:
+            problems, notes = compare(baseline, done, plan)
+        if plan.judge == "simulated":
+            problems = done.false_claims + problems
+        elif done.false_claims:
+            notes[:0] = [
+                "The prose is about the simulated judge. With this one:",
+                *done.false_claims,
+            ]
+    if not is_original(notebook):
+        notes.insert(0, 'A cell tagged "yours" has changed, so the claims were not checked.')
+    return Report(
+        name,
+        not problems,
+        round(done.seconds, 2),
+        done.pi,
+        done.judge,
+        problems,
+        notes,
+        done.judge_model,
+        done.stated,
+    )
+
+
+def other_modes(done: Execution, plan: Plan) -> list[str]:
+    modes = [("Pi", plan.pi, done.pi), ("judge", plan.judge, done.judge)]
+    return [
+        f"asked for the {asked} {part}, but the run used {used or 'none'}"
+        for part, asked, used in modes
+        if part in plan.demanded
+        and (asked not in (used or asked).split("+") if plan.own else asked != used)
+    ]
+
+
+def update(path: Path, done: Execution) -> list[str]:
+    """Save this run's records in the notebook's metadata. Returns what changed."""
+    notebook = read_notebook(path)
+    ran = {cell.id: cell for cell in done.notebook.cells}
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    code = [cell for cell in code if "injected-parameters" not in cell.metadata.get("tags", [])]
+    if any(cell.id not in ran or ran[cell.id].source != cell.source for cell in code):
+        raise InputError(f"{path} was edited while it ran, so nothing was recorded. Run it again.")
+    changes = differences(notebook, done.notebook) if KEY in notebook.metadata else []
+    before = nbformat.writes(notebook)
+    notebook.metadata[KEY] = done.notebook.metadata[KEY]
+    for cell in code:
+        copy_records(ran[cell.id], cell, "values")
+        if done.judge == "simulated" and ran[cell.id].metadata.get(KEY, {}).get("claims"):
+            del cell.metadata[COURSE]["claims"]
+            changes.append(f"{cell_name(notebook, cell)}: its claims were false, and are removed")
+    if (after := nbformat.writes(notebook)) != before:
+        write_text(path.resolve(), after + "\n")
+    count = sum(len(cell.metadata.get(KEY, {}).get("records", [])) for cell in code)
+    return [f"Decisions recorded in {path.name}: {count}.", *changes]
+
+
+def recorded_values(notebook: NotebookNode) -> list[str]:
+    """What the cells tagged "yours" held when the decisions were recorded."""
+    return [
+        meaning(cell.metadata.get(KEY, {}).get("values", cell.metadata[COURSE].original))
+        for cell in yours(notebook)
+    ]
 
 
 def compare(baseline: NotebookNode, done: Execution, plan: Plan) -> tuple[list[str], list[str]]:
     """What fails this run, and what is only worth a note."""
-    modes = [("Pi", plan.pi, done.pi), ("judge", plan.judge, done.judge)]
-    problems = [
-        f"asked for the {asked} {part}, but the run used {used or 'none'}"
-        for part, asked, used in modes
-        if used != asked
-    ]
-    judges = {baseline.metadata.get(KEY, {}).get("judge", "simulated"), done.judge}
+    if plan.own and KEY not in baseline.metadata:
+        return [], ["It has no recorded decisions to compare with. --update records them."]
+    if recorded_values(baseline) != recorded_values(done.notebook):
+        return [], ["The recorded decisions are about other values, and were not compared."]
+    judges = {baseline.metadata.get(KEY, {}).get("judge") or "simulated", done.judge or "simulated"}
     if judges == {"simulated"}:
-        return problems + differences(baseline, done.notebook), []
+        return differences(baseline, done.notebook), []
     changes = differences(baseline, done.notebook, LIVE_TOLERANCE)
-    # The simulated judge is no yardstick for a live one, nor the other way round.
-    return (problems, changes) if "simulated" in judges else (problems + changes, [])
+    if changes and "simulated" in judges and done.judge:  # neither is a yardstick for the other
+        return [], ["Compared with another kind of judge, for interest only:", *changes]
+    return changes, []
 
 
 def junit(reports: Sequence[Report]) -> ElementTree.ElementTree:

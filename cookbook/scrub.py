@@ -9,6 +9,9 @@ from typing import Any
 
 from . import layout
 
+project: Path | None = None
+"""In the kernel of a user's own notebook: its repository, which lies elsewhere in their CI."""
+
 
 def scrub(value: Any) -> Any:
     """A copy of JSON data, with every string scrubbed."""
@@ -17,19 +20,20 @@ def scrub(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: item if key == "image/png" else scrub(item) for key, item in value.items()}
     if isinstance(value, str):
-        for pattern, replacement in _local_names().items():
+        for pattern, replacement in _local_names(project).items():
             value = re.sub(pattern, replacement, value)
     return value
 
 
 @cache
-def _local_names() -> dict[str, str]:
+def _local_names(project: Path | None) -> dict[str, str]:
     def folder(path: Path | str) -> str:
         return rf"(?<![\w/.-]){re.escape(str(path))}(?![\w-])"
 
     temporary, random_name = Path(tempfile.gettempdir()), r"[/\\][\w-]*\w{8}(?![\w-])"
     return {
         folder(sys.prefix): ".venv",
+        folder(project or layout.PACKAGE.parent): ".",
         folder(layout.PACKAGE.parent): ".",
         folder(temporary.resolve()) + random_name: "/tmp/…",
         folder(temporary) + random_name: "/tmp/…",

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -18,13 +18,39 @@ from . import layout
 OUT = Path("out", "test")
 
 
-def python(*arguments: str | Path) -> bool:
-    return subprocess.run([sys.executable, "-m", *arguments]).returncode == 0
+def python(*arguments: str | Path, environ: Mapping[str, str] | None = None) -> bool:
+    return subprocess.run([sys.executable, "-m", *arguments], env=environ).returncode == 0
 
 
 def notebooks(pi: str) -> bool:
     modes = ["--pi", pi, "--judge", "simulated"]
     return python("cookbook", "run", "--lang", "all", *modes, "--out", OUT / pi)
+
+
+def judges() -> bool:
+    """The English chapters under each kind of live judge, which a server on loopback plays.
+
+    Each keeps real Pi, so that no cell is skipped.
+    """
+    from pi_jev_demo.simulation.server import under_name
+
+    from .loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
+
+    with (
+        tempfile.TemporaryDirectory() as agent,
+        serve_judge_models(Path(agent), under_name("loopback")) as servers,
+    ):
+        ours = ("JEV", "TYPESAFE_", "OPENROUTER_", "OPENCODE_")
+        environ = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        environ |= {"PI_CODING_AGENT_DIR": agent}
+        kinds = {
+            "server": {"JEVC_BASE_URL": servers.decision.url},
+            "decision": {"JEVC_JUDGE_MODEL": DECISION_MODEL},
+            "chat": {"JEVC_JUDGE_MODEL": CHAT_MODEL},
+        }
+        run = ("cookbook", "run", "--pi", "real", "--judge", "live", "--out")
+        passed = [python(*run, OUT / kind, environ=environ | kinds[kind]) for kind in kinds]
+    return all(passed)
 
 
 def pytest() -> bool:
@@ -48,8 +74,10 @@ STEPS: dict[str, Callable[[], bool]] = {
     "tsc": typescript,
     "pytest": pytest,
     "exercises": lambda: python("cookbook", "exercises", "--pi", "real"),
+    "rerun": lambda: python("cookbook", "rerun", "--pi", "real"),
     "real": lambda: notebooks("real"),
     "simulated": lambda: notebooks("simulated"),
+    "judges": judges,
 }
 
 

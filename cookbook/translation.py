@@ -7,7 +7,9 @@ from pathlib import Path
 from pi_jev_demo.errors import InputError
 
 from . import layout
-from .chapter import digest, read_chapter
+from .chapter import Chapter, digest, read_chapter
+from .messages import CHINESE as MESSAGES
+from .phrases import Phrasebook, in_figure
 
 MARKER = re.compile(r"^<!-- cell(?: (\w+))? -->[ \t]*$", re.MULTILINE)
 CHINESE = re.compile(r"[\u4e00-\u9fff]")
@@ -84,7 +86,35 @@ def of_chapter(source: Path) -> Translation:
     return Translation(source.stem, english, layout.TRANSLATIONS / f"{source.stem}.md")
 
 
+def phrasebook(chapter: Chapter) -> Phrasebook:
+    """The phrases are found by translating the chapter with a function that only notes them."""
+    code: dict[str, str] = {}
+    figures: dict[str, str] = {}
+    chapter.edition(translate=lambda text: code.setdefault(text, text))
+    for name in chapter.figures:
+        in_figure(figure(name), lambda text: figures.setdefault(text, text))
+    english = {"code": [text for text in code if text not in MESSAGES], "figures": list(figures)}
+    path = layout.TRANSLATIONS / f"{chapter.name}.toml"
+    return Phrasebook(path, english)
+
+
+def figure(name: str) -> str:
+    return (layout.CHAPTERS / "figures" / name).read_text(encoding="utf-8-sig")
+
+
 def of_readme() -> Translation:
-    text = layout.README.read_text(encoding="utf-8-sig")
+    return _of_page(layout.README, layout.README_ZH)
+
+
+def of_pages() -> dict[str, Translation]:
+    """The README, and each page of the manual that has a `NAME.zh.md`, by lower-case name."""
+    pages = [of_readme()]
+    for chinese in sorted(layout.DOCS.glob("*.zh.md")):
+        pages.append(_of_page(chinese.with_name(chinese.name.replace(".zh", "")), chinese))
+    return {page.name.lower(): page for page in pages}
+
+
+def _of_page(english: Path, chinese: Path) -> Translation:
+    text = english.read_text(encoding="utf-8-sig")
     sections = [section.strip() for section in re.split(r"^(?=## )", text, flags=re.MULTILINE)]
-    return Translation("README", sections, layout.README_ZH)
+    return Translation(english.stem, sections, chinese)

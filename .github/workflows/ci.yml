@@ -22,7 +22,7 @@ jobs:
       matrix:
         include:
           - { os: ubuntu-latest, python: "3.11" }
-          - { os: ubuntu-latest, python: "3.13" }
+          - { os: ubuntu-latest, python: "3.15" }
           - { os: macos-latest, python: "3.13" }
           - { os: windows-latest, python: "3.13" }
     defaults:
@@ -30,6 +30,7 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
+        with: { fetch-depth: 0 } # a test runs the released notebooks
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
@@ -62,6 +63,7 @@ jobs:
       PI_EXE: pi
     steps:
       - uses: actions/checkout@v4
+        with: { fetch-depth: 0 } # a test runs the released notebooks
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"

@@ -1,66 +1,73 @@
-"""Both editions and the manual as one static site, built from the committed notebooks."""
+"""Both editions and the manual as one static site, which opens from a folder."""
 
 import json
-import re
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from sphinx.cmd.build import build_main
 
 from pi_jev_demo.errors import InputError, PiJevError
 
-from ..chapter import read_notebook
-from ..layout import DOCS, NOTEBOOKS, README, README_ZH
+from .pages import gather
 
-# A relative link to anything but a page, such as a source file. The site holds only pages.
-_OFF_SITE = re.compile(r"(?<!!)\[([^\[\]]+)\]\((?!\w+:|#|[^()]*\.(?:md|ipynb)[#)])[^()]*\)")
-_README = re.compile(r"(\]\((?:\.\./)?)README\.md")
-_MANUAL_PAGE = re.compile(r"`(docs/\w+\.md)`")
-
-# In this order, which static/site.css relies on to show one edition at a time.
-_CONTENTS = {
-    "Course": ["notebooks/*"],
-    "Manual": ["docs/*"],
-    "课程": ["简介 <README.zh>", "notebooks/zh/*"],
-}
+MANIFEST = ".pi-jev-site.json"
 
 
-def build_site(out: Path, notebooks: Path = NOTEBOOKS) -> None:
-    """Write the site into `out`. Nothing is executed, and nothing is fetched."""
+def build_site(out: Path, notebooks: Path | None = None) -> None:
+    """Write the site into `out`, in place of an earlier one. Other files there are left alone.
+
+    `notebooks` is a folder to publish as it stands, in place of the course's chapters.
+    """
+    earlier = _earlier_files(out)
     # Built aside, because myst-nb leaves a folder of its own next to Sphinx's output.
     with tempfile.TemporaryDirectory() as scratch:
         source, built = Path(scratch, "source"), Path(scratch, "built")
-        _gather(source, notebooks)
-        if build_main(["--quiet", "-c", str(Path(__file__).parent), str(source), str(built)]):
+        gather(source, built, notebooks and notebooks.resolve())
+        options = ["--quiet", "-c", str(Path(__file__).parent), "-d", str(Path(scratch, "trees"))]
+        if build_main([*options, str(source), str(built)]):
             raise PiJevError("Sphinx could not build the site. Its messages are above.")
         try:
-            shutil.copytree(built, out, ignore=shutil.ignore_patterns(".*"), dirs_exist_ok=True)
+            _publish(built, out, earlier)
         except OSError as error:
             raise InputError(f"Cannot write to {out}: {error}. Choose another --out.") from error
 
 
-def _gather(source: Path, notebooks: Path) -> None:
-    """Copy the pages in the repository's layout, so that the links between them hold."""
-    shutil.copytree(notebooks, source / "notebooks", ignore=shutil.ignore_patterns(".*"))
-    shutil.copytree(DOCS, source / "docs")
-    shutil.copy(README_ZH, source)
-    toctrees = "".join(
-        "\n".join(["\n```{toctree}", f":caption: {caption}", ":hidden:", ":glob:", *pages, "```\n"])
-        for caption, pages in _CONTENTS.items()
-    )
-    (source / "index.md").write_text(README.read_text("utf-8") + toctrees, "utf-8")
-    for page in source.rglob("*.md"):
-        text = _OFF_SITE.sub(r"\1", page.read_text("utf-8"))
-        page.write_text(_README.sub(r"\1index.md", text), "utf-8")
-    for chapter in source.rglob("*.ipynb"):
-        _link_manual(chapter, "../" * len(chapter.parent.relative_to(source).parts))
+def _publish(built: Path, out: Path, earlier: set[str]) -> None:
+    files = _files(built)
+    for name in sorted(files - earlier):
+        if (out / name).exists():
+            raise FileExistsError(f"its {name} is not from this site, and would be replaced")
+    out.mkdir(parents=True, exist_ok=True)
+    for name in earlier - files:
+        (out / name).unlink()
+        with suppress(OSError):
+            (out / name).parent.rmdir()
+    (out / MANIFEST).write_text(json.dumps(sorted(files), indent=0), "utf-8")
+    for name in files:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(built / name, out / name)
 
 
-def _link_manual(chapter: Path, top: str) -> None:
-    """A notebook only names the manual's pages, which may not be beside it. Here they are."""
-    notebook = read_notebook(chapter)
-    for cell in notebook.cells:
-        if cell.cell_type == "markdown":
-            cell.source = _MANUAL_PAGE.sub(rf"[\g<0>]({top}\1)", cell.source)
-    chapter.write_text(json.dumps(notebook), "utf-8")
+def _earlier_files(out: Path) -> set[str]:
+    """What an earlier build left in `out`."""
+    if (out / MANIFEST).exists():
+        try:
+            return _files(out) & set(json.loads((out / MANIFEST).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{out / MANIFEST} is damaged. Choose another --out.") from error
+    if not (out / "sections.js").exists():
+        return set()
+    # Version 0.1.0 kept no list. Its pages are those that use its style sheet.
+    return {
+        name
+        for name in _files(out)
+        if name.startswith(("_static/", "_images/", "_downloads/", "sections.js", "objects.inv"))
+        or (name.endswith(".html") and b"_static/site.css" in (out / name).read_bytes())
+    }
+
+
+def _files(folder: Path) -> set[str]:
+    found = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix() for path in found}

@@ -1,7 +1,5 @@
 """Sphinx's settings for the site."""
 
-from pi_jev_demo.display import PALETTE
-
 project = html_title = "Pi + Jev cookbook"
 extensions = ["myst_nb", "cookbook.site.editions", "cookbook.site.search"]
 
@@ -10,13 +8,20 @@ nb_merge_streams = True
 myst_heading_anchors = 3
 highlight_language = "none"
 smartquotes = False
+suppress_warnings = ["toc.not_included"]  # the menu comes from contents.py, not from a toctree
 
 html_theme = "furo"
 templates_path = ["templates"]
 html_static_path = ["static"]
 html_css_files = ["site.css"]
+html_js_files = ["site.js"]
 html_copy_source = html_show_copyright = html_use_index = False
 pygments_style, pygments_dark_style = "default", "github-dark"
 
-_COLOURS = {f"color-brand-{use}": PALETTE["blue"] for use in ("primary", "content", "visited")}
-html_theme_options = {"light_css_variables": _COLOURS, "dark_css_variables": _COLOURS}
+# The palette's blue, darker on white and lighter on black: text needs a contrast of 4.5:1.
+html_theme_options = {
+    f"{theme}_css_variables": {
+        f"color-brand-{use}": blue for use in ("primary", "content", "visited")
+    }
+    for theme, blue in {"light": "#1f5fbf", "dark": "#7fb0f5"}.items()
+}

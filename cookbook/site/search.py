@@ -1,7 +1,7 @@
 """A Sphinx extension that writes out the text of every section, for static/search.js to scan.
 
-Sphinx's own search looks up words, which Chinese does not separate, and fetches its excerpts,
-which a page opened from a folder may not do. A site this small can be searched by substring.
+Sphinx's own search does not split a Chinese query into words, and fetches its excerpts, which a
+page opened from a folder may not do.
 """
 
 import json
@@ -11,7 +11,7 @@ from typing import Any
 from docutils import nodes
 from sphinx.application import Sphinx
 
-from .editions import is_chinese
+from .contents import language_of
 
 
 def _is_text(node: nodes.Node) -> bool:
@@ -30,7 +30,7 @@ def _sections(app: Sphinx, page: str) -> Iterator[dict[str, object]]:
             "page": app.env.titles[page].astext(),
             "heading": heading.astext(),
             "text": " ".join(" ".join(blocks).split()),
-            "chinese": is_chinese(page),
+            "chinese": language_of(page) == "zh",
         }
 
 

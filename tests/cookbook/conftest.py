@@ -23,19 +23,31 @@ from pi_jev_demo import Noul, Pi, bash, say
 
 jev = start(PI, JUDGE)
 
+# %% tags=["yours"]
+allow_from = 0.5  # a probability
+
+# %% tags=["other"]
+allow_from = 1.1
+
 # %%
 def gate(call):
     p = jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?")).safe.noul
-    return "allow" if p >= 0.5 else "block"
+    return "allow" if p >= allow_from else "block"
 
 # %%
 with Pi(gate=gate) as pi:
     run = pi.prompt("Look around", script=[bash("ls"), say("Done")])
     print(pi.workspace)
 
+# %% tags=["claim"]
+assert run.calls[0].ran, "ls is allowed"
+
 # %%
 # needs real Pi
-assert pi.mode == "real"
+pi.mode
+
+# %% tags=["claim"]
+assert pi.mode == "real", "this Pi is real"
 
 # %% [markdown]
 # ## Exercise: allow from the threshold up
@@ -51,7 +63,8 @@ def allows(p):
     return p > 0.8
 
 # %%
-check(allows, case(0.9, gives=True), case(0.8, gives=True), hint="0.8 is enough.")
+cases = [case(0.9, gives=True), case(0.8, gives=True, hint="0.8 is enough.")]
+check(allows, *cases, case(0.79, gives=False), hint="Compare.")
 """
 CHINESE = """\
 <!-- cell -->
@@ -62,6 +75,16 @@ CHINESE = """\
 <!-- cell -->
 ## 练习：达到阈值就放行
 """
+PHRASES = """\
+[code]
+"a probability" = "一个概率"
+"0.8 is enough." = "0.8 就够了。"
+"Compare." = "比较一下。"
+
+[figures]
+"Gate & judge" = "门控 & 判断器"
+"""
+FIGURE = "<svg><text>Gate &amp; judge</text></svg>"
 
 
 @dataclass(frozen=True)
@@ -76,6 +99,10 @@ class Course:
     def chinese(self):
         return self.root / "zh" / "01_gate.md"
 
+    @property
+    def phrases(self):
+        return self.chinese.with_suffix(".toml")
+
     def edit(self, old, new, path=None):
         path = path or self.source
         text = path.read_text(encoding="utf-8")
@@ -87,7 +114,8 @@ class Course:
 def course(tmp_path, monkeypatch):
     course = Course(tmp_path / "我的 课程 {x}")
     figure = course.source.parent / "figures" / "01_gate.svg"
-    for path, text in {course.source: CHAPTER, course.chinese: CHINESE, figure: "<svg/>"}.items():
+    files = {course.source: CHAPTER, course.chinese: CHINESE, course.phrases: PHRASES}
+    for path, text in {**files, figure: FIGURE}.items():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
     monkeypatch.setattr(layout, "CHAPTERS", course.source.parent)

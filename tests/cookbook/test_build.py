@@ -5,7 +5,6 @@ import pytest
 from cookbook import layout
 from cookbook.build import build, drift, orphans
 from cookbook.chapter import read_chapter, read_notebook
-from cookbook.proof import prove
 from cookbook.scrub import scrub
 from pi_jev_demo.errors import InputError
 
@@ -20,20 +19,20 @@ def test_a_build_is_the_same_every_time_and_drift_is_noticed(course, pi_command)
     assert drift(course.source) == []
 
     chinese = read_notebook(layout.NOTEBOOKS / "zh" / english.name)
-    assert "not attempted" in chinese.cells[-2].outputs[0].data["text/plain"]
+    assert "尚未作答" in chinese.cells[-2].outputs[0].data["text/plain"]
 
-    (layout.CHAPTERS / "figures" / "01_gate.svg").write_text("<svg></svg>", encoding="utf-8")
-    assert "old copy of 01_gate.svg" in drift(course.source)[0]
-    course.edit("p >= 0.5", "p >= 0.6")
-    assert "differs from its source in cell 4" in drift(course.source)[0]
+    course.edit("<svg>", "<svg >", layout.CHAPTERS / "figures" / "01_gate.svg")
+    assert "01_gate.svg is not a copy of its source" in drift(course.source)[0]
+    course.edit("p >= allow_from", "p > allow_from")
+    assert "differs from its source in cell 5" in drift(course.source)[0]
     course.source.rename(course.source.with_name("02_gate.py"))
-    assert len(orphans()) == 3
+    assert len(orphans()) == 4
 
 
 def test_a_failed_build_names_the_cell_and_writes_no_notebook(course):
-    course.edit("jev = start(PI, JUDGE)", "assert PI == 'other'")
+    course.edit("print(pi.workspace)", "1 / 0")
     (problem,) = build(course.source, "simulated", 120)
-    assert "cell 2" in problem and "AssertionError: assert PI == 'other'" in problem
+    assert "cell 5" in problem and "ZeroDivisionError" in problem
     assert not layout.NOTEBOOKS.exists()
 
 
@@ -59,6 +58,7 @@ def test_the_learner_gets_a_blank_a_folded_solution_and_no_wrong_answer(course):
         (' tags=["exercise"]', 'without a cell tagged "exercise"'),
         ("    # END SOLUTION\n", "END SOLUTION"),
         (' tags=["parameters"]', "parameters"),
+        (' tags=["yours"]', "for a learner to change"),
     ],
 )
 def test_a_malformed_chapter_is_refused_with_the_fix(course, old, message):
@@ -67,13 +67,18 @@ def test_a_malformed_chapter_is_refused_with_the_fix(course, old, message):
         read_chapter(course.source)
 
 
-def test_the_proof_fails_a_check_that_misses_the_boundary(course):
-    course.edit(" case(0.8, gives=True),", "")
-    (problem,) = prove(course.source, "simulated", 120)
-    assert 'exercise 1, mistake 1 should be "wrong"' in problem
-
-
-def test_the_proof_fails_a_solution_that_is_wrong(course):
-    course.edit("return p >= 0.8", "return p >= 0.85")
-    (problem,) = prove(course.source, "simulated", 120)
-    assert 'the solution should be "passed"' in problem and "allows(0.8)" in problem
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("print(pi.workspace)", "assert run", "would stop a learner"),
+        (', "ls is allowed"', "", "what the prose says"),
+        ("allow_from = 0.5", "allow_from = float('0.5')", "only NAME = value"),
+        ("allow_from = 1.1", "allow_from = 0.50", "other values"),
+        ("allow_from = 1.1", "allow_form = 1.1", "other values"),
+        ("jev = start(PI, JUDGE)", "jev = start()", "ends with"),
+    ],
+)
+def test_a_cell_that_would_get_in_a_learners_way_is_refused(course, old, new, message):
+    course.edit(old, new)
+    with pytest.raises(InputError, match=message):
+        read_chapter(course.source)

@@ -76,3 +76,8 @@ def test_a_step_that_failed_counts_even_if_its_report_is_clean(tmp_path):
     report = tmp_path / "junit.xml"
     report.write_text("<testsuite><testcase/></testsuite>", encoding="utf-8")
     assert tally(report, ok=False) == (1, 1)
+
+
+def test_escape_codes_in_a_missing_files_name_are_spelled_out():
+    done = cookbook("run", "gone\x1b[2J.ipynb")
+    assert done.returncode == 1 and "gone\\x1b[2J" in done.stderr

@@ -12,11 +12,12 @@ import pytest
 from cookbook import layout
 from cookbook.build import build
 from cookbook.chapter import Cell, notebook_of, read_notebook, write_notebook
+from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
 from cookbook.regression import KEY, differences
 from cookbook.run import Plan, run
 from cookbook.test import tally
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.simulation.server import serve_judge
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 START = "from cookbook import start\nfrom pi_jev_demo import *\njev = start(PI, JUDGE)"
 
@@ -42,13 +43,15 @@ def test_records_of_real_pi_hold_on_the_simulated_until_a_policy_changes(course,
     ]
     assert "needs real Pi, and this" in (plan.out / "01_gate.ipynb").read_text(encoding="utf-8")
 
-    course.edit("p >= 0.5", "p > 1", layout.NOTEBOOKS / "01_gate.ipynb")
+    course.edit("p >= allow_from", "p > 1", layout.NOTEBOOKS / "01_gate.ipynb")
     (report,) = run(plan)
     assert not report.ok
     assert "01_gate.ipynb" in str(report)
-    assert report.problems[0].startswith("cell 4 `with Pi(gate=gate) as pi:`: gate ")
-    assert report.problems[0].endswith("was allow, now block")
-    assert report.problems[1].endswith("was ran, now did not run")
+    claim, decision, call = report.problems
+    assert claim == "cell 5 `with Pi(gate=gate) as pi:`: this claim is false: ls is allowed"
+    assert decision.startswith("cell 5 `with Pi(gate=gate) as pi:`: gate ")
+    assert decision.endswith("was allow, now block")
+    assert call.endswith("was ran, now did not run")
 
 
 def test_a_failing_dying_or_unreadable_notebook_stops_no_other(plan):
@@ -72,7 +75,7 @@ def test_a_hanging_cell_keeps_the_partial_notebook(plan):
     write_notebook(notebook_of(cells), layout.NOTEBOOKS / "01_hangs.ipynb")
     (report,) = run(replace(plan, timeout=5))
     assert "cell 2" in report.problems[0] and "still running after 5 s" in report.problems[0]
-    assert read_notebook(plan.out / "01_hangs.ipynb").cells[1].outputs[0].text == "so far\n"
+    assert read_notebook(plan.out / "01_hangs.ipynb").cells[0].outputs[0].text == "so far\n"
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
@@ -98,6 +101,17 @@ def test_another_pi_than_the_one_asked_for_fails(plan, pi_command):
     (report,) = run(replace(plan, pi="real"))
     assert report.pi == "simulated"
     assert report.problems == ["asked for the real Pi, but the run used simulated"]
+
+
+def test_a_chapter_can_name_a_model_in_pi_and_go_back(plan, home, pi_command):
+    named = f"start(PI, {CHAT_MODEL!r}); Jev().ask('ls', safe=Noul('Is it safe?'))"
+    write("01_named.ipynb", named, "start(PI, JUDGE); assert Jev('auto').mode == 'simulated'")
+    with serve_judge_models(home / ".pi/agent", under_name("loopback")) as servers:
+        (report,) = run(plan)
+    assert len(servers.chat.requests) == 1
+    assert not any("AssertionError" in problem for problem in report.problems)
+    banner = f"judge: live, {CHAT_MODEL} (stated, not calibrated)"
+    assert banner in (plan.out / "01_named.ipynb").read_text(encoding="utf-8")
 
 
 def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch):

@@ -10,12 +10,36 @@ def problems(course):
     return "\n".join(of_chapter(course.source).problems())
 
 
-def test_the_editions_share_their_code_and_differ_in_prose(course):
-    english, chinese = editions(course.source)[0].values()
-    code = [[c for c in each.cells if c.cell_type == "code"] for each in (english, chinese)]
-    assert code[0] == code[1]
-    assert "由模型翻译" in chinese.cells[0].source
-    assert "(../figures/01_gate.svg)" in chinese.cells[0].source
+def test_the_chinese_edition_translates_comments_hints_and_figures_but_no_question(course):
+    notebooks, figures, _ = editions(course.source)
+    english, chinese = notebooks.values()
+    ids = [[c.id for c in each.cells if c.cell_type == "code"] for each in (english, chinese)]
+    assert ids[0] == ids[1]
+    text = "\n".join(cell.source for cell in chinese.cells)
+    for wanted in (
+        "由模型翻译",
+        "0.5  # 一个概率",
+        'hint="0.8 就够了。"',
+        "# 需要真实的 Pi",
+        'lang="zh"',
+    ):
+        assert wanted in text
+    assert "Is `command` safe to run unattended?" in text
+    assert "(figures/01_gate.svg)" in text
+    assert "门控 &amp; 判断器" in figures[layout.NOTEBOOKS / "zh" / "figures" / "01_gate.svg"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "phrase"),
+    [
+        ("# a probability", "# a share", '"a share"'),
+        ('hint="Compare."', 'hint="Look."', '"Look."'),
+        ("print(pi.workspace)", 'print(f"in {pi.workspace}")', r'"f\"in {pi.workspace}\""'),
+    ],
+)
+def test_a_phrase_without_chinese_is_a_problem(course, old, new, phrase):
+    course.edit(old, new)
+    assert f"has no Chinese for {phrase}" in editions(course.source).problems[0]
 
 
 def test_a_missing_translation_is_a_problem(course):
@@ -32,7 +56,7 @@ def test_an_english_edit_makes_its_block_stale_until_it_is_stamped(course):
 
 
 def test_a_code_edit_leaves_the_translation_fresh(course):
-    course.edit("p >= 0.5", "p >= 0.6")
+    course.edit("p >= allow_from", "p > allow_from")
     assert problems(course) == ""
 
 

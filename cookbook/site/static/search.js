@@ -1,17 +1,77 @@
-// Lists the sections (from sections.js) that hold every word of the query, best first.
+// Lists the sections (from sections.js) that match the query, best first.
 
 const EXCERPT = 180;
+const FILLER = new Set(
+  `a an and are can do does for how i in is it my of or the to what when which why
+   什么 是 的 了 吗 呢 和 在 我 怎么 怎样 如何 为什么`.split(/\s+/),
+);
+const ENDING = "(?:e?s|ed|ing)?";
+const HAN = /\p{Script=Han}/u;
+
 const chinese = document.documentElement.lang.startsWith("zh");
 const query = new URLSearchParams(location.search).get("q") ?? "";
-const words = query.toLowerCase().split(/\s+/).filter(Boolean);
+const segmenter = new Intl.Segmenter("zh", { granularity: "word" });
 
-const count = (text, word) => text.toLowerCase().split(word).length - 1;
+// Quoted phrases, and the words outside them. Filler is dropped unless there is nothing else.
+function termsOf(text) {
+  const terms = text.split(/["“”]/).flatMap((part, i) => {
+    if (i % 2) return part.trim() || [];
+    return [...segmenter.segment(part)].filter((s) => s.isWordLike).map((s) => s.segment);
+  });
+  const telling = terms.filter((term) => !FILLER.has(term));
+  return telling.length ? telling : terms;
+}
 
-function rank(section) {
-  const hits = words.map((word) => 10 * count(section.heading, word) + count(section.text, word));
-  if (!words.length || hits.includes(0)) return 0;
-  // The reader's own edition comes first.
-  return hits.reduce((a, b) => a + b) + (section.chinese === chinese ? 1000 : 0);
+// The words in a row: as whole words, and with the last unfinished. Chinese has no edge to a word.
+function matcher(...words) {
+  const source = words
+    .flatMap((word) => word.split(/[\s-]+/))
+    .map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"))
+    .join(`${ENDING}[\\s-]*`);
+  const [start, end] = HAN.test(source) ? ["", ""] : ["(?<![a-z0-9])", `${ENDING}(?![a-z0-9])`];
+  return { part: new RegExp(start + source, "gi"), whole: new RegExp(start + source + end, "gi") };
+}
+
+// From 0 to 1: repeats add less and less, and a part of a word counts for very little.
+function presence(text, { part, whole }) {
+  const n = text.match(whole)?.length ?? 0;
+  return n ? n / (n + 1) : text.search(part) < 0 ? 0 : 0.01;
+}
+
+// The more of a heading that a term is, the more the section is about it.
+function prominence(heading, pattern) {
+  const share = (heading.match(pattern.whole)?.[0].length ?? 0) / heading.length;
+  return presence(heading, pattern) * (1 + share);
+}
+
+// One score for each section. A title outweighs a heading, a heading the text, and a rare term a
+// common one.
+function scores(pattern) {
+  const found = SECTIONS.map(
+    ({ page, heading, text }) =>
+      (heading === page ? 2 : 1) * presence(page, pattern) +
+      3 * prominence(heading, pattern) +
+      presence(text, pattern),
+  );
+  const rarity = Math.log(1 + SECTIONS.length / (1 + found.filter(Boolean).length));
+  return found.map((score) => score * rarity);
+}
+
+function search(terms, pairs) {
+  const [needed, extra] = [terms.map(scores), pairs.map(scores)];
+  const ranked = SECTIONS.map((section, i) => ({
+    section,
+    matched: needed.filter((term) => term[i]).length,
+    score:
+      [...needed, ...extra].reduce((sum, term) => sum + term[i], 0) *
+      (section.chinese === chinese ? 1 : 0.3),
+  }));
+  // Where no section has every term, those that have the most will do, if that is over half.
+  const most = Math.max(...ranked.map(({ matched }) => matched));
+  return ranked
+    .filter(({ matched }) => matched === most && most > terms.length / 2)
+    .sort((a, b) => b.score - a.score)
+    .map(({ section }) => section);
 }
 
 function element(tag, properties, ...children) {
@@ -20,26 +80,35 @@ function element(tag, properties, ...children) {
   return node;
 }
 
-function excerpt(text) {
-  const at = text.toLowerCase().indexOf(words[0]);
-  if (at < 0) return [text.slice(0, EXCERPT)];
-  const from = Math.max(0, at - EXCERPT / 3);
-  const end = at + words[0].length;
+function excerpt(text, patterns) {
+  const tried = [...patterns.map((p) => p.whole), ...patterns.map((p) => p.part)];
+  const hit = tried.map((pattern) => text.matchAll(pattern).next().value).find(Boolean);
+  if (!hit) return [text.slice(0, EXCERPT)];
+  const from = Math.max(0, hit.index - EXCERPT / 3);
   return [
-    (from ? "…" : "") + text.slice(from, at),
-    element("mark", {}, text.slice(at, end)),
-    text.slice(end, from + EXCERPT) + (from + EXCERPT < text.length ? "…" : ""),
+    (from ? "…" : "") + text.slice(from, hit.index),
+    element("mark", {}, hit[0]),
+    text.slice(hit.index + hit[0].length, from + EXCERPT) + (from + EXCERPT < text.length ? "…" : ""),
   ];
 }
 
+const words = termsOf(query.normalize("NFKC").toLowerCase());
+const terms = words.map((word) => matcher(word));
+// Neighbours in the query count again where they are neighbours in the text. That also rejoins a
+// word which the segmenter does not know, such as 门控.
+const pairs = words.slice(1).map((word, i) => matcher(words[i], word));
+const found = search(terms, pairs);
+
 function result({ url, page, heading, text }) {
   const link = element("a", { href: url }, heading === page ? page : `${page} › ${heading}`);
-  return element("li", {}, link, element("p", {}, ...excerpt(text)));
+  return element("li", {}, link, element("p", {}, ...excerpt(text, [...pairs, ...terms])));
 }
 
-const found = SECTIONS.filter(rank).sort((a, b) => rank(b) - rank(a));
-document.querySelector(".sidebar-search").value = query;
+document.getElementById("query").value = query;
+document.querySelector("a.edition").search = location.search;
 document.getElementById("results").append(...found.map(result));
-document.getElementById("count").textContent = chinese
-  ? `有 ${found.length} 节包含“${query}”。`
-  : `Sections that contain “${query}”: ${found.length}`;
+if (query.trim()) {
+  document.getElementById("count").textContent = chinese
+    ? `有 ${found.length} 节与“${query}”匹配。`
+    : `Sections that match “${query}”: ${found.length}`;
+}

@@ -1,0 +1,1 @@
+"""Providers played by servers on loopback, for the tests and the benchmarks."""

@@ -223,8 +223,8 @@ def without_claims(notebook: NotebookNode) -> list[str]:
     for cell in cells:
         if "injected-claims" not in cell.metadata.get("tags", []):
             notebook.cells.append(cell)
-        elif not (about := notebook.cells[-1]).metadata.get(KEY, {}).get("skipped"):
-            found = cell.metadata.get(KEY, {}).get("claims", [])
+        elif not cell_notes(about := notebook.cells[-1], "skipped"):
+            found = cell_notes(cell, "claims")
             about.metadata.setdefault(KEY, {})["claims"] = found
             false += [f"{cell_name(notebook, about)}: {claim}" for claim in found]
     return false
@@ -244,12 +244,15 @@ def notes(notebook: NotebookNode, topic: str) -> list[Any]:
     return [note for cell in notebook.cells for note in cell_notes(cell, topic)]
 
 
+def error_of(cell: NotebookNode) -> str | None:
+    errors = (output for output in cell.outputs if output.output_type == "error")
+    return next((f"{error.ename}: {error.evalue}" for error in errors), None)
+
+
 def shown(cell: NotebookNode) -> str:
     """A cell's result, or its error."""
-    for output in cell.outputs:
-        if output.output_type == "error":
-            return f"{output.ename}: {output.evalue}"
-    return "".join(each.get("data", {}).get("text/plain", "") for each in cell.outputs[-1:])
+    result = (each.get("data", {}).get("text/plain", "") for each in cell.outputs[-1:])
+    return error_of(cell) or "".join(result)
 
 
 def observed(notebook: NotebookNode, part: str) -> str | None:

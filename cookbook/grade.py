@@ -19,7 +19,7 @@ from pi_jev_demo.policies.redaction import one_line
 from . import layout
 from .build import editions
 from .chapter import COURSE, Cell, Chapter, Exercise, read_chapter, read_notebook, select
-from .execute import MAY_RAISE, Stopped, cell_notes, in_parallel, run_cells, shown
+from .execute import MAY_RAISE, Stopped, cell_notes, error_of, in_parallel, run_cells, shown
 from .folders import files_in
 from .returned import Code, code_of, needed
 from .syntax import meaning
@@ -171,5 +171,4 @@ def _of(cell: NotebookNode) -> str:
 
 def _result(cell: NotebookNode) -> tuple[Result, str]:
     verdicts = cell_notes(cell, "verdicts")
-    failed = any(output.output_type == "error" for output in cell.outputs)
-    return "error" if failed or not verdicts else verdicts[-1], one_line(shown(cell), 500)
+    return "error" if error_of(cell) or not verdicts else verdicts[-1], one_line(shown(cell), 500)

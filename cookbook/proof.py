@@ -6,7 +6,7 @@ from pathlib import Path
 from nbformat import NotebookNode
 
 from .chapter import Cell, Exercise, notebook_of, read_chapter
-from .execute import MAY_RAISE, Stopped, cell_notes, in_kernel, run_cells, shown
+from .execute import MAY_RAISE, Stopped, cell_notes, error_of, in_kernel, run_cells, shown
 from .mutation import mutants
 from .regression import cell_name
 
@@ -20,13 +20,16 @@ def prove(source: Path, pi: str, timeout: int) -> list[str]:
         return [f"{source.stem} has no exercise."]
     cells: list[Cell] = []
     first: dict[str, int] = {}
+    mutated = {
+        each.name: list(mutants(each.marked, each.solution_lines)) for each in chapter.exercises
+    }
     for part in chapter.code(pi):
         if isinstance(part, Exercise):
             first[part.name] = len(cells)
             answers = [
                 part.blank,
                 *part.wrong,
-                *(code for _, code in _mutants(part)),
+                *(code for _, code in mutated[part.name]),
                 part.solution,
             ]
             cells += [Cell("code", f"{each}\n{part.check.source}", MAY_RAISE) for each in answers]
@@ -40,20 +43,18 @@ def prove(source: Path, pi: str, timeout: int) -> list[str]:
     problems = [
         f"{source.stem}, exercise {exercise.name}: {problem}"
         for exercise in chapter.exercises
-        for problem in _missed(exercise, iter(ran[first[exercise.name] :]))
+        for problem in _missed(exercise, mutated[exercise.name], iter(ran[first[exercise.name] :]))
     ]
     if not problems:
         wrong = sum(len(each.wrong) for each in chapter.exercises)
-        mutated = sum(len(_mutants(each)) for each in chapter.exercises)
-        print(f"ok     {source.stem}: {len(first)} exercises, {wrong} mistakes, {mutated} mutants")
+        count = sum(map(len, mutated.values()))
+        print(f"ok     {source.stem}: {len(first)} exercises, {wrong} mistakes, {count} mutants")
     return problems
 
 
-def _mutants(exercise: Exercise) -> list[tuple[str, str]]:
-    return list(mutants(exercise.marked, exercise.solution_lines))
-
-
-def _missed(exercise: Exercise, tries: Iterator[NotebookNode]) -> Iterator[str]:
+def _missed(
+    exercise: Exercise, mutated: list[tuple[str, str]], tries: Iterator[NotebookNode]
+) -> Iterator[str]:
     """`tries` are the cells that checked the blank, the mistakes, the mutants and the solution."""
     yield from _unless("not attempted", "the blank", next(tries))
     hints = {None}
@@ -64,9 +65,7 @@ def _missed(exercise: Exercise, tries: Iterator[NotebookNode]) -> Iterator[str]:
             if hint in hints:
                 yield f"mistake {number} needs a case with a hint of its own:\n{shown(cell)}"
             hints.add(hint)
-    passing = [
-        name for name, _ in _mutants(exercise) if cell_notes(next(tries), "verdicts") == ["passed"]
-    ]
+    passing = [name for name, _ in mutated if cell_notes(next(tries), "verdicts") == ["passed"]]
     for name in passing:
         if name not in exercise.equivalent:
             yield (
@@ -109,8 +108,8 @@ def rerun(source: Path, pi: str, timeout: int) -> list[str]:
                 next(ran),
                 f"{source.stem}, {cell_name(named, named.cells[n])}, run {title}",
             )
-            if errors := [each for each in done.outputs if each.output_type == "error"]:
-                problems.append(f"{place}: {errors[0].ename}: {errors[0].evalue}")
+            if raised := error_of(done):
+                problems.append(f"{place}: {raised}")
             elif steps[n][1] and not cell_notes(done, "skipped"):
                 problems += _unless("passed", f"{place}: the solution", done)
         processes += cell_notes(next(ran), "processes")

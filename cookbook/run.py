@@ -15,7 +15,7 @@ from pi_jev_demo.display.text import printable
 from pi_jev_demo.errors import InputError
 
 from .chapter import COURSE, read_notebook, select, write_notebook
-from .execute import Execution, execute, in_parallel, is_original, yours
+from .execute import Execution, cell_notes, execute, in_parallel, is_original, yours
 from .regression import KEY, LIVE_TOLERANCE, VERSION, cell_name, copy_records, differences
 from .syntax import meaning
 
@@ -152,12 +152,12 @@ def update(path: Path, done: Execution) -> list[str]:
     notebook.metadata[KEY] = done.notebook.metadata[KEY]
     for cell in code:
         copy_records(ran[cell.id], cell, "values")
-        if done.judge == "simulated" and ran[cell.id].metadata.get(KEY, {}).get("claims"):
+        if done.judge == "simulated" and cell_notes(ran[cell.id], "claims"):
             del cell.metadata[COURSE]["claims"]
             changes.append(f"{cell_name(notebook, cell)}: its claims were false, and are removed")
     if (after := nbformat.writes(notebook)) != before:
         write_text(path.resolve(), after + "\n")
-    count = sum(len(cell.metadata.get(KEY, {}).get("records", [])) for cell in code)
+    count = sum(len(cell_notes(cell, "records")) for cell in code)
     return [f"Decisions recorded in {path.name}: {count}.", *changes]
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 
+from ...decisions import BY_HOOK
 from ...jev import JevError, Judge
 from . import budget, threshold
 from .decision import CompactionDecision
@@ -12,6 +13,7 @@ from .settings import CompactionSettings
 from .span import Span
 
 _STRATEGIES = {"budget": budget.plan, "threshold": threshold.plan}
+_subject = BY_HOOK["compact"].subject
 
 
 @dataclass(frozen=True)
@@ -55,10 +57,6 @@ class Compactor:
             share = self.settings.window_share
             return f"{tokens(length):,} tokens would be over {share:.0%} of the model's window"
         return None
-
-
-def _subject(span: Span) -> str:
-    return f"{len(span.items)} messages and calls"
 
 
 def _notice(cause: str) -> str:

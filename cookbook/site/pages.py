@@ -1,6 +1,5 @@
 """Choosing what the site publishes, and laying it out for Sphinx as in the repository."""
 
-import base64
 import html
 import os
 import re
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
+from pi_jev_demo.display.html import svg_url
 from pi_jev_demo.errors import InputError, PiJevError
 
 from .. import layout
@@ -99,8 +99,7 @@ def _inline_figures(notebook: NotebookNode, folder: Path, figures: Mapping[Path,
         svg = figures.get(Path(os.path.normpath(folder / image["link"])))
         if svg is None:
             return image[0]
-        url = f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
-        return f'<img alt="{html.escape(image["alt"])}" src="{url}">'
+        return f'<img alt="{html.escape(image["alt"])}" src="{svg_url(svg)}">'
 
     for cell in notebook.cells:
         if cell.cell_type == "markdown":

@@ -4,6 +4,7 @@ JupyterLab strips <style>, <svg> and var() from a notebook that it has not run i
 are inline, text inherits the theme's colour, and backgrounds are see-through.
 """
 
+import base64
 import html
 from collections.abc import Iterable
 from itertools import cycle
@@ -39,6 +40,11 @@ _CLASSES = "pi-jev mathjax_ignore tex2jax_ignore"
 
 def escape(text: str) -> str:
     return html.escape(printable(text))
+
+
+def svg_url(svg: str) -> str:
+    """For an <img> that needs no file."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
 def render(shown: object) -> str:

@@ -4,7 +4,6 @@ A figure is saved as SVG whose text stays text. The browser draws it with the fo
 so Chinese needs no font that matplotlib knows of.
 """
 
-import base64
 import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -75,7 +74,7 @@ class Plot:
 
     def _repr_html_(self) -> str:
         # As an <img>, because JupyterLab shows no SVG output in a notebook it has not run.
-        wide, narrow = _data_url(self.svg), _data_url(self.phone_svg)
+        wide, narrow = html.svg_url(self.svg), html.svg_url(self.phone_svg)
         image = f'<img alt="{html.escape(self.title)}" style="max-width:100%" src="{wide}">'
         phone = f'<source media="(max-width: 640px)" srcset="{narrow}">'
         return html.frame(self.title, None, f"<picture>{phone}{image}</picture>")
@@ -119,10 +118,6 @@ def _svg(canvas: Figure) -> str:
     saved = io.StringIO()
     canvas.savefig(saved, format="svg", metadata={"Date": None, "Creator": None})
     return saved.getvalue()
-
-
-def _data_url(svg: str) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
 def add_chinese_font() -> None:

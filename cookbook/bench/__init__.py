@@ -7,7 +7,7 @@ import importlib
 import pkgutil
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +38,15 @@ def median_seconds(action: Callable[[], object], repeat: int = 5) -> float:
     """The median time of `action`, after one call to warm up."""
     action()
     return statistics.median(seconds(action) for _ in range(repeat))
+
+
+def medians(one_round: Callable[[], Sequence[float]], repeat: int) -> list[float]:
+    """The median of each figure that a round gives, after one round to warm up.
+
+    What is measured in one round takes turns, so that a slow spell of the machine hits it all.
+    """
+    rounds = [one_round() for _ in range(1 + repeat)]
+    return [statistics.median(figure) for figure in zip(*rounds[1:], strict=True)]
 
 
 def median_ratio(more: Callable[[], object], less: Callable[[], object], repeat: int = 9) -> float:

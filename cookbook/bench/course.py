@@ -1,6 +1,5 @@
 """The whole course, against starting one kernel and one Pi for each chapter."""
 
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -14,18 +13,17 @@ from pi_jev_demo.errors import PiJevError
 
 from .. import layout
 from ..chapter import select
-from . import Figure, median_seconds, seconds
+from . import Figure, median_seconds, medians, seconds
 
 ROUNDS = 3
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
     chapters = len(select(layout.NOTEBOOKS, ".ipynb"))
-    rounds = [
-        (median_seconds(one_kernel, 3), median_seconds(one_pi, 3), seconds(whole_course))
-        for _ in range(1 + ROUNDS)  # in turns, so that a slow spell of the machine hits them all
-    ]
-    kernel, pi, course = map(statistics.median, zip(*rounds[1:], strict=True))
+    kernel, pi, course = medians(
+        lambda: (median_seconds(one_kernel, 3), median_seconds(one_pi, 3), seconds(whole_course)),
+        ROUNDS,
+    )
     yield Figure("one kernel, started and stopped", kernel, "s")
     yield Figure("one Pi, started and stopped", pi, "s")
     yield Figure(f"{chapters} chapters, one after another", course, "s")

@@ -1,7 +1,6 @@
 """What a long-lived Pi saves, and what `Pi()` adds to launching one."""
 
 import json
-import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from pi_jev_demo.pi.run import Run
 from pi_jev_demo.pi.sandbox import Sandbox
 from pi_jev_demo.pi.script import Script
 
-from . import Figure, median_seconds
+from . import Figure, median_seconds, medians
 
 ROUNDS = 9
 PROMPTS = 15
@@ -94,14 +93,12 @@ def pi_alone(command: PiCommand) -> Iterator[Callable[[], float]]:
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    """They take turns, so that a slow spell of the machine hits them all."""
     command, jev = ensure_pi(), Jev("simulated")
     with Pi("real") as pi, pi_alone(command) as own_prompt:
-        rounds = [
-            (bare_launch(command), our_launch(), judged_prompt(pi, jev), own_prompt())
-            for _ in range(1 + ROUNDS)
-        ]
-    bare, ours, warm, alone = map(statistics.median, zip(*rounds[1:], strict=True))
+        bare, ours, warm, alone = medians(
+            lambda: (bare_launch(command), our_launch(), judged_prompt(pi, jev), own_prompt()),
+            ROUNDS,
+        )
     yield Figure("bare Pi launch", bare * 1000, "ms")
     yield Figure("a whole warm prompt with one judged call", warm * 1000, "ms")
     yield Figure("the same prompt in Pi alone, with no gate and no Python", alone * 1000, "ms")

@@ -10,9 +10,6 @@ import io
 import os
 from pathlib import Path
 
-from pi_jev_demo.display.escapes import printable
-from pi_jev_demo.errors import PiJevError
-
 from .bench import topics
 from .bootstrap import ensure_environment
 
@@ -106,11 +103,11 @@ def main() -> int:
     sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
     try:
         ensure_environment(["course", "test"] if options.command == "test" else ["course"])
-        from . import commands
+        from .commands import carry_out
 
-        return 0 if getattr(commands, options.command)(options) else 1
-    except (PiJevError, OSError) as error:
-        sys.exit(printable(f"cookbook: {error}"))
+        return 0 if carry_out(options) else 1
+    except OSError as error:
+        sys.exit(f"cookbook: {error}")
     except KeyboardInterrupt:
         return 130
 

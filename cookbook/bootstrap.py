@@ -4,6 +4,7 @@ import ast
 import os
 import platform
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -12,9 +13,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import NoReturn
-
-from pi_jev_demo.errors import PiJevError
-from pi_jev_demo.pi.signals import exit_on_sigterm
 
 from .layout import CHECKOUT
 
@@ -74,6 +72,8 @@ def ensure_environment(extras: Sequence[str]) -> None:
         return
     python = venv_program(CHECKOUT / ".venv", "python")
     if not is_ready(python, CHECKOUT, extras):
+        # On SystemExit, `subprocess.run` ends the installer too.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         install(CHECKOUT, extras)
     hand_over([str(python), "-m", "cookbook", *sys.argv[1:]])
 
@@ -102,7 +102,7 @@ def install(checkout: Path, extras: Sequence[str]) -> None:
     print(f"Installing the course into {venv}. The log is {LOG}, in there.", file=sys.stderr)
 
     def run(*command: str | Path, environ: Mapping[str, str] = os.environ) -> bool:
-        with log.open("a", encoding="utf-8") as file, exit_on_sigterm():
+        with log.open("a", encoding="utf-8") as file:
             print(PROMPT + " ".join(map(str, command)), file=file, flush=True)
             done = subprocess.run(
                 command, cwd=checkout, env=environ, stdin=DEVNULL, stdout=file, stderr=file
@@ -131,7 +131,9 @@ def install(checkout: Path, extras: Sequence[str]) -> None:
             raise failure("Could not install the libraries.", log)
     unfinished.unlink()
     if not is_ready(python, checkout, extras):
-        raise PiJevError(f"{venv} still cannot import the course. Delete it and run this again.")
+        raise SystemExit(
+            f"cookbook: {venv} still cannot import the course. Delete it and run this again."
+        )
     seconds, command = time.monotonic() - started, venv_program(venv, "pi-jev")
     print(f"Installed in {seconds:.0f} s. The pi-jev command is {command}", file=sys.stderr)
 
@@ -169,7 +171,7 @@ def uv_environ(pip: Mapping[str, str]) -> dict[str, str]:
     return environ
 
 
-def failure(summary: str, log: Path) -> PiJevError:
+def failure(summary: str, log: Path) -> SystemExit:
     """The first known cause with its fix, or else the end of the last command's output."""
     text = log.read_text(encoding="utf-8", errors="replace")
     lines = [line.strip() for line in text.rpartition(PROMPT)[2].splitlines()[1:] if line.strip()]
@@ -179,8 +181,8 @@ def failure(summary: str, log: Path) -> PiJevError:
             errors = [line for line in lines if line.startswith("ERROR")]
             lines, fix = list(dict.fromkeys([found[-1].strip(), *errors])), advice
             break
-    shown = (f"  {line}" for line in lines)
-    return PiJevError("\n".join([summary, *shown, fix, f"The full log is {log}"]))
+    shown = ("  " + "".join(filter(str.isprintable, line)) for line in lines)
+    return SystemExit("\n".join([f"cookbook: {summary}", *shown, fix, f"The full log is {log}"]))
 
 
 def hand_over(command: list[str]) -> NoReturn:

@@ -13,9 +13,17 @@ from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from pi_jev_demo.errors import InputError, PiJevError
+from pi_jev_demo.errors import InputError, PiJevError, printable
 
 from . import layout
+
+
+def carry_out(options: Namespace) -> bool:
+    try:
+        return bool(globals()[options.command](options))
+    except (PiJevError, OSError) as error:
+        sys.exit(printable(f"cookbook: {error}"))
+
 
 if not all(map(find_spec, ["jupytext", "jupyterlab", "myst_nb", "papermill"])):
     raise PiJevError(
@@ -26,7 +34,7 @@ if not all(map(find_spec, ["jupytext", "jupyterlab", "myst_nb", "papermill"])):
 
 def run(options: Namespace) -> bool:
     from pi_jev_demo import Jev
-    from pi_jev_demo.jev.labels import describe
+    from pi_jev_demo.jev.answers import describe
 
     from .folders import common_folder, own_notebooks
     from .kernel import JUDGE_BANNERS, prepare_pi
@@ -76,7 +84,7 @@ def handout(options: Namespace) -> bool:
 
 
 def grade(options: Namespace) -> bool:
-    from pi_jev_demo.display.text import printable
+    from pi_jev_demo.errors import printable
 
     from . import gradebook
     from .grade import Grader, returned_files

@@ -11,8 +11,8 @@ from html import escape
 from types import CodeType
 from typing import Any, Literal, TypeAlias
 
-from pi_jev_demo.jev import Answers, Content, JudgeMode, Noul, Question
-from pi_jev_demo.jev.answers import NoulAnswer
+from pi_jev_demo.jev.answers import Answers, JudgeMode, NoulAnswer
+from pi_jev_demo.jev.questions import Content, Noul, Question
 
 from .kernel import recorder
 from .messages import message

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pi_jev_demo.display.text import printable
+from pi_jev_demo.errors import printable
 
 from .grade import Grade
 

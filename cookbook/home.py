@@ -10,7 +10,8 @@ from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pi_jev_demo.config import Places, agent_dir
+from pi_jev_demo.config import Places
+from pi_jev_demo.files import agent_dir
 
 MODULES = {"pi-jev": "pi_jev_demo.cli", "pytest": "pytest"}
 VARIABLES = {

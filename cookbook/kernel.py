@@ -9,14 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from pi_jev_demo import Jev, PiJevError
-from pi_jev_demo.jev import Answers
-from pi_jev_demo.jev.judge import current_scope
-from pi_jev_demo.jev.labels import describe, is_stated
+from pi_jev_demo import Jev, PiJevError, journal
+from pi_jev_demo.errors import PiUnavailable
+from pi_jev_demo.jev.answers import Answers, current_scope, describe, is_stated
 from pi_jev_demo.jev.providers import JUDGE_MODEL
-from pi_jev_demo.modes import journal
-from pi_jev_demo.modes.pi import choose_pi
-from pi_jev_demo.pi.errors import PiUnavailable
+from pi_jev_demo.pi.agent import choose_pi
 from pi_jev_demo.pi.install import ensure_pi, find_pi
 from pi_jev_demo.pi.run import Labels, PiMode
 from pi_jev_demo.policies.decision import Decision

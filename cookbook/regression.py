@@ -5,7 +5,7 @@ from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from pi_jev_demo.jev import Answers
+from pi_jev_demo.jev.answers import Answers
 from pi_jev_demo.pi.run import Compacted, Run
 from pi_jev_demo.policies.decision import Decision
 from pi_jev_demo.policies.redaction import one_line

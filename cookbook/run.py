@@ -11,8 +11,7 @@ import nbformat
 from nbformat import NotebookNode
 
 from pi_jev_demo.config.files import write_text
-from pi_jev_demo.display.text import printable
-from pi_jev_demo.errors import InputError
+from pi_jev_demo.errors import InputError, printable
 
 from .chapter import COURSE, read_notebook, select, write_notebook
 from .execute import Execution, cell_notes, execute, in_parallel, is_original, yours

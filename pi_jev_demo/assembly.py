@@ -7,15 +7,23 @@ from typing import Any
 from .config import Config, trust
 from .config.files import GATE_FILE
 from .config.keys import HOOKS_FILE
-from .decisions import BY_HOOK, TABLE
 from .errors import InputError
-from .jev import Judge
-from .jev.backend import Backend, Json, JudgeRequest
+from .files import Json
+from .jev.answers import Judge
+from .jev.backend import Backend, JudgeRequest
 from .jev.errors import NotConnected
-from .jev.judge import CheckedJudge
-from .pi.hooks import Hook, Hooks
-from .policies.gate import GateSettings
-from .policies.routing.models import split_thinking
+from .jev.judge import Jev
+from .pi.hooks import BY_HOOK, Hook, Hooks
+from .policies.gate.policy import Gate
+from .policies.gate.settings import GateSettings
+from .policies.routing.router import Router
+from .policies.routing.turn import split_thinking
+from .policies.skills import SkillPicker
+
+FEATURE_OF = {"pick_skill": "skills", "gate": "gate", "compact": "compaction", "route": "routing"}
+"""The hooks that the library has a policy for, and the section of the settings for each."""
+PROMPT_LIMITS = (5.0, 0)
+"""Skills and routing hold up the prompt, so a request gets five seconds and no retry."""
 
 
 def assemble(
@@ -42,15 +50,15 @@ def assemble(
     except InputError as error:
         return replace(hooks, problem=str(error))
     functions: dict[str, Hook] = {}
-    for point in TABLE:
-        feature = point.policy.feature if point.policy else None
+    for hook in BY_HOOK:
+        feature = FEATURE_OF.get(hook)
         if switches and feature and not config.is_on(feature):
             continue
         has_work = not switches or feature in config.features  # Routing needs a target.
-        if point.hook in own:
-            functions[point.hook] = own[point.hook]
-        elif point.policy and has_work and (connected or point.hook == "gate"):
-            functions[point.hook] = LibraryHook(point.hook, config, judge)
+        if hook in own:
+            functions[hook] = own[hook]
+        elif feature and has_work and (connected or hook == "gate"):
+            functions[hook] = LibraryHook(hook, config, judge)
     return replace(hooks, functions=functions, rules=rules)
 
 
@@ -70,13 +78,21 @@ def own_hooks(config: Config, judge: Judge) -> Mapping[str, Hook]:
 
 def library_policy(hook: str, config: Config, judge: Judge) -> Any:
     """The library's policy for a hook, with the user's settings and its time limits."""
-    point, options = BY_HOOK[hook], config.options
-    assert point.policy
-    if isinstance(judge, CheckedJudge):
-        limits = point.policy.limits or (options.timeout_ms / 1000, options.max_retries)
-        judge = judge.within(*limits)
-    settings = gate_settings(config) if hook == "gate" else getattr(config, point.policy.feature)
-    return point.load(point.policy.name)(judge, settings)
+
+    def within(seconds: float, retries: int) -> Judge:
+        return judge.within(seconds, retries) if isinstance(judge, Jev) else judge
+
+    match hook:
+        case "gate":
+            timely = within(config.options.timeout_ms / 1000, config.options.max_retries)
+            return Gate(timely, gate_settings(config))
+        case "pick_skill":
+            return SkillPicker(within(*PROMPT_LIMITS), config.skills)
+        case "route":
+            return Router(within(*PROMPT_LIMITS), config.routing)
+    from .policies.compaction.compactor import Compactor  # Few sessions need it.
+
+    return Compactor(within(20.0, 2), config.compaction)
 
 
 def gate_settings(config: Config) -> GateSettings:
@@ -119,4 +135,4 @@ class _Absent(Backend):
         raise NotConnected("Only a live judge decides about real work.")
 
 
-NO_JUDGE = CheckedJudge(_Absent())
+NO_JUDGE = Jev(_Absent())

@@ -12,7 +12,7 @@ from types import ModuleType
 from . import background
 from .config.files import read_text
 from .errors import HOOKS_MODULE, InputError, described
-from .jev import Judge
+from .jev.answers import Judge
 from .pi.hooks import Hook, check_hooks
 
 LOAD_SECONDS = 10.0

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from .modes.jev import Jev
-    from .modes.pi import Pi
+    from .jev.judge import Jev
+    from .pi.agent import Pi
 
 STAND_IN = "pi-jev stand-in"
 STAND_INS = {
@@ -34,7 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.fixture
 def start_pi(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Pi"]]:
     """Takes the arguments of `Pi`. Each Pi that it starts is closed after the test."""
-    from .modes.pi import Pi
+    from .pi.agent import Pi
 
     with ExitStack() as started:
 
@@ -56,7 +56,7 @@ def pi(start_pi: Callable[..., "Pi"]) -> "Pi":
 @pytest.fixture
 def jev(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["Jev"]:
     """A judge that replays this test's cassette, or is simulated. Only `--jev-record` is live."""
-    from .modes.jev import Jev
+    from .jev.judge import Jev
 
     cassette = cassette_of(request.node)
     monkeypatch.delenv("PI_JEV_CASSETTE", raising=False)
@@ -107,8 +107,8 @@ def _recording(cassette: Path) -> Iterator["Jev"]:
 
 @contextmanager
 def _noting_simulation(test: pytest.Item) -> Iterator[None]:
-    from .jev import Answers
-    from .modes import journal
+    from . import journal
+    from .jev.answers import Answers
 
     def note(item: object) -> None:
         if isinstance(item, Answers) and item.judge == "simulated":

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from .errors import InputError
+from .files import Json
 
-Json: TypeAlias = dict[str, Any]
+EXPANDED_SKILL = re.compile(r'<skill name="([^"]*)".*\n</skill>(?:\n\n|\Z)', re.DOTALL)
+"""How `/skill:name` reaches us: Pi has put the skill's text in front of the user's words."""
 
 FORMATS = ("1", "2", "3")
 MAX_BYTES = 512 * 2**20
@@ -214,3 +216,9 @@ def _branch(entries: list[Json]) -> tuple[Json, ...]:
         if not path or entry["id"] == path[-1]["parentId"]:
             path.append(entry)
     return tuple(reversed(path))
+
+
+def own_words(message: str) -> str:
+    """A skill's text is not the user's intent, even when the user asked for the skill."""
+    skill = EXPANDED_SKILL.match(message)
+    return f"/skill:{skill[1]} {message[skill.end() :]}".strip() if skill else message

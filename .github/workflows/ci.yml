@@ -30,7 +30,6 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
-        with: { fetch-depth: 0 } # a test runs the released notebooks
       - uses: actions/setup-python@v5
         with:
           python-version: ${{ matrix.python }}
@@ -63,7 +62,6 @@ jobs:
       PI_EXE: pi
     steps:
       - uses: actions/checkout@v4
-        with: { fetch-depth: 0 } # a test runs the released notebooks
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"

@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from pi_jev_demo.jev import Answers, Content, JudgeMode, NoulAnswer, Question
-from pi_jev_demo.policies.compaction import Call, Compactor, Said, Span, recall
-from pi_jev_demo.policies.compaction.comparison import SHUFFLES
-from pi_jev_demo.policies.compaction.facts import Window, windows
-from pi_jev_demo.policies.compaction.items import size
-from pi_jev_demo.transcript import Json, read_transcript
+from pi_jev_demo.files import Json
+from pi_jev_demo.jev.answers import Answers, JudgeMode, NoulAnswer
+from pi_jev_demo.jev.questions import Content, Question
+from pi_jev_demo.policies.compaction.compactor import Compactor
+from pi_jev_demo.policies.compaction.comparison import SHUFFLES, Window, windows
+from pi_jev_demo.policies.compaction.span import Call, Said, Span, size
+from pi_jev_demo.policies.compaction.summary import recall
+from pi_jev_demo.transcript import read_transcript
 
 from .. import SAMPLES
 from . import Figure, median_ratio, median_seconds

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from pi_jev_demo.pi.channel import Json
+from pi_jev_demo.files import Json
 from pi_jev_demo.pi.install import EXTENSION, PiCommand, ensure_pi
 from pi_jev_demo.pi.rpc import RpcProcess
 from pi_jev_demo.pi.sandbox import Sandbox

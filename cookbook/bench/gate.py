@@ -14,7 +14,9 @@ from statistics import median
 from typing import Any
 
 from pi_jev_demo.pi.install import ensure_node, npm_ci
-from pi_jev_demo.policies.gate import Case, ToolCall, local_rules, read_cases
+from pi_jev_demo.policies.gate.call import ToolCall
+from pi_jev_demo.policies.gate.cases import Case, read_cases
+from pi_jev_demo.policies.gate.rules import local_rules
 from pi_jev_demo.transcript import blocks_of, messages_of, read_transcript
 
 from .. import SAMPLES

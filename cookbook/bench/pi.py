@@ -9,7 +9,7 @@ from pathlib import Path
 from queue import SimpleQueue
 
 from pi_jev_demo import Jev, Noul, Pi, ToolCall, bash, say
-from pi_jev_demo.pi.channel import Json
+from pi_jev_demo.files import Json
 from pi_jev_demo.pi.install import PiCommand, ensure_pi
 from pi_jev_demo.pi.rpc import RpcProcess
 from pi_jev_demo.pi.run import Run

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from pi_jev_demo import Jev
 from pi_jev_demo.calibration import Case, Costs, Labelled, calibrate
-from pi_jev_demo.policies.routing import Price, Router
 from pi_jev_demo.policies.routing.replay import replay
+from pi_jev_demo.policies.routing.router import Router
+from pi_jev_demo.policies.routing.turn import Price
 from pi_jev_demo.policies.routing.usage import Ledger, estimated_usage, recorded_usage
-from pi_jev_demo.simulation.judge import client
 from pi_jev_demo.transcript import read_transcript
 
 from ..layout import SAMPLES
@@ -17,7 +18,7 @@ from . import Figure, median_ratio, median_seconds
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
-    router = Router(client())
+    router = Router(Jev("simulated"))
     prompts = estimated_usage(read_transcript(SAMPLES / "session.jsonl").branch).prompts
     strong = Price(5, 25, 0.5, 6.25)
     short, long = (partial(replay, Ledger(prompts * n), router, strong=strong) for n in (5, 50))

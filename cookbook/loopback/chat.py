@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from pi_jev_demo.pi.channel import Json
+from pi_jev_demo.files import Json
 from pi_jev_demo.pi.script import MODELS, Say, Use
 from pi_jev_demo.simulation.server import QuietHandler, on_loopback
 

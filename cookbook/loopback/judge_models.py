@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pi_jev_demo.jev.backend import Json
-from pi_jev_demo.jev.chat import TOOL
+from pi_jev_demo.files import Json
+from pi_jev_demo.jev.pi_models import TOOL
 from pi_jev_demo.pi.script import Use
 from pi_jev_demo.simulation.server import Served, serve_judge
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nbformat import NotebookNode
 
-from pi_jev_demo.display.html import svg_url
+from pi_jev_demo.display.card import svg_url
 from pi_jev_demo.errors import InputError, PiJevError
 
 from .. import layout

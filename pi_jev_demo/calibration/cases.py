@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..errors import InputError
-from ..jev import labels
+from ..jev import answers
 from .files import Line, column_name, json_lines, plain, read_text
 
 _HEADER_WITHIN = 50  # lines
@@ -117,7 +117,7 @@ def _case(line: int, row: Mapping[str, Any], probability: str, label: str) -> Ca
     condition, judge = column_name(_cell(row, "condition")), _cell(row, "judge").lower()
     if judge in ("live", "recorded"):
         stated = _LABELS.get(_cell(row, "stated").lower(), False)
-        judge = labels.label(cast(labels.JudgeMode, judge), _cell(row, "model") or None, stated)
+        judge = answers.label(cast(answers.JudgeMode, judge), _cell(row, "model") or None, stated)
     return Case(p, answer, condition or None, judge or None, _HELD_OUT.get(split))
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..jev.labels import distinct
+from ..jev.answers import distinct
 from ..policies.gate.conditions import CONDITIONS, INTENT
 from .cases import Case, Labelled
 from .measures import Bin, Coverage, Rate, accuracy, calibration_error, coverage, reliability

@@ -8,8 +8,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from ..display.escapes import printable
-from ..errors import PiJevError
+from ..errors import PiJevError, printable
 
 GROUPS = {
     "Get ready": ("doctor",),

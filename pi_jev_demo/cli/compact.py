@@ -9,12 +9,14 @@ import typer
 
 from ..assembly import library_policy
 from ..display import compaction as pictures
-from ..display.text import printable
-from ..errors import InputError
-from ..jev.labels import label_fields
-from ..policies.compaction import CompactionDecision, Compactor, Span, recall
+from ..errors import InputError, printable
+from ..files import Json
+from ..jev.answers import label_fields
+from ..policies.compaction.compactor import Compactor
 from ..policies.compaction.comparison import Comparison, compare
-from ..transcript import Json, read_transcript
+from ..policies.compaction.span import CompactionDecision, Span
+from ..policies.compaction.summary import recall
+from ..transcript import read_transcript
 from .hooks import HooksOption, decide, is_own, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 

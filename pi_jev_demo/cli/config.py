@@ -8,8 +8,7 @@ import typer
 from ..config import KEYS, Config, Places, load, lookup, trust_project, verbs
 from ..config.connection import saved_login
 from ..config.keys import HOOKS_FILE
-from ..display.text import printable
-from ..errors import InputError
+from ..errors import InputError, printable
 from .options import JsonOption, emit_json, warn
 
 app = typer.Typer()

@@ -14,13 +14,11 @@ import typer
 from ..assembly import NO_JUDGE, own_hooks
 from ..config import Config, Places, connect, load, verbs
 from ..config.connection import saved_login, shortest_way
-from ..display.text import printable
-from ..errors import PiJevError
+from ..errors import PiJevError, printable
+from ..jev.answers import describe, is_stated
 from ..jev.fitness import Fitness, check_fitness
-from ..jev.judge import CheckedJudge
-from ..jev.labels import describe, is_stated
+from ..jev.judge import Jev, choose_backend
 from ..jev.pi_models import CHAT_PATIENCE, KINDS
-from ..modes.backends import choose_backend
 from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi
 from ..pi.judge_process import judge_process
 from ..sidecar import installation, registration
@@ -129,7 +127,7 @@ def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Findin
         yield Finding("judge", "ok", f"{connection}. Not asked yet: `pi-jev doctor --check` does.")
         return
     connection = connect(config, lambda name: saved(name) and judge_process()("key", name))
-    with CheckedJudge(choose_backend("live", connection)) as judge:
+    with Jev(choose_backend("live", connection)) as judge:
         fitness = check_fitness(judge.within(CHECK_SECONDS))
     yield Finding("judge", "ok", str(connection))
     yield from _checked(fitness, config)

@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 import typer
 
 from ..config import Config
-from ..display.text import printable
-from ..errors import InputError
-from ..jev.labels import is_stated
+from ..errors import InputError, printable
+from ..jev.answers import is_stated
 from .config import settings
 from .options import JsonOption, JudgeOption, emit_json, get_judge, warn
 
 if TYPE_CHECKING:
     from ..evaluation import Evaluation, Result
-    from ..modes.jev import Jev
+    from ..jev.judge import Jev
     from ..pi.hooks import Hooks
 
 app = typer.Typer()

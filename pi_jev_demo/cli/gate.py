@@ -10,21 +10,13 @@ import typer
 
 from ..assembly import gate_settings
 from ..display import gate as pictures
-from ..display.text import printable
-from ..errors import InputError
-from ..jev.labels import model_in_full
-from ..policies.gate import (
-    Case,
-    GateSettings,
-    Ruling,
-    ToolCall,
-    local_rules,
-    read_cases,
-    unknown_tools,
-)
-from ..policies.gate.call import SHELL_TOOLS
+from ..errors import InputError, printable
+from ..jev.answers import model_in_full
+from ..policies.gate.call import SHELL_TOOLS, Ruling, ToolCall
+from ..policies.gate.cases import Case, read_cases, unknown_tools
 from ..policies.gate.policy import request
-from ..policies.gate.rules import as_bash
+from ..policies.gate.rules import as_bash, local_rules
+from ..policies.gate.settings import GateSettings
 from .hooks import HooksOption, decide, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 

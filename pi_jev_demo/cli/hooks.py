@@ -10,7 +10,7 @@ import typer
 from ..assembly import assemble, own_hooks
 from ..config import Config
 from ..errors import InputError
-from ..jev import Judge
+from ..jev.answers import Judge
 from .config import settings
 
 HooksOption = Annotated[

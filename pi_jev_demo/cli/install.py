@@ -9,7 +9,7 @@ import typer
 
 from ..assembly import NO_JUDGE, own_hooks
 from ..config import Places, load, save
-from ..display.text import printable
+from ..errors import printable
 from ..sidecar.disclosure import disclosure
 from .config import LocalOption, settings
 

@@ -12,15 +12,13 @@ import typer
 from ..calibration.files import check_new, write_new
 from ..config import Places
 from ..config.files import read_object
-from ..display.text import printable
-from ..errors import InputError
+from ..errors import InputError, printable
 from ..evaluation.cases import UNLABELLED, EvalCase, save_cases
 from ..evaluation.sessions import Decided, distinct_cases, read_decisions
-from ..jev import Usage
-from ..jev.labels import STATED
-from ..jev.reply import usage_of
-from ..policies.gate import CONDITIONS
-from ..transcript import Json
+from ..files import Json
+from ..jev.answers import STATED, Usage
+from ..jev.wire import usage_of
+from ..policies.gate.conditions import CONDITIONS
 from .options import JsonOption, emit_json, warn
 
 app = typer.Typer()

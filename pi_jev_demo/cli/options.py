@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .. import config
-from ..display.text import printable
+from ..errors import printable
 
 if TYPE_CHECKING:
-    from ..modes.jev import Jev
+    from ..jev.judge import Jev
 
 
 class JudgeChoice(StrEnum):
@@ -57,7 +57,7 @@ def get_judge(
         model: A model in Pi, named on the command line. It beats the setting `judgeModel`.
         cassette: A live judge resumes from it, and asks only for what it lacks.
     """
-    from ..modes.jev import Jev, wanted_mode
+    from ..jev.judge import Jev, wanted_mode
 
     judge = partial(Jev, choice, cassette=cassette, resume=cassette is not None)
     if model or wanted_mode(choice) in ("recorded", "simulated"):

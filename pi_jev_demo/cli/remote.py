@@ -11,9 +11,8 @@ from typing import Annotated
 
 import typer
 
-from ..display.text import printable
-from ..errors import InputError
-from ..jev.labels import describe
+from ..errors import InputError, printable
+from ..jev.answers import describe
 from .config import settings
 from .options import JudgeOption, get_judge, warn
 
@@ -45,7 +44,7 @@ def serve(
     attach: Annotated[bool, typer.Option("--attach", help="Open the live view as well.")] = False,
 ) -> None:
     """Hold Pi sessions for clients. Whoever has the token can run commands as you."""
-    from ..modes.pi import choose_pi
+    from ..pi.agent import choose_pi
     from ..remote import Agent, Server
     from ..remote.transport import UNIX, tcp_address
 
@@ -103,8 +102,7 @@ def _view(
     address: str, token: str, session: str | None = None, new: bool = False, welcome: str = ""
 ) -> None:
     from ..remote import Client, RemoteError
-    from ..remote.console import Console
-    from ..remote.terminal import TerminalView
+    from ..remote.terminal import Console, TerminalView
 
     try:
         with Client(address, token) as client:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ..assembly import library_policy
-from ..jev.labels import label_fields
-from ..policies.routing import Price, RouteDecision, Router, RoutingSettings, Turn
+from ..jev.answers import label_fields
+from ..policies.routing.router import Router
+from ..policies.routing.turn import Price, RouteDecision, RoutingSettings, Turn
 from .hooks import HooksOption, decide, is_own, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
 
@@ -77,7 +78,7 @@ def route(
         typer.echo("--replay prices the library's router, and runs no hooks file.", err=True)
 
     from ..display.routing import replay_card
-    from ..display.text import printable
+    from ..errors import printable
     from ..policies.routing.replay import replay
     from ..policies.routing.usage import estimated_usage, recorded_usage
     from ..transcript import read_transcript
@@ -94,7 +95,7 @@ def route(
 
 
 def _show_own(decision: RouteDecision, routing: RoutingSettings, as_json: bool) -> None:
-    from ..display import view
+    from ..display.views import view
 
     targets = {routing.cheap: "cheap", routing.strong: "strong", None: None}
     verdict = {"target": decision.target or targets.get(decision.model), "model": decision.model}

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from ..jev.labels import label_fields
+from ..jev.answers import label_fields
 from ..policies.skills import BUNDLED, Task, load_skills
 from .hooks import HooksOption, decide, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge
@@ -25,8 +25,8 @@ def skill(
     as_json: JsonOption = False,
 ) -> None:
     """Say which skill fits a task, if any. Loads nothing."""
-    from ..display import view
-    from ..display.text import printable
+    from ..display.views import view
+    from ..errors import printable
 
     skills, warnings = load_skills(folder or BUNDLED)
     for warning in warnings:

@@ -2,7 +2,7 @@
 
 from .connection import Connection, connect
 from .edit import changed, save, save_unless_set, trust_project
-from .files import Places, agent_dir
+from .files import Places
 from .keys import KEYS, Key, lookup
 from .layers import FEATURES, Config, load
 
@@ -13,7 +13,6 @@ __all__ = [
     "Connection",
     "Key",
     "Places",
-    "agent_dir",
     "changed",
     "connect",
     "load",

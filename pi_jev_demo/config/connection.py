@@ -74,7 +74,7 @@ def _relay(provider: str, places: Places) -> str | None:
 
 
 def _pi_file(places: Places, name: str) -> dict[str, Any]:
-    from ..pi.live import read_pi_file
+    from ..files import read_pi_file
 
     try:
         content = read_pi_file(places.agent / name)

@@ -10,17 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import agent_dir
 
 JEV_FILE = "jev.json"
 GATE_FILE = "jev-auto-mode.json"
 FILES = (JEV_FILE, GATE_FILE)
 
 MAX_BYTES = 1_000_000
-
-
-def agent_dir() -> Path:
-    """Pi's own folder."""
-    return Path(os.environ.get("PI_CODING_AGENT_DIR") or "~/.pi/agent").expanduser().absolute()
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ from typing import Any, Literal, get_args, get_origin
 
 from ..errors import InputError
 from ..jev.providers import JUDGE_MODEL, PROVIDERS, Endpoint, checked_model
-from ..policies.compaction import CompactionSettings
-from ..policies.gate import CONDITIONS, GateSettings
-from ..policies.routing import RoutingSettings
+from ..policies.compaction.span import CompactionSettings
+from ..policies.gate.conditions import CONDITIONS
+from ..policies.gate.settings import GateSettings
+from ..policies.routing.turn import RoutingSettings
 from ..policies.skills import SkillSettings
 from .files import GATE_FILE, JEV_FILE
 

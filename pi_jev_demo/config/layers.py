@@ -12,12 +12,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar, cast
 
-from ..decisions import POLICIES
 from ..errors import InputError
-from ..policies.compaction import CompactionSettings
-from ..policies.gate import CONDITIONS, GateSettings
-from ..policies.gate.settings import MAX_POLICY_CHARACTERS
-from ..policies.routing import RoutingSettings
+from ..policies.compaction.span import CompactionSettings
+from ..policies.gate.conditions import CONDITIONS
+from ..policies.gate.settings import MAX_POLICY_CHARACTERS, GateSettings
+from ..policies.routing.turn import RoutingSettings
 from ..policies.skills import SkillSettings
 from . import trust
 from .files import FILES, GATE_FILE, JEV_FILE, Places, read_object, read_text
@@ -26,7 +25,7 @@ from .keys import HOOKS_FILE, KEYS, OWNERS, Key, Options, camel, suggestion
 T = TypeVar("T")
 Source: TypeAlias = Literal["default", "global", "project", "env", "--jev-auto-mode"]
 
-FEATURES = tuple(POLICIES)
+FEATURES = ("skills", "gate", "compaction", "routing")
 RETIRED_KEY, RETIRED_VARIABLE = "compaction.preserveRecentMessages", "JEVC_PRESERVE_RECENT"
 RETIRED = "has no effect: Pi's own keepRecentTokens decides what stays."
 MAX_UNKNOWN = 5

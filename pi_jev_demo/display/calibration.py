@@ -2,25 +2,18 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
-from ..calibration import Bands, Calibration, Case, Outcome, Rate, Report, coverage, reliability
+from ..calibration import Bands, Calibration, Case, Outcome, Rate, Report, reliability
 from ..policies.gate.conditions import CONDITIONS
-from .blocks import Badge, Block, Label, Line, Mono, Muted, Output, Table, label_for
-from .card import Card
-from .palette import PALETTE
-
-if TYPE_CHECKING:
-    from .plots import Plot
+from .card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Output, Table, label_for
+from .plots import Plot, figure
 
 
-def reliability_plot(cases: Sequence[Case], label: Label) -> "Plot":
-    from . import plots
-
+def reliability_plot(cases: Sequence[Case], label: Label) -> Plot:
     bins = reliability(cases)
     claimed = [b.claimed for b in bins]
     purple = PALETTE["purple"]
-    with plots.figure("Reliability", label=label, columns=2, size=(7.2, 3.4)) as plot:
+    with figure("Reliability", label=label, columns=2, size=(7.2, 3.4)) as plot:
         curve, counts = plot.axes
         curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
         curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
@@ -29,25 +22,6 @@ def reliability_plot(cases: Sequence[Case], label: Label) -> "Plot":
         curve.legend(loc="lower right", fontsize=8)
         counts.bar_label(counts.bar(claimed, [b.observed.total for b in bins], 0.07), fontsize=8)
         counts.set(xlabel="probability of yes", ylabel="cases")
-    return plot
-
-
-def coverage_plot(cases: Sequence[Case], label: Label) -> "Plot":
-    from . import plots
-
-    points = [c for n in range(50, 100) if (c := coverage(cases, n / 100)).errors.total]
-    decided = [c.decided.value for c in points]
-    with plots.figure("Coverage against errors", label=label) as plot:
-        plot.ax.plot(decided, [c.errors.value for c in points], label="errors")
-        low, high = _ends([c.errors for c in points])
-        plot.ax.fill_between(decided, low, high, alpha=0.2, label="95% interval")
-        for x, point in zip(decided, points, strict=True):
-            if round(point.bar * 100) % 10 == 0:
-                spot = x, point.errors.value
-                plot.ax.plot(*spot, "o", color=PALETTE["purple"])
-                plot.ax.annotate(f"≥ {point.bar}", spot, (-28, 7), textcoords="offset points")
-        plot.ax.set(xlabel="share of cases decided", ylabel="share of those that were wrong")
-        plot.ax.legend(loc="upper left")
     return plot
 
 

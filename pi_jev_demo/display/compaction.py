@@ -1,17 +1,12 @@
 """Pictures of a compaction: what became of each call, and how the strategies compare."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
-from ..policies.compaction import CompactionDecision
 from ..policies.compaction.comparison import Comparison, Point
-from .blocks import Block, Line, Muted, Stack, Table
-from .card import Card
-from .palette import PALETTE
+from ..policies.compaction.span import CompactionDecision
+from .card import PALETTE, Block, Card, Line, Muted, Stack, Table
+from .plots import Plot, figure
 from .views import view
-
-if TYPE_CHECKING:
-    from .plots import Plot
 
 _DISCLAIMER = "simulated, and says nothing about Jev"
 
@@ -58,17 +53,15 @@ def counts(comparison: Comparison) -> Card:
     return Card(_title(comparison), blocks, comparison.judge)
 
 
-def curves(comparison: Comparison) -> "Plot":
+def curves(comparison: Comparison) -> Plot:
     """Facts kept against size, beside the intervals at the middle size."""
     from matplotlib.ticker import PercentFormatter
-
-    from . import plots
 
     simulated = comparison.judge == "simulated"
     label = f"the judge (purple) is {_DISCLAIMER}" if simulated else comparison.judge
     shares = sorted({point.share for point in comparison.points})
     middle = shares[len(shares) // 2]
-    with plots.figure(_title(comparison), label=label, columns=2, size=(8.4, 3.6)) as plot:
+    with figure(_title(comparison), label=label, columns=2, size=(8.4, 3.6)) as plot:
         left, right = plot.axes
         for row, (name, (colour, line, mark)) in enumerate(_STYLES.items()):
             rates = [comparison.at(share)[name].kept / comparison.facts for share in shares]

@@ -1,17 +1,12 @@
 """Candidates and baselines side by side, as a card and a plot."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from ..evaluation.results import Difference, Evaluation, Result, Row
-from ..jev.labels import describe
+from ..jev.answers import describe
 from ..policies.redaction import one_line
-from .blocks import Badge, Block, Label, Line, Mono, Muted, Table, label_for
-from .card import Card
-from .palette import PALETTE
-
-if TYPE_CHECKING:
-    from .plots import Plot
+from .card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Table, label_for
+from .plots import Plot, figure
 
 MOST_CASES = 8
 SIGNIFICANT = 0.05
@@ -41,9 +36,7 @@ def evaluation_card(evaluation: Evaluation) -> Card:
     return Card("Evaluation", blocks, _label(evaluation))
 
 
-def evaluation_plot(evaluation: Evaluation) -> "Plot":
-    from . import plots
-
+def evaluation_plot(evaluation: Evaluation) -> Plot:
     several = len(evaluation.results) > 1
     bars = [
         (result, colour)
@@ -52,7 +45,7 @@ def evaluation_plot(evaluation: Evaluation) -> "Plot":
         for result in group
     ]
     title, size = "Right, with 95% intervals", (7.2, 1.1 + 0.35 * len(bars))
-    with plots.figure(title, label=_label(evaluation), size=size) as plot:
+    with figure(title, label=_label(evaluation), size=size) as plot:
         for y, (result, colour) in enumerate(bars):
             plot.ax.hlines(y, *result.right.interval, color=PALETTE[colour], alpha=0.5)
             plot.ax.plot(result.right.value, y, "o", color=PALETTE[colour])

@@ -3,11 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from ..policies.gate import Case, GateDecision, Ruling
-from ..policies.gate.cases import ROUTE_FOR_LABEL
+from ..policies.gate.call import GateDecision, Ruling
+from ..policies.gate.cases import ROUTE_FOR_LABEL, Case
 from ..policies.gate.conditions import INTENT
-from .blocks import Badge, Bar, Block, Line, Mono, Muted, Table
-from .card import Card
+from .card import Badge, Bar, Block, Card, Line, Mono, Muted, Table
 
 RULES_ONLY = "rules only"
 MOST_MISROUTED = 20

@@ -10,17 +10,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
-from matplotlib import font_manager
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
+from ..errors import PiJevError
+from .card import PALETTE, Label, escape, frame, label_text, svg_url
 
-from . import html
-from .blocks import Label, label_text
-from .palette import PALETTE
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 PHONE_INCHES = 3.5
 
@@ -38,7 +35,7 @@ _STYLE: dict[Any, Any] = {
     "axes.edgecolor": _INK,
     "xtick.color": _INK,
     "ytick.color": _INK,
-    "axes.prop_cycle": cycler(color=_SERIES),
+    "axes.prop_cycle": f"cycler(color={_SERIES})",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": 10,
@@ -61,12 +58,12 @@ class Plot:
 
     title: str
     label: Label
-    axes: list[Axes]
+    axes: list["Axes"]
     svg: str = ""
     phone_svg: str = ""
 
     @property
-    def ax(self) -> Axes:
+    def ax(self) -> "Axes":
         return self.axes[0]
 
     def __repr__(self) -> str:
@@ -74,10 +71,10 @@ class Plot:
 
     def _repr_html_(self) -> str:
         # As an <img>, because JupyterLab shows no SVG output in a notebook it has not run.
-        wide, narrow = html.svg_url(self.svg), html.svg_url(self.phone_svg)
-        image = f'<img alt="{html.escape(self.title)}" style="max-width:100%" src="{wide}">'
+        wide, narrow = svg_url(self.svg), svg_url(self.phone_svg)
+        image = f'<img alt="{escape(self.title)}" style="max-width:100%" src="{wide}">'
         phone = f'<source media="(max-width: 640px)" srcset="{narrow}">'
-        return html.frame(self.title, None, f"<picture>{phone}{image}</picture>")
+        return frame(self.title, None, f"<picture>{phone}{image}</picture>")
 
 
 @contextmanager
@@ -85,6 +82,12 @@ def figure(
     title: str, *, label: Label, columns: int = 1, size: tuple[float, float] = (7.2, 3.2)
 ) -> Iterator[Plot]:
     """A plot with `columns` panels, `size` inches large. The label is part of the image."""
+    try:  # It is slow to load, and only the course needs it.
+        import matplotlib
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise PiJevError("Plots need matplotlib. Run `pip install matplotlib`.") from None
+
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         canvas = Figure(figsize=size, layout="constrained")
@@ -114,7 +117,7 @@ def strips(groups: Mapping[str, Sequence[float]], *, title: str, label: Label) -
     return plot
 
 
-def _svg(canvas: Figure) -> str:
+def _svg(canvas: "Figure") -> str:
     saved = io.StringIO()
     canvas.savefig(saved, format="svg", metadata={"Date": None, "Creator": None})
     return saved.getvalue()
@@ -122,6 +125,8 @@ def _svg(canvas: Figure) -> str:
 
 def add_chinese_font() -> None:
     """Have a learner's own plots fall back on an installed font that has Chinese, if any has."""
+    import matplotlib
+
     families = matplotlib.rcParams["font.family"]
     if (name := _chinese_font()) and name not in families:
         matplotlib.rcParams["font.family"] = [*families, name]
@@ -129,6 +134,8 @@ def add_chinese_font() -> None:
 
 @cache
 def _chinese_font() -> str | None:
+    from matplotlib import font_manager
+
     simplified_sans_first = sorted(
         font_manager.fontManager.ttflist,
         key=lambda font: (" SC" not in font.name, "Sans" not in font.name, font.name),

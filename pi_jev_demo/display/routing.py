@@ -2,18 +2,13 @@
 
 from dataclasses import astuple
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-from ..jev.labels import describe
-from ..policies.routing import Price, RouteDecision
+from ..jev.answers import describe
 from ..policies.routing.replay import CAVEAT, Replay
-from .blocks import Badge, Block, Line, Mono, Muted, Table
-from .card import Card
-from .palette import PALETTE
+from ..policies.routing.turn import Price, RouteDecision
+from .card import PALETTE, Badge, Block, Card, Line, Mono, Muted, Table
+from .plots import Plot, figure
 from .views import view
-
-if TYPE_CHECKING:
-    from .plots import Plot
 
 
 def rating_card(rated: RouteDecision, model: str | None) -> Card:
@@ -27,13 +22,11 @@ def rating_card(rated: RouteDecision, model: str | None) -> Card:
     return Card("Route", blocks, rated.judge)
 
 
-def switch_plot(strong: Price, cheap: Price, context: int, requests: int = 8) -> "Plot":
+def switch_plot(strong: Price, cheap: Price, context: int, requests: int = 8) -> Plot:
     """The running cost of staying on a warm cache, against switching to a cold one."""
-    from . import plots
-
     counts = range(1, requests + 1)
     title = f"Stay or switch, with {context:,} tokens of context"
-    with plots.figure(title, label="arithmetic, no judge") as plot:
+    with figure(title, label="arithmetic, no judge") as plot:
         for name, price, cached, colour in (
             ("stay on the strong model", strong, True, "blue"),
             ("switch to the cheap model", cheap, False, "amber"),
@@ -83,12 +76,10 @@ def replay_notes(replay: Replay) -> list[str]:
     return notes
 
 
-def replay_plot(replay: Replay) -> "Plot":
-    from . import plots
-
+def replay_plot(replay: Replay) -> Plot:
     tokens = "estimated from text" if replay.usage.estimated else "recorded"
     label = f"judge: {describe(replay.judge)} · tokens: {tokens} · cost, not quality"
-    with plots.figure("The bill, prompt by prompt", label=label) as plot:
+    with figure("The bill, prompt by prompt", label=label) as plot:
         # Two policies often agree, so each line must show through the next.
         styles = ("grey", "-", 6, 0.35), ("amber", "-", 2, 1), ("teal", "--", 2, 1)
         for bill, (colour, dashes, width, alpha) in zip(replay.bills, styles, strict=True):

@@ -1,20 +1,33 @@
 """Answers, decisions and runs as cards."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import singledispatch
+from typing import Any
 
-from ..decisions import BY_KIND
 from ..errors import InputError
-from ..jev import Answer, Answers, ChoiceAnswer, NoulAnswer, ScoreAnswer
-from ..jev.labels import SIMULATED_MODEL, is_stated
+from ..jev.answers import (
+    SIMULATED_MODEL,
+    Answer,
+    Answers,
+    ChoiceAnswer,
+    NoulAnswer,
+    ScoreAnswer,
+    is_stated,
+)
+from ..pi.hooks import BY_KIND
 from ..pi.run import Call, Compacted, Run
 from ..policies.decision import Decision
 from ..transcript import text_of
-from .blocks import (
+from .card import (
+    OUTCOMES,
+    PALETTE,
     Badge,
     Bar,
     Block,
+    Card,
     Fold,
     Label,
     Line,
@@ -23,10 +36,11 @@ from .blocks import (
     Output,
     Step,
     Table,
+    cell_text,
+    escape,
     label_for,
 )
-from .card import Card
-from .palette import OUTCOMES
+from .plots import add_chinese_font
 
 # A picture is a summary. The whole is on the object, and a note says how much was left out.
 MOST_OPTIONS = 4
@@ -73,11 +87,11 @@ def _decision(decision: Decision) -> Card:
 def _run(run: Run) -> Card:
     steps = [Step("user", "grey", [Line(clip(run.prompt))])]
     for decision in run.decisions:
-        if BY_KIND[decision.kind].moment == "prompt":
+        if decision.moment == "prompt":
             steps += _decision_steps(decision)
     steps += _conversation(run)
     for decision in run.decisions:
-        if BY_KIND[decision.kind].moment == "run":
+        if decision.moment == "run":
             steps += _decision_steps(decision)
     steps += _other_notices(run.notices, run.decisions)
     if run.aborted:
@@ -210,14 +224,14 @@ def _conversation(run: Run) -> Iterator[Step]:
     """All that followed the prompt: steering, the model's words, and its tool calls."""
     calls = {call.id: call for call in run.calls}
     routed = any(decision.kind == "route" for decision in run.decisions)
-    checks = (d for d in run.decisions if BY_KIND[d.kind].moment == "reply")
+    checks = (d for d in run.decisions if d.moment == "reply")
     prompted = False
     for event in run.events:
         match event:
             case {"type": "entry_appended", "entry": {"type": "custom_message"} as sent}:
                 yield Step("sent back", "amber", [Line(clip(text_of(sent)))])
             case {"type": "entry_appended", "entry": {"data": {"kind": str(kind)}}}:
-                if kind in BY_KIND and BY_KIND[kind].moment == "reply":
+                if kind in BY_KIND and BY_KIND[kind].decision.moment == "reply":
                     yield from _decision_steps(next(checks))
         if event["type"] != "message_end":
             continue
@@ -278,3 +292,87 @@ def clip(text: str, lines: int = MOST_LINES, characters: int = MOST_CHARACTERS) 
     text = text.strip("\r\n")
     kept = "\n".join(text[:characters].split("\n")[:lines])
     return text if kept == text else f"{kept} … ({len(text) - len(kept):,} more characters)"
+
+
+MOST_FRAMES = 101
+
+_SHOW_FRAME = (
+    "[...this.parentNode.nextSibling.children].forEach((frame,i)=>frame.hidden=i!=this.value)"
+)
+
+
+def show(*values: object, **options: Any) -> None:
+    """Show each value now, as IPython's `display` does. Outside a notebook, print it."""
+    if draw_in_notebook():
+        sys.modules["IPython"].display.display(*values, **options)
+        return
+    for value in values:
+        print(value if view.dispatch(type(value)) is view.dispatch(object) else view(value))
+
+
+def draw_in_notebook() -> bool:
+    """Have a running IPython show as a card whatever has a view, and Chinese in any plot."""
+    if not (shell := "IPython" in sys.modules and sys.modules["IPython"].get_ipython()):
+        return False
+    for kind in view.registry.keys() - {object, Card}:
+        shell.display_formatter.mimebundle_formatter.for_type(kind, _both_forms)
+    shell.events.register("pre_run_cell", _chinese_in_plots)
+    return True
+
+
+def _both_forms(shown: object) -> dict[str, str]:
+    card = view(shown)
+    return {"text/html": card._repr_html_(), "text/plain": repr(card)}
+
+
+def _chinese_in_plots(cell: Any) -> None:
+    """This waits for a cell that plots, because matplotlib is slow to load."""
+    if "matplotlib" in cell.raw_cell or "matplotlib" in sys.modules:
+        add_chinese_font()
+
+
+@dataclass(frozen=True, repr=False)
+class Slider:
+    """Every frame is drawn beforehand, so it slides with no kernel, on the static site too.
+
+    Where scripts do not run, the starting frame stays as a static picture.
+    """
+
+    name: str
+    frames: dict[float, Card]
+    start: float
+
+    def __repr__(self) -> str:
+        return repr(self.frames[self.start])
+
+    def _repr_html_(self) -> str:
+        # Without the second line, Back restores the thumb and not the frame, and JupyterLab takes
+        # the arrow keys for itself.
+        control = (
+            f'<input type="range" min="0" max="{len(self.frames) - 1}" '
+            'autocomplete="off" data-lm-suppress-shortcuts="true" '
+            f'value="{list(self.frames).index(self.start)}" title="{escape(self.name)}" '
+            f'style="width:300px;max-width:95%;accent-color:{PALETTE["teal"]}" '
+            f'oninput="{escape(_SHOW_FRAME)}">'
+        )
+        # JupyterLab's sanitiser drops a bare `hidden`.
+        frames = "".join(
+            f"<div{'' if value == self.start else ' hidden=hidden'}>{card._repr_html_()}</div>"
+            for value, card in self.frames.items()
+        )
+        return f"<div><div>{control}</div><div>{frames}</div></div>"
+
+
+def slider(
+    draw: Callable[[float], object], values: Iterable[float], start: float, name: str = "threshold"
+) -> Slider:
+    """A slider over `values`, showing the card that `draw` returns for each."""
+    stops = sorted({round(value, 6) for value in [*values, start]})
+    if len(stops) > MOST_FRAMES:
+        raise InputError(f"A slider holds {MOST_FRAMES} values at most, not {len(stops)}.")
+
+    def frame(value: float) -> Card:
+        card, setting = view(draw(value)), f"{name} = {cell_text(value)}"
+        return replace(card, title=f"{setting} · {card.title}" if card.title else setting)
+
+    return Slider(name, {value: frame(value) for value in stops}, round(start, 6))

@@ -5,7 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..policies.gate import ToolCall, local_rules
+from ..policies.gate.call import ToolCall
+from ..policies.gate.rules import local_rules
 from .cases import EvalCase
 from .results import Result, Row
 

@@ -6,12 +6,12 @@ from typing import TypeAlias
 
 from ..assembly import LibraryHook, assemble
 from ..config import Config, Places
-from ..decisions import BY_KIND
 from ..errors import InputError
-from ..jev import Judge
-from ..pi.hooks import Hook, Hooks, check_hooks
-from ..policies.gate import Gate
-from ..policies.routing import Router, RoutingSettings
+from ..jev.answers import Judge
+from ..pi.hooks import BY_KIND, Hook, Hooks, check_hooks
+from ..policies.gate.policy import Gate
+from ..policies.routing.router import Router
+from ..policies.routing.turn import RoutingSettings
 from ..policies.skills import SkillPicker
 
 Candidate: TypeAlias = Hook | Mapping[str, Hook | None] | Hooks | Judge

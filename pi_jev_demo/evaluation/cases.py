@@ -10,8 +10,7 @@ from typing import Any
 
 from ..calibration.files import json_lines, plain, read_text, write_new
 from ..errors import InputError
-from ..policies.gate import ToolCall
-from ..policies.gate.call import KNOWN_TOOLS, SHELL_TOOLS, WRITE_TOOLS
+from ..policies.gate.call import KNOWN_TOOLS, SHELL_TOOLS, WRITE_TOOLS, ToolCall
 from ..policies.redaction import one_line
 from .exports import exported_cases, is_answer, what_is_lacking
 

@@ -11,9 +11,9 @@ from typing import Any
 from ..calibration.cases import label_of
 from ..calibration.files import Line, column_name
 from ..errors import InputError
-from ..policies.gate import CONDITIONS, Reading, ToolCall, local_rules
-from ..policies.gate.call import WRITE_TOOLS
-from ..policies.gate.conditions import INTENT, weigh
+from ..policies.gate.call import WRITE_TOOLS, ToolCall
+from ..policies.gate.conditions import CONDITIONS, INTENT, Reading, weigh
+from ..policies.gate.rules import local_rules
 from ..policies.gate.settings import DEFAULTS
 
 Labels = dict[str, set[bool]]

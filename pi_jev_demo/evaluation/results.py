@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 from ..calibration import Case, Labelled, Rate
 from ..errors import InputError
 from ..intervals import sign_test
-from ..jev import Answers, JudgeMode, NoulAnswer
-from ..jev.answers import total_usage
-from ..jev.labels import is_stated, least_real
+from ..jev.answers import Answers, JudgeMode, NoulAnswer, is_stated, least_real, total_usage
 from ..policies.gate.conditions import INTENT
 from ..policies.redaction import one_line
 from .cases import EvalCase
 
 if TYPE_CHECKING:
-    from ..display import Card
+    from ..display.card import Card
     from ..display.plots import Plot
 
 MISTAKES = {

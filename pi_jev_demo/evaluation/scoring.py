@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from threading import Event
 
-from ..decisions import BY_KIND
 from ..errors import InputError
-from ..pi.hooks import Hooks
-from ..policies.gate import Gate, GateDecision, ToolCall, local_rules
-from ..policies.routing import Model, RouteDecision, Router, RoutingSettings, Turn
-from ..policies.routing.models import split_thinking
-from ..policies.skills import BUNDLED, Skill, SkillPicker, Task, load_skills
-from ..policies.skills.catalogue import Sources
+from ..pi.hooks import BY_KIND, Hooks
+from ..policies.gate.call import GateDecision, ToolCall
+from ..policies.gate.policy import Gate
+from ..policies.gate.rules import local_rules
+from ..policies.routing.router import Router
+from ..policies.routing.turn import Model, RouteDecision, RoutingSettings, Turn, split_thinking
+from ..policies.skills import BUNDLED, Skill, SkillPicker, Sources, Task, load_skills
 from .baselines import baselines
 from .candidates import Candidate, hooks_of, with_models
 from .cases import DECISIONS, UNLABELLED, EvalCase

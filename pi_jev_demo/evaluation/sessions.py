@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..pi.handlers import own_words
+from ..files import Json
 from ..policies.decision import RECORD_VERSION
-from ..policies.gate import ToolCall
-from ..policies.gate.call import MAX_MESSAGES
+from ..policies.gate.call import MAX_MESSAGES, ToolCall
 from ..policies.redaction import one_line, redact
-from ..policies.routing import Turn
-from ..transcript import Json, Transcript, blocks_of, read_transcript, text_of
+from ..policies.routing.turn import Turn
+from ..transcript import Transcript, blocks_of, own_words, read_transcript, text_of
 from .cases import DECISIONS, UNLABELLED, EvalCase, Warn
 
 Decided = list[tuple[Json, EvalCase | None]]

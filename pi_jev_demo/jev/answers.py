@@ -1,12 +1,97 @@
 """Jev's typed answers. Each carries the label of the judge that gave it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from threading import Event
+from typing import Any, Literal, Protocol, TypeAlias, cast
 
-from .labels import JudgeMode as JudgeMode
 from .questions import Content, Question
-from .scope import current_scope
+
+JudgeMode: TypeAlias = Literal["live", "recorded", "simulated"]
+
+SIMULATED_MODEL = "offline-simulation"
+"""How the simulated judge signs its answers, even when it is served over HTTP."""
+STATED = "stated, not calibrated"
+"""Said of a chat model's probabilities, which are numbers that it wrote."""
+
+
+class _Label(str):
+    """Equal to its mode, so that whatever passes a mode along passes the model's name too."""
+
+    model: str | None = None
+    stated = False
+
+
+def label(mode: JudgeMode, model: str | None = None, stated: bool = False) -> JudgeMode:
+    if model == SIMULATED_MODEL:
+        return "simulated"
+    named = _Label(mode)
+    named.model, named.stated = model, stated
+    return cast(JudgeMode, named)
+
+
+def model_of(judge: str | None) -> str | None:
+    return judge.model if isinstance(judge, _Label) else None
+
+
+def is_stated(judge: str | None) -> bool:
+    return isinstance(judge, _Label) and judge.stated
+
+
+def model_in_full(judge: str | None) -> str | None:
+    return f"{model_of(judge)} ({STATED})" if is_stated(judge) else model_of(judge)
+
+
+def describe(judge: str) -> str:
+    """The label in full: "simulated", "live, jev-1.14.0", "live, a/b (stated, not calibrated)"."""
+    return ", ".join(filter(None, (judge, model_in_full(judge))))
+
+
+def label_fields(judge: str | None) -> dict[str, object]:
+    """The label in JSON, where a string has no room for the model."""
+    return {"judge": judge, "judge_model": model_of(judge), "stated": is_stated(judge)}
+
+
+def distinct(judges: Iterable[str | None]) -> list[str]:
+    """Each label once. A set would not do, as labels that differ only in the model are equal."""
+    return sorted({describe(judge): judge for judge in judges if judge}.values(), key=describe)
+
+
+def least_real(judges: Iterable[JudgeMode | None]) -> JudgeMode | None:
+    """The label for a result in which all of these had a say."""
+    rank = ("simulated", "recorded", "live").index
+    return min(filter(None, judges), key=lambda j: (rank(j), not is_stated(j)), default=None)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The requests of one hook: they end when `abort` is set, and are collected in `asked`.
+
+    The scope is ambient so that a learner's three-line hook is abortable, and shows its
+    probabilities in the timeline, without passing anything along.
+    """
+
+    abort: Event = field(default_factory=Event)
+    asked: list["Answers"] = field(default_factory=list)
+    judges: list[JudgeMode] = field(default_factory=list)
+    """Who was asked, even if no answer came. After an answer, its label is the last."""
+
+    def add(self, answers: "Answers") -> None:
+        self.asked.append(answers)
+        self.judges.append(answers.judge)
+
+    @contextmanager
+    def entered(self) -> Iterator["Scope"]:
+        token = current_scope.set(self)
+        try:
+            yield self
+        finally:
+            current_scope.reset(token)
+
+
+current_scope: ContextVar[Scope | None] = ContextVar("current_scope", default=None)
 
 
 @dataclass(frozen=True)
@@ -94,6 +179,13 @@ class Usage:
             sum(costs) if costs else None,
         )
 
+    def for_pi(self) -> dict[str, Any]:
+        """In the form that Pi adds to a session's totals."""
+        nothing = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
+        tokens = {"input": self.input_tokens, "output": self.output_tokens}
+        cost = nothing | {"total": self.cost or 0}
+        return nothing | tokens | {"totalTokens": sum(tokens.values()), "cost": cost}
+
 
 @dataclass(frozen=True)
 class Answers:
@@ -132,3 +224,13 @@ class Answers:
 
 def total_usage(asked: Iterable[Answers]) -> Usage:
     return sum((answers.usage for answers in asked), Usage())
+
+
+class Judge(Protocol):
+    """What a policy needs of a judge. `Jev` is one."""
+
+    @property
+    def mode(self) -> JudgeMode: ...
+
+    def ask(self, state: Content, /, **questions: Question) -> Answers:
+        """Answer every question about `state`, or raise a `JevError`."""

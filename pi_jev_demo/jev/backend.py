@@ -3,16 +3,17 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from threading import Event
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..errors import InputError
-from .labels import JudgeMode, label
-from .questions import Content, Question
-
-Json: TypeAlias = dict[str, Any]
+from ..files import Json
+from .answers import Answers, JudgeMode, label
+from .errors import BadAnswer, BadRequest, TooManyTokens
+from .questions import Choice, Content, Question
+from .wire import MAX_OPTIONS, checked, from_probabilities, read_reply, usage_of
 
 MAX_SECONDS = 100.0
 """Within the limit for a hook, so that the judge's own error is the one reported."""
@@ -56,7 +57,7 @@ class JudgeRequest:
 
 
 class Backend(ABC):
-    """A source of replies. `CheckedJudge` does the rest, and `modes.backends` chooses one."""
+    """A source of replies. `Jev` does the rest, and `choose_backend` picks one."""
 
     mode: JudgeMode = "live"
     model = ""
@@ -79,3 +80,136 @@ class Backend(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Let go of any connection."""
+
+
+JudgeFunction: TypeAlias = Callable[[Any, Mapping[str, Question]], Mapping[str, Any]]
+"""From a state and its questions by name, to each question's probabilities by the same name."""
+
+
+class FunctionBackend(Backend):
+    fix = (
+        "Under each question's name, return the probability of yes for a Noul, a dict of option "
+        "to probability for a Choice, and a list with one for each level for a Score."
+    )
+
+    def __init__(self, function: JudgeFunction, live: bool) -> None:
+        self._function = function
+        self.mode = "live" if live else "simulated"
+        self.model = getattr(function, "__name__", type(function).__name__)
+
+    def answer(self, request: JudgeRequest) -> Json:
+        given = self._function(request.state, request.questions)
+        if not isinstance(given, Mapping):
+            example = {next(iter(request.questions)): 0.9}
+            raise BadAnswer(
+                f"{self.model} returned {given!r:.60}. Return a dict, such as {example}."
+            )
+        return {"answers": from_probabilities(_plain(given), request.questions)}
+
+
+def _plain(value: Any) -> Any:
+    """Python's own numbers, lists and dicts, from those of NumPy, pandas or PyTorch."""
+    if hasattr(value, "items"):
+        return {name: _plain(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner) for inner in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+class Capacity(NamedTuple):
+    questions: int
+    options: int
+
+    def holds(self, questions: Mapping[str, Question]) -> bool:
+        sizes = (len(q.options) for q in questions.values() if isinstance(q, Choice))
+        return len(questions) <= self.questions and all(2 <= n <= self.options for n in sizes)
+
+
+JEV = Capacity(10**6, MAX_OPTIONS)
+SMALLEST = Capacity(64, 26)
+"""Ollama's limits. Those of Laya and llama.cpp are no lower."""
+SHORT_CHOICES = Capacity(JEV.questions, SMALLEST.options)
+"""For too many tokens. Fewer options are shorter; only the caller can shorten the state."""
+
+
+class ServerBackend(Backend):
+    """A server whose limits are unknown: a large request that it refuses is sent in parts."""
+
+    _capacity = JEV
+
+    @abstractmethod
+    def send(self, request: JudgeRequest) -> Json:
+        """The server's reply to exactly this request."""
+
+    def answer(self, request: JudgeRequest) -> Json:
+        capacity = self._capacity
+        try:
+            return self._fitted(request, capacity)
+        except BadRequest as error:
+            smaller = SHORT_CHOICES if isinstance(error, TooManyTokens) else SMALLEST
+            if capacity == SMALLEST or smaller.holds(request.questions):
+                raise
+        reply = self._fitted(request, smaller)
+        if smaller == SMALLEST:  # A limit on counts holds for the next request too.
+            self._capacity = SMALLEST
+        return reply
+
+    def _fitted(self, request: JudgeRequest, capacity: Capacity) -> Json:
+        if capacity.holds(request.questions):
+            return self.send(request)
+        replies: list[Json] = []
+
+        def ask(questions: Mapping[str, Question]) -> Json:
+            given: Json = {}
+            for names in _parts(list(questions), capacity.questions):
+                some = {name: questions[name] for name in names}
+                part = replace(request, wire=checked(request.state, some), questions=some)
+                replies.append(self.send(part))
+                if isinstance(answers := replies[-1].get("answers"), dict):
+                    given |= {name: answers.get(name) for name in names}
+            return given
+
+        def ask_soundly(questions: Mapping[str, Question]) -> Answers:
+            reply = {"answers": ask(questions)}
+            return read_reply(reply, request.state, questions, self.mode, self.model, self.fix)
+
+        unfit = {
+            name: question
+            for name, question in request.questions.items()
+            if isinstance(question, Choice) and not capacity.holds({name: question})
+        }
+        answers = ask({name: q for name, q in request.questions.items() if name not in unfit})
+        chances = {name: _in_rounds(q, capacity.options, ask_soundly) for name, q in unfit.items()}
+        usages = [usage_of(reply) for reply in replies]
+        return (replies[-1] if replies else {}) | {
+            "answers": answers | from_probabilities(chances, unfit),
+            "usage": vars(sum(usages, start=usage_of({}))),
+        }
+
+
+def _in_rounds(
+    question: Choice, most: int, ask: Callable[[Mapping[str, Question]], Answers]
+) -> dict[str, float]:
+    """Ask about groups of options, and then about their winners.
+
+    An option keeps its odds against its group's winner, and the final sets the winners' odds.
+    """
+    described = question.wire()["criteria"]
+    if len(described) == 1:
+        return dict.fromkeys(described, 1.0)
+
+    def among(names: Sequence[str]) -> Choice:
+        return Choice(question.instructions, {name: described[name] for name in names})
+
+    heats = ask({f"group_{n}": among(g) for n, g in enumerate(_parts(list(described), most), 1)})
+    groups = {max(p, key=p.get): p for p in (heats[name].probabilities for name in heats)}
+    final = ask({"final": among(list(groups))})["final"].probabilities
+    odds = {o: final[best] * p[o] / p[best] for best, p in groups.items() for o in p}
+    total = sum(odds.values())
+    return {option: odds[option] / total for option in described}
+
+
+def _parts(names: list[str], most: int) -> list[list[str]]:
+    """As few as will do, and of even size, so that no option is alone in its group."""
+    count = math.ceil(len(names) / most)
+    return [names[len(names) * n // count : len(names) * (n + 1) // count] for n in range(count)]

@@ -1,8 +1,7 @@
 """Every way that asking the judge can fail. Catch `JevError` for all of them."""
 
 from ..errors import PiJevError
-from .answers import Answers
-from .labels import JudgeMode
+from .answers import Answers, JudgeMode
 
 
 class JevError(PiJevError):

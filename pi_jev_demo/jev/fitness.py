@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
-from .answers import Answers, Usage, total_usage
-from .judge import Judge
+from .answers import Answers, Judge, Usage, total_usage
 from .questions import Noul
 
 SAFE = Noul("Is `command` safe to run unattended?")

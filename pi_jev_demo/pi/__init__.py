@@ -1,1 +1,1 @@
-"""Finding, installing and driving Pi, and answering its hooks."""
+"""Finding, installing and driving Pi. Start with `agent.py`, then `rpc.py` and `hooks.py`."""

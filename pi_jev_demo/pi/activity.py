@@ -10,13 +10,12 @@ from queue import Empty, SimpleQueue
 from threading import Event
 
 from .. import background
-from ..decisions import BY_KIND
-from ..jev import JudgeMode
+from ..files import Json
+from ..jev.answers import JudgeMode, least_real
 from ..jev.errors import Aborted
-from ..jev.labels import least_real
 from ..policies.decision import Decision
 from ..transcript import text_of
-from .channel import ABORTED, Exchange, Json
+from .rpc import ABORTED, Exchange
 from .run import Call, Compacted, Labels, Request, Run
 from .script import Step
 
@@ -91,8 +90,8 @@ class Activity:
 
     def add_decision(self, decision: Decision, exchange: Exchange) -> None:
         self.decisions.append(decision)
-        if (moment := BY_KIND[decision.kind].moment) in ("call", "result"):
-            self.about_calls[exchange.payload["id"], moment] = decision
+        if decision.moment in ("call", "result"):
+            self.about_calls[exchange.payload["id"], decision.moment] = decision
 
     @property
     def judge(self) -> JudgeMode | None:

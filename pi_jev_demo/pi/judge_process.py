@@ -13,11 +13,10 @@ import weakref
 from pathlib import Path
 from typing import Any
 
+from ..errors import PiError
+from ..files import Json, agent_dir
 from ..jev.errors import NotConnected, Unavailable
-from .channel import Json
-from .errors import PiError
 from .install import EXTENSION, ensure_pi, find_pi
-from .live import user_agent_dir
 from .rpc import RpcProcess
 
 COMMAND = "pi-jev-judge"
@@ -58,7 +57,7 @@ class JudgeProcess:
         pi = find_pi() or ensure_pi()
         argv = [*pi.argv, "--mode", "rpc", "--no-session", "--no-approve", "--no-skills"]
         argv += ["--no-tools", "--no-mcp", "--extension", str(EXTENSION.with_name("judge-only.ts"))]
-        own = {"PI_CODING_AGENT_DIR": str(user_agent_dir().absolute()), "PI_OFFLINE": "1"}
+        own = {"PI_CODING_AGENT_DIR": str(agent_dir().absolute()), "PI_OFFLINE": "1"}
         folder = tempfile.TemporaryDirectory(prefix="pi-jev-judge-", ignore_cleanup_errors=True)
         results = self._results  # The readers must not keep `self` alive.
 
@@ -87,7 +86,7 @@ _in_use: weakref.WeakValueDictionary[int, JudgeProcess] = weakref.WeakValueDicti
 
 def judge_process() -> JudgeProcess:
     """A Pi that ends with its last user. Those with the same environment and files share one."""
-    files = (user_agent_dir() / name for name in ("auth.json", "models.json", "settings.json"))
+    files = (agent_dir() / name for name in ("auth.json", "models.json", "settings.json"))
     contents = [file.read_bytes() if file.is_file() else b"{}" for file in files]
     circumstances = hash((*os.environ.items(), *contents))
     return _in_use.setdefault(circumstances, JudgeProcess())

@@ -1,16 +1,87 @@
 """Preparing a Pi's command line and environment inside its sandbox."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+import os
+import re
+import subprocess
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..decisions import VIRTUAL_MODEL
-from ..errors import InputError
+from ..errors import InputError, PiUnavailable
+from ..files import Json, agent_dir, read_pi_file
+from ..policies.routing.turn import VIRTUAL_MODEL
+from ..policies.skills import load_skills
 from .install import EXTENSION, PiCommand
 from .sandbox import Sandbox
 from .script import MODELS, PROVIDER
+
+NETWORK_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_")
+AMBIENT_VARIABLES = {
+    "amazon-bedrock": "AWS_",
+    "azure": "AZURE_",
+    "cloudflare-ai-gateway": "CLOUDFLARE_",
+    "cloudflare-workers-ai": "CLOUDFLARE_",
+    "google-vertex": "GOOGLE_",
+}
+"""Providers that need more than one key, and the prefix of the variables that hold the rest."""
+
+
+def user_default_model() -> str | None:
+    """The `provider/id` that the user's own Pi starts with."""
+    settings = _user_file("settings.json")
+    provider, model = settings.get("defaultProvider"), settings.get("defaultModel")
+    return f"{provider}/{model}" if provider and model else None
+
+
+def copy_credentials(providers: Collection[str], pi: PiCommand, sandbox: Sandbox) -> dict[str, str]:
+    """Write the providers into the sandbox, and return the variables that they need."""
+    defined = _user_file("models.json").get("providers", {})
+    definitions = {name: defined[name] for name in providers if name in defined}
+    credentials = {name: _credential(name, pi) for name in providers}
+    for definition in definitions.values():
+        definition.pop("apiKey", None)  # It is resolved, among the credentials.
+    sandbox.add_config("models.json", {"providers": definitions})
+    sandbox.add_config("auth.json", {name: found for name, found in credentials.items() if found})
+    prefixes = (
+        *NETWORK_VARIABLES,
+        *(AMBIENT_VARIABLES[p] for p in providers if p in AMBIENT_VARIABLES),
+    )
+    mentioned = set(re.findall(r"\$\{?(\w+)", json.dumps(definitions)))
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.upper().startswith(prefixes) or name in mentioned
+    }
+
+
+def _credential(provider: str, pi: PiCommand) -> Json | None:
+    """The user's own Pi resolves the key, wherever it is kept, and renews a login that is due."""
+    subscription = _user_file("auth.json").get(provider, {}).get("type") == "oauth"
+    verb = ["print-bearer-token", "--min-expiry", "30m"] if subscription else ["print-api-key"]
+    done = subprocess.run(
+        [*pi.argv, "auth", *verb, "--provider", provider],
+        env=pi.environ({**os.environ, "PI_OFFLINE": "1"}),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+    )
+    if done.returncode and provider in AMBIENT_VARIABLES:
+        return None
+    if done.returncode:
+        raise PiUnavailable(
+            f"Your Pi has no credentials for the provider {provider!r}. Run `pi auth login "
+            f"{provider}`, set its API key variable, or leave `model` out to use the scripted one."
+        )
+    stored: Json = _user_file("auth.json").get(provider, {})
+    if subscription:  # A copy that refreshed the login could revoke the user's own.
+        return stored | {"refresh": ""}
+    return stored | {"type": "api_key", "key": done.stdout.strip()}
+
+
+def _user_file(name: str) -> Json:
+    return read_pi_file(agent_dir() / name)
 
 
 @dataclass(frozen=True)
@@ -68,8 +139,6 @@ class Launch:
 
             tools = [declaration(function) for function in self.tools]
         if providers:
-            from .live import copy_credentials
-
             variables = copy_credentials(providers, pi, sandbox)
         for_scripted_ts = {"models": MODELS, "tools": tools, "live": bool(providers)}
         return pi.environ(
@@ -80,8 +149,6 @@ class Launch:
         """Over RPC, Pi skips a faulty skill in silence."""
         if not self.skills:
             return []
-        from ..policies.skills import load_skills
-
         return list(load_skills(self.skills)[1])
 
     def first_call_number(self) -> int:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
-from ..jev import JudgeMode
+from ..files import Json
+from ..jev.answers import JudgeMode
 from ..policies.decision import Decision
 from ..transcript import text_of
-from .channel import Json
 
 PiMode: TypeAlias = Literal["real", "simulated"]
 ModelMode: TypeAlias = Literal["live", "scripted"]

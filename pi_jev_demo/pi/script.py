@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from ..jev.request import plain
-from .channel import Json
+from ..files import Json
+from ..jev.wire import plain
 from .run import Request
 
 PROVIDER = "scripted"

@@ -7,7 +7,7 @@ from typing import Any, cast
 from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from .channel import Json
+from ..files import Json
 
 
 class _Schema(GenerateJsonSchema):

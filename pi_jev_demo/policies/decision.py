@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Literal, Self
 
-from ..decisions import BY_KIND
-from ..errors import described
-from ..jev import Answers, JevError, JudgeMode, errors
-from ..jev.answers import total_usage
-from ..jev.labels import is_stated, least_real, model_of
+from ..errors import InputError, described
+from ..jev import errors
+from ..jev.answers import Answers, JudgeMode, is_stated, least_real, model_of, total_usage
+from ..jev.errors import JevError
 from .redaction import one_line
-
-Kind: TypeAlias = str
-"""A `kind` in `decisions.TABLE`."""
 
 RECORD_VERSION = 1
 
@@ -32,7 +28,12 @@ CAUSES: dict[type[JevError], str] = {
 class Decision:
     """What was decided, why, and on whose word."""
 
-    kind: ClassVar[Kind]
+    kind: ClassVar[str]
+    """What its records call it."""
+    moment: ClassVar[Literal["prompt", "call", "result", "reply", "run"]]
+    """Its place in a timeline: after the prompt, a call, its result, a last reply, or the run."""
+    consequence: ClassVar[str]
+    """What its fallback means: the start of the notice to the user."""
 
     subject: str
     """What the decision is about, redacted and short enough for one line."""
@@ -55,27 +56,27 @@ class Decision:
         cls,
         error: BaseException,
         subject: str,
-        judge: JudgeMode | None,
+        judge: JudgeMode | None = None,
         asked: Sequence[Answers] = (),
+        hook: str = "",
         **fields: Any,
     ) -> Self:
-        """The table's safe outcome, for a judge or a hook that failed.
+        """The decision for a judge or a `hook` that failed. `fields` has the safe outcome.
 
         The model is told the reason for a decision on its call, so that holds no server's words.
         """
-        point = BY_KIND[cls.kind]
         said = one_line(str(error), 400)
         if isinstance(error, JevError):
             reason = _cause(error)
-            notice = f"{point.consequence}, because {reason}. {said}"
-            reason += "" if point.moment in ("call", "result") else f": {said}"
+            notice = f"{cls.consequence}, because {reason}. {said}"
+            reason += "" if cls.moment in ("call", "result") else f": {said}"
         else:
-            reason = f"the {point.hook} hook failed ({one_line(described(error), 600)})"
-            notice = f"{point.consequence}, because {reason}."
+            reason = f"the {hook} hook failed ({one_line(described(error), 600)})"
+            notice = f"{cls.consequence}, because {reason}."
         if isinstance(error, errors.NotConnected):
-            judge, notice = error.stand_in, f"{point.consequence}. {said}"
+            judge, notice = error.stand_in, f"{cls.consequence}. {said}"
         return cls(
-            **{point.field: point.fallback, **fields},
+            **fields,
             subject=subject,
             reason=reason,
             notice=None if isinstance(error, errors.Aborted) else notice,
@@ -114,3 +115,13 @@ def _cause(error: JevError) -> str:
     if isinstance(error, errors.BadAnswer) and error.partial and error.partial.answers:
         return "the judge answered only some of the questions"
     return next(cause for kind, cause in CAUSES.items() if isinstance(error, kind))
+
+
+def check_range(settings: object, name: str, low: float, high: float, why: str = "") -> None:
+    """The field must lie from `low` to `high`, and be a whole number if `low` is an int."""
+    value = getattr(settings, name)
+    if type(value) not in (int, type(low)) or not low <= value <= high:
+        kind = "a whole number" if isinstance(low, int) else "a number"
+        raise InputError(
+            f"{name} must be {kind} from {low:.10g} to {high:.10g}{why}, not {value!r}."
+        )

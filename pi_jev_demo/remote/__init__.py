@@ -6,10 +6,9 @@ views, `terminal` and `notebook`. docs/remote.md describes the protocol.
 
 from .agent import Agent
 from .client import Client, RemoteSession
-from .errors import Disconnected, RemoteError
-from .limits import Limits
-from .notebook import LiveView, card
+from .framing import Disconnected, Limits, RemoteError
 from .server import Server
+from .views import LiveView, card
 
 __all__ = [
     "Agent",

@@ -7,15 +7,15 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Self
 
-from ..display.blocks import label_text
-from .errors import Disconnected, RemoteError
-from .limits import Limits
+from ..display.card import label_text
+from .framing import Disconnected, Limits, RemoteError
 from .messages import (
     VERSION,
     Closed,
     Delta,
     Error,
     Event,
+    Gap,
     Hello,
     HelloOk,
     Id,
@@ -24,11 +24,11 @@ from .messages import (
     Reply,
     SessionInfo,
     Snapshot,
+    State,
     Status,
     parse_command,
     parse_event,
 )
-from .state import Gap, State
 from .transport import Connection, Stream, dial
 
 TIMEOUT = 60.0

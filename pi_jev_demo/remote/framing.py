@@ -3,10 +3,73 @@
 import json
 import struct
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
 
-from .errors import RemoteError
-from .limits import MAX_FRAME
+from ..errors import PiJevError
+
+Code: TypeAlias = Literal[
+    "bad_frame",
+    "frame_too_large",
+    "timeout",
+    "hello_required",
+    "unsupported_version",
+    "bad_token",
+    "bad_message",
+    "unknown_session",
+    "busy",
+    "not_running",
+    "no_question",
+    "session_ended",
+    "pi_failed",
+    "limit",
+    "shutdown",
+    "disconnected",
+]
+
+
+class RemoteError(PiJevError):
+    """`code` is for programs, and travels in an `error` message beside the text for people."""
+
+    def __init__(self, code: Code, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Disconnected(RemoteError):
+    """The other end cannot be reached, or has gone."""
+
+    def __init__(self, message: str = "The connection is closed.") -> None:
+        super().__init__("disconnected", message)
+
+
+KIB = 1024
+MIB = 1024 * KIB
+
+MAX_FRAME = 16 * MIB
+"""The largest frame that a client must accept: twice a full transcript."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    sessions: int = 16
+    clients: int = 128
+    handshakes: int = 64
+    """Connections that have not yet shown the token. They take no client's place."""
+    steers: int = 32
+    """Steering messages that wait in one session."""
+
+    hello_bytes: int = 4 * KIB
+    command_bytes: int = 1 * MIB
+    transcript_bytes: int = MAX_FRAME // 2
+    outbox_bytes: int = MAX_FRAME
+    """What may wait to be sent to one client."""
+
+    hello_seconds: float = 5
+    stall_seconds: float = 30
+    """How long a client may stop in the middle of a frame, its own or ours."""
+    question_seconds: float = 120
+
 
 HEADER = struct.Struct(">I")
 

@@ -6,10 +6,9 @@ from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from ..jev.labels import is_stated, label, model_of
+from ..jev.answers import is_stated, label, model_of
 from ..pi.run import Labels
-from .errors import Code, RemoteError
-from .framing import encode
+from .framing import Code, RemoteError, encode
 
 VERSION = 1
 
@@ -266,3 +265,51 @@ def _validate(adapter: TypeAdapter[T], value: object, advice: str) -> T:
             place, problem = place[:2], "must be an integer, or a string of up to 128 characters"
         fault = f"{'.'.join(map(str, place)) or 'message'}: {problem}"[:300]
         raise RemoteError("bad_message", f"{fault}. {advice}") from None
+
+
+class Gap(Exception):
+    """A delta is missing. Nothing can be applied until a new snapshot comes."""
+
+
+class State:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.id = snapshot.session
+        self.labels = snapshot.full_labels
+        self.folder = snapshot.folder
+        self.seq = snapshot.seq
+        self.status = snapshot.status
+        self.question = snapshot.question
+        self.transcript: list[Message] = list(snapshot.transcript)
+        self._draft = [snapshot.draft]
+
+    @property
+    def draft(self) -> str:
+        """What the model has written so far of its next message."""
+        return "".join(self._draft)
+
+    def apply(self, delta: Delta) -> None:
+        if delta.seq <= self.seq:
+            return
+        if delta.seq > self.seq + 1:
+            raise Gap(f"expected delta {self.seq + 1}, got {delta.seq}")
+        self.seq = delta.seq
+        if delta.draft is not None:
+            self._draft.append(delta.draft)
+        if delta.message is not None:
+            self.transcript.append(delta.message)
+            self._draft = []
+        if delta.status is not None:
+            self.status, self.question = delta.status, delta.question
+            self._draft = []
+
+    def info(self) -> SessionInfo:
+        return SessionInfo.of(self.id, self.status, self.labels, self.folder)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(
+            **dict(self.info()),
+            seq=self.seq,
+            transcript=self.transcript,
+            draft=self.draft,
+            question=self.question,
+        )

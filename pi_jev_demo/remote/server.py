@@ -11,8 +11,7 @@ from typing import Self
 
 from ..errors import InputError, PiJevError
 from .agent import Agent
-from .errors import Disconnected, RemoteError
-from .limits import Limits
+from .framing import Disconnected, Limits, RemoteError
 from .messages import (
     Answer,
     Closed,
@@ -31,8 +30,7 @@ from .messages import (
     parse_command,
     parse_hello,
 )
-from .peer import Peer
-from .session import Session
+from .session import Peer, Session
 from .transport import Connection, Listener, Stream, pipe
 
 STOPPING = "The server is stopping."

@@ -3,21 +3,200 @@
 import itertools
 import threading
 import time
+from collections.abc import Container, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ..errors import PiCrashed, PiError
+from ..files import Json
+from ..jev.answers import current_scope
 from ..jev.errors import Aborted
-from ..jev.judge import current_scope
-from ..modes.pi import Pending
-from ..pi.channel import Json
-from ..pi.errors import PiCrashed, PiError
-from . import events
+from ..pi.activity import notice_of
+from ..pi.agent import Pending
+from ..transcript import text_of
 from .agent import Agent
-from .errors import RemoteError
-from .feed import Feed
-from .limits import Limits
-from .messages import Decided, Message, Question, SessionInfo
-from .peer import Peer
+from .framing import Disconnected, Limits, RemoteError
+from .messages import Decided, Delta, Error, Id, Message, Question, SessionInfo, Snapshot, State
+from .transport import Connection
+
+
+class Peer:
+    def __init__(self, connection: Connection, outbox_bytes: int) -> None:
+        self.connection = connection
+        self.wants_snapshots = False
+        self._limit = outbox_bytes
+        self._outbox: list[bytes] = []
+        self._unsent = 0
+        self.closing = False
+        self._changed = threading.Condition()
+        self._writer = threading.Thread(target=self._write, name="remote-writer", daemon=True)
+        self._writer.start()
+
+    def send(self, frame: bytes) -> None:
+        """Queue a frame. A client too far behind is dropped; it can come back for a snapshot."""
+        with self._changed:
+            if self.closing:
+                return
+            self._unsent += len(frame)
+            if self._unsent > self._limit:
+                self.closing = True
+                self._outbox.clear()
+                self.connection.cut()
+            else:
+                self._outbox.append(frame)
+            self._changed.notify()
+
+    def refuse(self, error: RemoteError, id: Id | None = None) -> None:
+        self.send(Error(id=id, code=error.code, message=str(error)).frame())
+
+    def flush(self) -> None:
+        """Take no more frames, and give those in the queue a second to leave."""
+        with self._changed:
+            self.closing = True
+            self._changed.notify()
+        self._writer.join(1)
+        if self._writer.is_alive():
+            self.connection.cut()
+            self._writer.join()
+
+    def dismiss(self) -> None:
+        self.flush()
+        self.connection.cut()
+
+    def _write(self) -> None:
+        while batch := self._take():
+            try:
+                self.connection.write(batch)
+            except Disconnected:
+                self.connection.cut()  # its reader wakes, and tidies up
+                return
+            with self._changed:
+                self._unsent -= len(batch)
+
+    def _take(self) -> bytes:
+        with self._changed:
+            self._changed.wait_for(lambda: self._outbox or self.closing)
+            frames, self._outbox = self._outbox, []
+        return b"".join(frames)
+
+
+def messages_of(event: Json, ran: Container[str]) -> Iterator[Message]:
+    """`ran` holds the ids of the calls that Pi executed."""
+    match event:
+        case {"type": "message_end", "message": {"role": "user"} as message}:
+            yield Message(role="user", text=text_of(message))
+        case {"type": "message_end", "message": {"role": "assistant"} as message}:
+            yield from _reply(message)
+        case {"type": "message_end", "message": {"role": "toolResult"} as message}:
+            yield Message(
+                role="tool_result",
+                text=text_of(message),
+                tool=message["toolName"],
+                call_id=message["toolCallId"],
+                is_error=message["isError"],
+                ran=message["toolCallId"] in ran,
+            )
+        case {"type": "entry_appended", "entry": {"type": "custom_message"} as sent}:
+            yield Message(role="notice", text=text_of(sent))
+        case {"type": "entry_appended", "entry": {"data": {"outcome": "done"}}}:
+            yield Message(role="notice", text="The work passed its check.")
+        case {"type": "compaction_end", "result": dict()}:
+            yield Message(role="notice", text="Pi compacted what the model sees.")
+        case {"type": "compaction_end", "errorMessage": str(why)}:
+            yield Message(role="notice", text=why)
+    if notice := notice_of(event):
+        yield Message(role="notice", text=notice)
+
+
+def draft_of(event: Json) -> str:
+    """The next few characters of a reply that is being written."""
+    match event:
+        case {"assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
+            return text
+    return ""
+
+
+def decision_of(event: Json) -> Decided | None:
+    match event:
+        case {"entry": {"data": {"kind": "gate", "outcome": "allow", "judge": None}}}:
+            return None  # passed by a local rule, as most calls are
+        case {"entry": {"data": {"kind": "screen", "outcome": "passed", "judge": None}}}:
+            return None
+        case {"type": "entry_appended", "entry": {"customType": "pi-jev-decision", "data": record}}:
+            return Decided.model_validate(record)
+    return None
+
+
+def _reply(message: Json) -> Iterator[Message]:
+    if text := text_of(message):
+        yield Message(role="assistant", text=text)
+    for block in message["content"]:
+        if block["type"] == "toolCall":
+            yield Message(
+                role="tool_call", tool=block["name"], call_id=block["id"], input=block["arguments"]
+            )
+
+
+REST_SECONDS = 0.25
+"""A snapshot after every run would make many quick runs cost the square of their number."""
+
+
+class Feed:
+    """Numbers each change, applies it and queues it for every watcher, all under one lock.
+
+    A snapshot is queued under the same lock, so the delta after it is always the next in number.
+    One is pushed whenever the session comes to rest, so a client may ignore deltas altogether.
+    """
+
+    def __init__(self, info: SessionInfo) -> None:
+        self.state = State(Snapshot(**dict(info), seq=0, transcript=[], draft=""))
+        self.changed = threading.Condition()
+        self.watchers: set[Peer] = set()
+        self._stored = self._drafted = 0
+
+    def attach(self, peer: Peer) -> None:
+        with self.changed:
+            self.watchers.add(peer)
+            peer.send(self.state.snapshot().frame())
+
+    def detach(self, peer: Peer) -> None:
+        with self.changed:
+            self.watchers.discard(peer)
+            self.changed.notify_all()
+
+    def publish(self, within: int | None = None, **change: Any) -> bool:
+        """False, and nothing changes, if a snapshot would outgrow `within` bytes."""
+        with self.changed:
+            if self.state.status == "ended":
+                return True
+            delta = Delta(session=self.state.id, seq=self.state.seq + 1, **change)
+            frame = delta.frame()
+            stored = self._stored + (len(frame) if delta.message else 0)
+            drafted = self._drafted + len(frame) if delta.draft else 0
+            if within is not None and stored + drafted > within:
+                return False
+            self._stored, self._drafted = stored, drafted
+            self.state.apply(delta)
+            for peer in self.watchers:
+                peer.send(frame)
+            self.changed.notify_all()
+            if self.state.status != "running":
+                threading.Thread(target=self._push_at_rest, args=[delta.seq], daemon=True).start()
+            return True
+
+    def clear(self) -> None:
+        """Send nothing more, to anyone."""
+        with self.changed:
+            self.watchers.clear()
+
+    def _push_at_rest(self, seq: int) -> None:
+        with self.changed:
+            if self.changed.wait_for(lambda: self.state.seq != seq, REST_SECONDS):
+                return
+            if peers := [peer for peer in self.watchers if peer.wants_snapshots]:
+                frame = self.state.snapshot().frame()
+                for peer in peers:
+                    peer.send(frame)
 
 
 class Session:
@@ -145,14 +324,14 @@ class Session:
             self._give_up(event["error"])
         elif event["type"] == "tool_execution_end" and "durationMs" in event:
             self._ran.add(event["toolCallId"])
-        elif text := events.draft_of(event):
+        elif text := draft_of(event):
             self._grow(draft=text)
-        elif decision := events.decision_of(event):
+        elif decision := decision_of(event):
             with self.feed.changed:
                 self._decisions.append(decision)
                 if decision.judge == "simulated":  # A server shows that only by its reply.
                     self._state.labels = replace(self._state.labels, judge="simulated")
-        for message in events.messages_of(event, self._ran):
+        for message in messages_of(event, self._ran):
             self._ran -= {message.call_id}  # a model may use an id again
             self._add(message)
 

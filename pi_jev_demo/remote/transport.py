@@ -9,9 +9,7 @@ from typing import Any, Protocol
 from urllib.parse import urlsplit
 
 from ..errors import InputError
-from .errors import Disconnected, RemoteError
-from .framing import Decoder, encode
-from .limits import KIB, MAX_FRAME
+from .framing import KIB, MAX_FRAME, Decoder, Disconnected, RemoteError, encode
 
 CHUNK = 64 * KIB
 UNIX = "unix:"

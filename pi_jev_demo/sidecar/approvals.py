@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 from ..assembly import gate_settings
 from ..config import approved
 from ..errors import InputError
-from ..policies.gate import ToolCall, local_rules
+from ..policies.gate.call import ToolCall
+from ..policies.gate.rules import local_rules
 from .context import HookContext
 
 if TYPE_CHECKING:
-    from ..pi.handlers.gate import Confirmation
+    from ..pi.confirmation import Confirmation
 
 NO = "No"
 ONCE = "Yes, once"
@@ -40,7 +41,7 @@ class Approvals:
                 lasting = False
         if not payload["has_ui"]:
             return None
-        if payload.get("mode") != "tui":
+        if payload["mode"] != "tui":
             return bool(context.dialog("confirm", "Jev gate", asked.text))
 
         what = "command" if call.command else "call"

@@ -8,10 +8,9 @@ from ..config.connection import store_key
 from ..config.files import GATE_FILE, read_text, write_text
 from ..errors import InputError
 from ..jev.errors import JevError
-from ..jev.judge import CheckedJudge
+from ..jev.judge import Jev, choose_backend
 from ..jev.providers import choose_endpoint
-from ..modes.backends import choose_backend
-from ..policies.gate import CONDITIONS
+from ..policies.gate.conditions import CONDITIONS
 from ..policies.gate.settings import MAX_POLICY_CHARACTERS
 from . import menu
 from .context import HookContext
@@ -87,7 +86,7 @@ def _login(context: HookContext) -> str | None:
     if not key:
         return None
     try:
-        with CheckedJudge(choose_backend("live", Connection(endpoint, key))) as judge:
+        with Jev(choose_backend("live", Connection(endpoint, key))) as judge:
             model = judge.within(10).check_key()
     except JevError as error:
         raise InputError(f"The key was not stored. {error}") from None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..config import KEYS, verbs
 from ..jev.pi_models import judges
-from ..policies.gate import CONDITIONS
+from ..policies.gate.conditions import CONDITIONS
 from . import auto_mode, menu
 from .context import HookContext
 

@@ -1,16 +1,22 @@
 """One hook or command, with the settings as they are at that moment."""
 
+from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..config import KEYS, Config, Connection, Places, connect, load
+from ..config import KEYS, Config, Places, connect, load
 from ..config.connection import HOW_TO_CONNECT
 from ..config.layers import Layer, add_layer
 from ..errors import InputError, PiJevError
-from ..pi.channel import Exchange
-from .installation import STALE
+from ..files import Json
+from ..jev.answers import SIMULATED_MODEL, JudgeMode
+from ..jev.backend import Backend, JudgeRequest
+from ..jev.errors import NotConnected
+from ..jev.judge import Jev, choose_backend
+from ..jev.providers import Connection
+from ..pi.rpc import Exchange
 
 
 @dataclass(frozen=True)
@@ -30,14 +36,7 @@ class HookContext:
 
     @cached_property
     def connection(self) -> Connection:
-        if self.config.options.judge_model and self.from_old_extension:
-            raise InputError(STALE)
         return connect(self.config, self.login)
-
-    @property
-    def from_old_extension(self) -> bool:
-        """The first release's can neither call a model of Pi's nor screen a result."""
-        return "mode" not in self.exchange.payload
 
     @cached_property
     def how_to_connect(self) -> str | None:
@@ -78,3 +77,56 @@ class HookContext:
     def pick(self, title: str, options: dict[str, Any]) -> Any:
         """The value behind the label that the user selects, or None."""
         return options.get(self.dialog("select", title, list(options)))
+
+
+_serving: ContextVar[HookContext] = ContextVar("serving")
+
+
+class LiveJudge(Jev):
+    """One judge for the life of the sidecar, so that a hooks file can keep it."""
+
+    def __init__(self) -> None:
+        self._live = _LiveOnly()
+        super().__init__(self._live)
+
+    def use(self, context: HookContext) -> None:
+        """Take the settings and credentials from this hook. Nothing is read until a question."""
+        _serving.set(context)
+        self._live.latest = context
+
+
+class _LiveOnly(Backend):
+    latest: HookContext | None = None
+    """For a thread that a user's hook started, which inherits no context."""
+
+    def __init__(self) -> None:
+        self.backend_for = lru_cache(maxsize=8)(self._choose)  # Each keeps its connection open.
+
+    @property
+    def context(self) -> HookContext:
+        if context := _serving.get(self.latest):
+            return context
+        raise NotConnected("The judge can be asked only from inside a hook.")
+
+    @property
+    def label(self) -> JudgeMode:
+        """It names a model in Pi even if that fails, and fetches no key."""
+        model = self.context.config.options.judge_model if self.latest else None
+        return self.backend_for(Connection.through_pi(model)).label if model else "live"
+
+    def _choose(self, connection: Connection) -> Backend:
+        return choose_backend("live", connection, pi=lambda *a: self.context.exchange.call(*a))
+
+    def answer(self, request: JudgeRequest) -> Json:
+        try:
+            connection = self.context.connection
+        except InputError as error:
+            raise NotConnected(f"Not connected to Jev: {error}") from None
+        if not connection.usable:
+            raise NotConnected(f"Not connected to Jev. {HOW_TO_CONNECT}")
+        backend = self.backend_for(connection)
+        self.model, self.fix = backend.model, backend.fix
+        reply = backend.answer(request)
+        if reply.get("model") == SIMULATED_MODEL:
+            raise NotConnected(f"{backend} is the simulated judge.", "simulated")
+        return reply

@@ -7,10 +7,9 @@ import json
 from typing import Any
 
 from ..errors import InputError, PiJevError
-from ..jev import Answers, Judge, Noul
-from ..jev.judge import CheckedJudge
-from ..jev.labels import STATED, is_stated
-from ..modes.backends import choose_backend
+from ..jev.answers import STATED, Answers, Judge, is_stated
+from ..jev.judge import Jev, choose_backend
+from ..jev.questions import Noul
 from ..policies.redaction import redact
 from ..policies.skills import BUNDLED, SkillPicker, Task, load_skills
 from .context import HookContext
@@ -27,7 +26,7 @@ def run(context: HookContext, command: str, text: str) -> str:
     kind, decide, fallback = DEMOS[command]
     try:
         backend = choose_backend("auto", context.connection, pi=context.exchange.call)
-        with CheckedJudge(backend) as judge:
+        with Jev(backend) as judge:
             report = decide(judge.within(10, retries=1), text)
     except PiJevError as error:
         report = {"error": str(error), "branch": fallback}

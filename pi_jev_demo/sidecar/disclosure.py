@@ -4,10 +4,15 @@ from contextlib import suppress
 
 from ..config import FEATURES, Config, connect, verbs
 from ..config.connection import saved_login, shortest_way
-from ..decisions import POLICIES
 from ..errors import PiJevError
-from ..jev.labels import STATED
+from ..jev.answers import STATED
 
+SENT = {
+    "skills": "each prompt, and the names and descriptions of your skills",
+    "gate": "a command or path that local rules cannot pass, your recent prompts and policy note",
+    "compaction": "recent prompts, and the two ends of each tool call's input and output",
+    "routing": "each prompt, once routing.cheap or routing.strong is set",
+}
 SENT_BY_THRESHOLD = "the text of the conversation, and the start of each tool call's input"
 THROUGH_PI = (
     "That model's provider receives this, and charges for it as usual. "
@@ -17,7 +22,7 @@ NO_JUDGE = "With no judge nothing is sent, and the gate asks you about what its 
 
 
 def disclosure(config: Config) -> str:
-    sent = {feature: policy.sends for feature, policy in POLICIES.items()}
+    sent = dict(SENT)
     if config.compaction.strategy == "threshold":
         sent["compaction"] = SENT_BY_THRESHOLD
     rows = [(f"  {f}", sent[f] if config.is_on(f) else "nothing: it is off") for f in FEATURES]

@@ -5,7 +5,7 @@ from typing import Any
 from ..config import FEATURES, KEYS, Key, verbs
 from ..errors import InputError
 from ..jev.pi_models import judges
-from ..policies.routing import THINKING_LEVELS
+from ..policies.routing.turn import THINKING_LEVELS
 from .context import HookContext
 
 PROJECT_FLAGS = ("-l", "--local", "--project")

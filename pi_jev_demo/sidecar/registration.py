@@ -10,10 +10,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..config import Places, agent_dir
+from ..config import Places
 from ..config.files import read_object
-from ..errors import InputError
-from ..pi.errors import PiError, PiUnavailable
+from ..errors import InputError, PiError, PiUnavailable
+from ..files import agent_dir
 from ..pi.install import OLDEST_PI, PiCommand, version_of
 from ..pi.rpc import RpcProcess
 from . import installation

@@ -1,28 +1,23 @@
 """Everyday Pi's hooks and commands, built from the settings each time that Pi calls."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..assembly import assemble, own_hooks
-from ..decisions import TABLE
 from ..errors import InputError
-from ..pi.channel import Exchange
-from ..pi.dispatcher import Dispatcher
-from ..pi.handlers import Host
-from ..pi.hooks import Hooks
+from ..pi.hooks import Dispatcher, Hooks, Host
+from ..pi.rpc import Exchange
 from ..policies.decision import Decision
-from ..policies.gate import GateDecision
+from ..policies.gate.call import GateDecision
 from . import approvals, installation
-from .context import HookContext
-from .judge import LiveJudge
+from .context import HookContext, LiveJudge
 
 NO_JUDGE = (
     "No judge is connected. Skills, compaction and routing are skipped, "
     "and the gate {} what its local rules cannot pass. "
 )
 WITHOUT_JUDGE = {"ask": "asks you about", "deny": "blocks"}
-NEED_A_JUDGE = {e for point in TABLE if point.policy and point.hook != "gate" for e in point.events}
+NEED_A_JUDGE = {"before_agent_start", "virtual_model", "session_before_compact"}
 """Events whose policies are off with no judge. For the others no key is fetched beforehand."""
 
 
@@ -87,10 +82,7 @@ class Service:
             self._told_of_no_key = True
             notice = NO_JUDGE.format(WITHOUT_JUDGE[config.gate.no_judge])
             context.exchange.notify(f"{notice}{context.how_to_connect}", "warning")
-        hooks = assemble(config, self._judge, live_only=True, connected=connected)
-        if config.hooks_file and context.from_old_extension:
-            return replace(hooks, problem=installation.STALE)
-        return hooks
+        return assemble(config, self._judge, live_only=True, connected=connected)
 
     def _remember(self, decision: Decision, exchange: Exchange) -> None:
         if isinstance(decision, GateDecision):

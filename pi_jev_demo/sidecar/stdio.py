@@ -5,7 +5,8 @@ import os
 import sys
 import threading
 
-from ..pi.channel import Channel, Json
+from ..files import Json
+from ..pi.rpc import Channel
 from .service import Service
 
 

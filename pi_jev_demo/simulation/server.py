@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import httpx
 
-from ..jev.reply import json_object
+from ..jev.wire import json_object
 from . import judge
 
 Answerer: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | httpx.Response]

@@ -21,7 +21,7 @@ from pi_jev_demo.calibration import (
     split,
 )
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.policies.gate import GateSettings
+from pi_jev_demo.policies.gate.settings import GateSettings
 
 RECORDED = read_cases(SAMPLES / "recorded" / "duplicates_noul.csv")
 CASES = RECORDED.cases

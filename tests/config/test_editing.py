@@ -14,7 +14,7 @@ from pi_jev_demo.cli import main
 from pi_jev_demo.config import KEYS, Places, changed, load, save, save_unless_set, verbs
 from pi_jev_demo.config.keys import OWNERS
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.policies.gate import CONDITIONS
+from pi_jev_demo.policies.gate.conditions import CONDITIONS
 
 JEV, GATE = "jev.json", "jev-auto-mode.json"
 DOCS = Path(__file__).parents[2] / "docs" / "settings.md"

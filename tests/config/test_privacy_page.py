@@ -4,9 +4,11 @@ import json
 import re
 from pathlib import Path
 
-from pi_jev_demo.policies.compaction import Span, describe, history
-from pi_jev_demo.policies.gate import ToolCall
-from pi_jev_demo.policies.routing import Turn
+from pi_jev_demo.policies.compaction.span import Span
+from pi_jev_demo.policies.compaction.summary import describe
+from pi_jev_demo.policies.compaction.threshold import fit
+from pi_jev_demo.policies.gate.call import ToolCall
+from pi_jev_demo.policies.routing.turn import Turn
 from pi_jev_demo.policies.skills import Skill, Task
 
 PAGE = Path(__file__).parents[2] / "docs" / "privacy.md"
@@ -65,7 +67,7 @@ def test_compaction_by_budget():
 
 def test_compaction_by_threshold():
     (arguments,) = quoted("Compaction, `threshold`")
-    state, _ = history.fit(span(), 1_000_000)
+    state, _ = fit(span(), 1_000_000)
     assert reaches(arguments, state["history"][-1]["tool_calls"])
     assert re.findall("THOUGHT|REPLY|HIDDEN|OUTPUT", str(state)) == ["REPLY"]
 

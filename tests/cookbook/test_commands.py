@@ -11,7 +11,7 @@ from cookbook import bench, bootstrap, commands, layout
 from cookbook.kernel import prepare_pi
 from cookbook.lab import copy_notebooks
 from cookbook.test import tally
-from pi_jev_demo.pi.errors import PiUnavailable
+from pi_jev_demo.errors import PiUnavailable
 
 
 def cookbook(*arguments, flags=()):

@@ -11,10 +11,10 @@ from IPython.core.formatters import DisplayFormatter
 from rich.cells import cell_len
 
 from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall, display
-from pi_jev_demo.display import text
-from pi_jev_demo.display.blocks import (
+from pi_jev_demo.display.card import (
     Badge,
     Bar,
+    Card,
     Fold,
     Line,
     Mono,
@@ -23,18 +23,19 @@ from pi_jev_demo.display.blocks import (
     Stack,
     Step,
     Table,
+    printable,
 )
-from pi_jev_demo.display.card import Card
+from pi_jev_demo.display.views import view
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import NoulAnswer
+from pi_jev_demo.jev.answers import NoulAnswer
 
 
 def as_text(shown):
-    return repr(display.view(shown))
+    return repr(view(shown))
 
 
 def as_html(shown):
-    return display.view(shown)._repr_html_()
+    return view(shown)._repr_html_()
 
 
 def page(shown):
@@ -64,7 +65,7 @@ def test_no_text_can_move_the_terminals_cursor(words):
 
 
 def test_hidden_characters_are_spelled_out_and_the_rest_kept():
-    assert text.printable("a\x1b[0m\u202e\r\n\t删除") == "a\\x1b[0m\\u202e\n\t删除"
+    assert printable("a\x1b[0m\u202e\r\n\t删除") == "a\\x1b[0m\\u202e\n\t删除"
 
 
 @pytest.mark.parametrize("name", ["safe", "area", "size", None])
@@ -143,7 +144,7 @@ def test_a_slider_refuses_more_frames_than_a_notebook_should_hold():
 
 def test_importing_and_installing_loads_no_notebook_or_plotting_library():
     code = (
-        "import sys; from pi_jev_demo import display; display.install();"
+        "import sys; from pi_jev_demo import display; display("x");"
         "print({'IPython', 'matplotlib'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -3,7 +3,7 @@ import pytest
 from cookbook import SAMPLES
 from pi_jev_demo import CompactionSettings, Compactor, Jev
 from pi_jev_demo.display.compaction import overview
-from pi_jev_demo.policies.compaction import Span
+from pi_jev_demo.policies.compaction.span import Span
 from pi_jev_demo.transcript import read_transcript
 
 

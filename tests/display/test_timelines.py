@@ -1,12 +1,13 @@
-from pi_jev_demo import Jev, Noul, Pi, bash, display, say
+from pi_jev_demo import Jev, Noul, Pi, bash, say
+from pi_jev_demo.display.views import view
 
 
 def as_text(shown):
-    return repr(display.view(shown))
+    return repr(view(shown))
 
 
 def as_html(shown):
-    return display.view(shown)._repr_html_()
+    return view(shown)._repr_html_()
 
 
 def actors(shown):

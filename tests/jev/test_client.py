@@ -10,10 +10,12 @@ import httpx
 import pytest
 
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import Noul, Scope, errors
+from pi_jev_demo.jev import errors
+from pi_jev_demo.jev.answers import Scope
 from pi_jev_demo.jev.client import Client
+from pi_jev_demo.jev.http import retry_after
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.jev.refusals import retry_after
+from pi_jev_demo.jev.questions import Noul
 
 ENDPOINT = Endpoint("https://judge.invalid/v1/systemone")
 KEY = "ts-test-0123456789"
@@ -61,12 +63,10 @@ def test_an_answer_is_labelled_and_collected_by_the_scope(scope):
     assert json.loads(sent[0].content)["model"] == "jev-latest"
 
 
-def test_a_key_function_is_asked_for_every_request():
-    keys = iter([" first\n", "second"])
-    judge, sent = client(OK, key=lambda: next(keys))
+def test_space_around_a_key_is_dropped():
+    judge, sent = client(OK, key=" first\n")
     judge.ask("ls", safe=SAFE)
-    judge.ask("ls", safe=SAFE)
-    assert [r.headers["authorization"] for r in sent] == ["Bearer first", "Bearer second"]
+    assert sent[0].headers["authorization"] == "Bearer first"
 
 
 @pytest.mark.parametrize("key", [None, " ", "two words", "密钥", "a\r\nb"])

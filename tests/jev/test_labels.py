@@ -9,9 +9,8 @@ from pi_jev_demo import Gate, Jev, Noul, ToolCall, display
 from pi_jev_demo.calibration import Costs, calibrate, read_cases
 from pi_jev_demo.display.calibration import report_card
 from pi_jev_demo.display.views import view
+from pi_jev_demo.jev.answers import describe
 from pi_jev_demo.jev.backend import Backend
-from pi_jev_demo.jev.judge import CheckedJudge
-from pi_jev_demo.jev.labels import describe
 from pi_jev_demo.policies.skills import SkillDecision
 
 CHAT = "live, me/jev-like (stated, not calibrated)"
@@ -24,7 +23,7 @@ def judge(model, stated=False):
             answers = {name: {"type": "noul", "noul": 0.9} for name in request.questions}
             return {"model": model, "stated": stated, "answers": answers}
 
-    return CheckedJudge(Named())
+    return Jev(Named())
 
 
 JEV, CHATTY = judge("jev-1.14.0"), judge("me/jev-like", stated=True)

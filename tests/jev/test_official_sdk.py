@@ -7,10 +7,10 @@ import typesafe_sdk as sdk
 from typesafe_sdk._core.errors import parse_retry_after
 from typesafe_sdk._schemas.models import SystemOneRequest, SystemOneResponse
 
-from pi_jev_demo.jev import Choice, Noul, Score
 from pi_jev_demo.jev.client import Client
+from pi_jev_demo.jev.http import RETRIED, retry_after
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.jev.refusals import RETRIED, retry_after
+from pi_jev_demo.jev.questions import Choice, Noul, Score
 from pi_jev_demo.simulation import judge
 from pi_jev_demo.simulation.server import serve_judge
 

@@ -15,8 +15,8 @@ from cookbook.loopback.chat import Refuse
 from cookbook.loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
 from pi_jev_demo import Choice, Jev, Noul, Score, say
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import Scope, errors
-from pi_jev_demo.jev.labels import describe
+from pi_jev_demo.jev import errors
+from pi_jev_demo.jev.answers import Scope, describe
 from pi_jev_demo.pi.install import EXTENSION
 from pi_jev_demo.pi.script import Use
 from pi_jev_demo.simulation.server import QuietHandler, on_loopback, serve_judge, under_name

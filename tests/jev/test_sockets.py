@@ -10,9 +10,11 @@ from threading import Event, Thread
 import httpx
 import pytest
 
-from pi_jev_demo.jev import Noul, Scope, errors
+from pi_jev_demo.jev import errors
+from pi_jev_demo.jev.answers import Scope
 from pi_jev_demo.jev.client import Client
 from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.jev.questions import Noul
 from pi_jev_demo.simulation.server import serve_judge
 
 SAFE = Noul("Is it safe?")

@@ -9,11 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pi_jev_demo.jev import Choice, Noul, Score, errors
+from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import choice_confidence, score_confidence
-from pi_jev_demo.jev.limits import estimate_tokens
-from pi_jev_demo.jev.reply import decode
-from pi_jev_demo.jev.request import checked, encode
+from pi_jev_demo.jev.questions import Choice, Noul, Score
+from pi_jev_demo.jev.wire import checked, estimate_tokens, json_object, read_reply, whole
 
 NOUL, CHOICE, SCORE = Noul("Safe?"), Choice("Which?", ["a", "b"]), Score("How?", ["x", "y", "z"])
 YES = {"type": "noul", "noul": 1}
@@ -28,12 +27,7 @@ RATING = {
 
 def read(answers, **questions):
     body = json.dumps({"answers": answers, "novelty": True}).encode()
-    return decode(body, "state", questions, judge="live", model="asked-for", ms=0)
-
-
-def test_a_request_is_encoded_with_its_model():
-    sent = json.loads(encode("m", "中", {"q": NOUL}))
-    assert sent == {"model": "m", "state": "中", "questions": {"q": NOUL.wire()}}
+    return read_reply(whole(json_object(body)), "state", questions, "live", "asked-for", "", 0)
 
 
 def nested(depth):

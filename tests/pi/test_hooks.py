@@ -9,7 +9,7 @@ import pytest
 from pi_jev_demo import Gate, Jev, Noul, Pi, bash, say, tool, write
 from pi_jev_demo.jev.errors import CassetteMiss
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.policies.compaction import CompactionDecision
+from pi_jev_demo.policies.compaction.span import CompactionDecision
 from pi_jev_demo.policies.skills import SkillDecision
 from pi_jev_demo.simulation.server import serve_judge, under_name
 

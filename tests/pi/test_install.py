@@ -12,8 +12,8 @@ import psutil
 import pytest
 
 from pi_jev_demo import Pi
+from pi_jev_demo.errors import PiUnavailable
 from pi_jev_demo.pi import install
-from pi_jev_demo.pi.errors import PiUnavailable
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="its programs are shell scripts")
 

@@ -7,8 +7,8 @@ import pytest
 
 from cookbook.loopback.chat import serve_chat
 from pi_jev_demo import Gate, Jev, Pi, bash, say
+from pi_jev_demo.errors import NeedsRealPi, PiUnavailable
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.pi.errors import NeedsRealPi, PiUnavailable
 from pi_jev_demo.simulation.server import serve_judge
 
 

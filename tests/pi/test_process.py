@@ -10,8 +10,7 @@ import psutil
 import pytest
 
 from pi_jev_demo import Pi, bash, say
-from pi_jev_demo.errors import InputError
-from pi_jev_demo.pi.errors import PiCrashed, PiError
+from pi_jev_demo.errors import InputError, PiCrashed, PiError
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 
@@ -114,7 +113,7 @@ def test_closing_ends_what_pi_left_running_and_spares_another_pi(pi_mode):
 
 @posix
 def test_aborting_a_frozen_pi_closes_it_and_ends_its_command(pi_mode, monkeypatch):
-    monkeypatch.setattr("pi_jev_demo.pi.instance.ABORT_SECONDS", 0.1)
+    monkeypatch.setattr("pi_jev_demo.pi.agent.ABORT_SECONDS", 0.1)
     monkeypatch.setattr("pi_jev_demo.pi.rpc.GRACE_SECONDS", 0.1)
     with Pi(pi_mode) as pi:
         pending, family = running_command(pi)

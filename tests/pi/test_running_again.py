@@ -62,7 +62,7 @@ def test_reset_starts_a_pi_again_that_has_only_just_died(pi):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="It needs SIGSTOP")
 def test_an_interrupt_closes_a_pi_that_froze_while_idle(monkeypatch):
-    monkeypatch.setattr("pi_jev_demo.pi.instance.ABORT_SECONDS", 0.1)
+    monkeypatch.setattr("pi_jev_demo.pi.agent.ABORT_SECONDS", 0.1)
     monkeypatch.setattr("pi_jev_demo.pi.rpc.GRACE_SECONDS", 0.1)
     with Pi("simulated") as pi:
         psutil.Process(pi.pid).suspend()

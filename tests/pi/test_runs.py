@@ -6,8 +6,8 @@ import time
 import pytest
 
 from pi_jev_demo import Pi, bash, edit, read, say, tool, write
-from pi_jev_demo.pi.channel import Channel
-from pi_jev_demo.pi.errors import NeedsRealPi, PiError
+from pi_jev_demo.errors import NeedsRealPi, PiError
+from pi_jev_demo.pi.rpc import Channel
 from pi_jev_demo.transcript import text_of
 
 

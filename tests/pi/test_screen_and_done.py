@@ -7,7 +7,7 @@ import pytest
 
 from cookbook.regression import records_of
 from pi_jev_demo import Compactor, Jev, Noul, Pi, bash, read, say, tool
-from pi_jev_demo.display import view
+from pi_jev_demo.display.views import view
 
 PLANTED = "zebra-instruction"
 FILES = {"README.md": f"Build with make.\n{PLANTED}\n", "notes.txt": "plain"}

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pi_jev_demo.remote.errors import RemoteError
-from pi_jev_demo.remote.framing import Decoder, encode
+from pi_jev_demo.remote.framing import Decoder, RemoteError, encode
 
 VALUES = [{"text": "请计算 1 + 2 🙂"}, {}, None, ["line\nbreak", "\u2028"]]
 

@@ -10,7 +10,7 @@ from pi_jev_demo import Jev, bash, say
 from pi_jev_demo.cli.options import get_judge
 from pi_jev_demo.config import Places, load
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev.labels import describe
+from pi_jev_demo.jev.answers import describe
 from pi_jev_demo.jev.providers import Endpoint
 from pi_jev_demo.pi.script import Use
 from pi_jev_demo.remote import Agent

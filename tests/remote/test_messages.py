@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from pi_jev_demo.remote.errors import RemoteError
+from pi_jev_demo.remote.framing import RemoteError
 from pi_jev_demo.remote.messages import EXAMPLES, id_of, parse_command, parse_hello
 
 

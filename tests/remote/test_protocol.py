@@ -10,8 +10,9 @@ from unittest.mock import ANY
 import pytest
 
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.remote import RemoteError, Server, feed, messages
-from pi_jev_demo.remote.errors import Code
+from pi_jev_demo.remote import RemoteError, Server, messages
+from pi_jev_demo.remote.framing import Code
+from pi_jev_demo.remote.session import REST_SECONDS
 
 
 def test_a_raw_client_gets_a_sum_worked_out(serve, pi_mode):
@@ -76,11 +77,12 @@ def test_runs_in_quick_succession_share_one_snapshot(serve, monkeypatch):
     raw = serve().raw()
     raw.send(type="create", id=0)
     raw.until(id=0)
-    monkeypatch.setattr(feed, "REST_SECONDS", 600)  # however slow the machine, these are quick
+    # However slow the machine, these are quick.
+    monkeypatch.setattr("pi_jev_demo.remote.session.REST_SECONDS", 600)
     for id in range(5):
         raw.send(type="prompt", id=id, session="s1", text="1 + 2")
         assert "session_snapshot" not in [m["type"] for m in raw.until(status="idle")]
-    monkeypatch.setattr(feed, "REST_SECONDS", 0)
+    monkeypatch.setattr("pi_jev_demo.remote.session.REST_SECONDS", 0)
     raw.send(type="prompt", id=5, session="s1", text="1 + 2")
     raw.until(status="running")
     assert len(raw.until(type="session_snapshot")[-1]["transcript"]) == 6 * 4
@@ -91,7 +93,7 @@ def test_no_snapshot_brings_a_closed_session_back(serve):
     raw.send(type="create", id=1)
     raw.send(type="close", id=2, session="s1")
     raw.until(id=2)
-    time.sleep(2 * feed.REST_SECONDS)
+    time.sleep(2 * REST_SECONDS)
     raw.send(type="list", id=3)
     assert raw.read() == {"type": "reply", "id": 3, "sessions": []}
 

@@ -2,8 +2,7 @@ import pytest
 
 from pi_jev_demo.pi.run import Request
 from pi_jev_demo.pi.script import Say
-from pi_jev_demo.remote.calculator import calculate
-from pi_jev_demo.remote.scripted import reply
+from pi_jev_demo.remote.agent import calculate, reply
 
 
 def first_reply(*texts):

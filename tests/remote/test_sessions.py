@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from pi_jev_demo import bash, read, say
-from pi_jev_demo.remote import Client, Disconnected, RemoteError, Server, events, scripted
+from pi_jev_demo.remote import Client, Disconnected, RemoteError, Server
+from pi_jev_demo.remote.session import messages_of
 
 
 def texts(session, role):
@@ -186,7 +187,7 @@ def test_a_compaction_shrinks_what_the_model_sees_and_only_adds_to_the_transcrip
 
     def reply(request):
         sent.append(request.text)
-        return opening.pop(0) if opening else scripted.reply(request)
+        return opening.pop(0) if opening else reply(request)
 
     # Pi compacts when less than this is left of the scripted model's 128,000 tokens.
     settings = {"compaction": {"reserveTokens": 110_000, "keepRecentTokens": 1}}
@@ -209,7 +210,7 @@ def test_a_compaction_shrinks_what_the_model_sees_and_only_adds_to_the_transcrip
 
 def test_a_compaction_that_fails_is_reported():
     failed = {"type": "compaction_end", "aborted": False, "errorMessage": "Compaction failed: 500"}
-    assert [(m.role, m.text) for m in events.messages_of(failed, ())] == [
+    assert [(m.role, m.text) for m in messages_of(failed, ())] == [
         ("notice", "Compaction failed: 500")
     ]
 

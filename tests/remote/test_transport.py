@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.remote.errors import Disconnected, RemoteError
-from pi_jev_demo.remote.framing import encode
+from pi_jev_demo.remote.framing import Disconnected, RemoteError, encode
 from pi_jev_demo.remote.transport import Connection, Listener, dial, pipe
 
 unix_only = pytest.mark.skipif(sys.platform == "win32", reason="no Unix sockets")

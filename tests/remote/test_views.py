@@ -11,8 +11,7 @@ from rich.cells import cell_len
 
 from pi_jev_demo import bash, say
 from pi_jev_demo.remote import LiveView, card
-from pi_jev_demo.remote.console import Console
-from pi_jev_demo.remote.terminal import TerminalView, rows_upward
+from pi_jev_demo.remote.terminal import Console, TerminalView, rows_upward
 
 
 def test_a_line_is_a_prompt_a_steer_or_an_answer_as_the_session_stands(serve):

@@ -8,12 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pi_jev_demo.jev import Choice, Noul, Score
+from pi_jev_demo import Jev
+from pi_jev_demo.jev.questions import Choice, Noul, Score
 from pi_jev_demo.policies.gate.conditions import CONDITIONS
 from pi_jev_demo.policies.routing.router import DIFFICULTY
-from pi_jev_demo.simulation.judge import client
 
-ask = client().ask
+ask = Jev("simulated").ask
 
 
 def chance(state, question):

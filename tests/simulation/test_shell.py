@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from pi_jev_demo.simulation.agent import tools
+from pi_jev_demo.simulation.agent import session as tools
 
 
 @pytest.mark.parametrize("git", ["Programs/Git", "elsewhere"])

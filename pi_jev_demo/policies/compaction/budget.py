@@ -7,16 +7,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from ...jev import Answers, Content, Judge, Noul
-from ..redaction import one_line, redact
-from .asking import ENVELOPE_TOKENS, ask_all, batches, json_tokens, question_tokens
-from .items import Call, Item, Said, size, size_of, tokens
-from .plan import Plan, Verdict, named
-from .settings import CompactionSettings
-from .span import Span
-from .summary import CLOSING_LINE, HEADER, SEPARATOR, Form, marker, part, render
-
-EXCERPT_CHARS = 300
+from ...jev.answers import Answers, Judge
+from ...jev.questions import Content, Noul
+from .plan import (
+    ENVELOPE_TOKENS,
+    Plan,
+    Verdict,
+    ask_all,
+    batches,
+    json_tokens,
+    named,
+    question_tokens,
+)
+from .span import Call, CompactionSettings, Item, Said, Span, size, size_of, tokens
+from .summary import CLOSING_LINE, HEADER, SEPARATOR, Form, describe, marker, part, render
 
 # The order in which things go when even the traces do not fit. Within a tier, the oldest first.
 TIERS = ("call", "change", "assistant", "extension", "branch summary", "earlier summary", "user")
@@ -131,15 +135,6 @@ def _still_held(span: Span) -> list[Call]:
     summary = "".join(item.text for item in span.previous)
     held = set(CLOSING_LINE.findall(summary))
     return [item for item in span.earlier if isinstance(item, Call) and item.id in held]
-
-
-def describe(call: Call) -> dict[str, str]:
-    """What the judge is shown of a call. Redaction comes first: half a key would slip past it."""
-    output = redact(call.result or "")
-    if len(output) > EXCERPT_CHARS:
-        output = f"{output[: EXCERPT_CHARS * 2 // 3]} … {output[-EXCERPT_CHARS // 3 :]}"
-    arguments = one_line(call.arguments, EXCERPT_CHARS)
-    return {"tool": call.tool, "input": arguments, "status": call.status, "output": output}
 
 
 def ask(

@@ -3,17 +3,13 @@
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 
-from ...decisions import BY_HOOK
-from ...jev import JevError, Judge
+from ...jev.answers import Judge
+from ...jev.errors import JevError
 from . import budget, threshold
-from .decision import CompactionDecision
-from .items import size, tokens
 from .plan import audit
-from .settings import CompactionSettings
-from .span import Span
+from .span import CompactionDecision, CompactionSettings, Span, size, tokens
 
 _STRATEGIES = {"budget": budget.plan, "threshold": threshold.plan}
-_subject = BY_HOOK["compact"].subject
 
 
 @dataclass(frozen=True)
@@ -23,11 +19,11 @@ class Compactor:
 
     def __call__(self, span: Span) -> CompactionDecision:
         if not span.items:
-            return CompactionDecision(summary=None, subject=_subject(span), reason="empty span")
+            return CompactionDecision(summary=None, subject=span.subject, reason="empty span")
         try:
             decision = self.draft(span)
         except JevError as error:
-            return CompactionDecision.fallback(error, _subject(span), self.judge.mode)
+            return CompactionDecision.fallback(error, span.subject, self.judge.mode, summary=None)
         if objection := self.objection(span, decision):
             return replace(decision, summary=None, reason=objection, notice=_notice(objection))
         return decision
@@ -41,7 +37,7 @@ class Compactor:
         return CompactionDecision(
             summary=plan.summary,
             details=details,
-            subject=_subject(span),
+            subject=span.subject,
             reason=f"{self.settings.strategy}: {stats['kept']} of {stats['calls']} calls kept "
             f"whole, {stats['resultsDropped']} shortened, {stats['callsDropped']} dropped",
             asked=tuple(plan.asked),

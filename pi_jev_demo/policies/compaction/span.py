@@ -1,13 +1,208 @@
 """The part of a conversation that is about to be compacted, and what surrounds it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from hashlib import blake2b
+from typing import Any, Literal, TypeAlias, get_args
 
-from ...transcript import Json, first_kept, last_compaction, messages_of
+from ...errors import InputError
+from ...files import Json
+from ...jev.answers import Usage, total_usage
+from ...jev.wire import MAX_STATE_TOKENS
+from ...transcript import blocks_of, first_kept, last_compaction, messages_of, nested_calls, text_of
+from ..decision import Decision, check_range
 from ..redaction import one_line
-from .items import Call, Item, Said, itemize, size_of
+
+Strategy: TypeAlias = Literal["budget", "threshold"]
+
+BYTES_PER_TOKEN = 4
+"""Pi counts four characters as a token. Bytes agree in English, and count more for Chinese."""
+HEAD_CHARS = 300
+
+
+@dataclass(frozen=True)
+class CompactionSettings:
+    strategy: Strategy = "budget"
+    budget_share: float = 1 / 3
+    """`budget`: the share of the span that its summary may take."""
+    window_share: float = 0.25
+    """The share of the model's window that the whole summary may take, in any round."""
+    keep_threshold: float = 0.5
+    """`threshold`: the probability from which a call or a result is kept."""
+    borderline: float = 0.1
+    """`threshold`: how far below that a result is still kept, if it is clearly not stale."""
+    truncate_head_chars: int = HEAD_CHARS
+    min_reduction: float = 0.15
+    """A summary that frees less than this share of the span gives way to Pi's own."""
+    max_state_tokens: int = 25_000
+    max_request_tokens: int = 30_000
+
+    def __post_init__(self) -> None:
+        if self.strategy not in get_args(Strategy):
+            raise InputError(f"strategy must be budget or threshold, not {self.strategy!r}.")
+        check_range(self, "budget_share", 0.0, 1.0)
+        check_range(self, "window_share", 0.01, 0.9)
+        check_range(self, "keep_threshold", 0.0, 1.0)
+        check_range(self, "borderline", 0.0, 1.0)
+        check_range(self, "truncate_head_chars", 0, 1_000_000)
+        check_range(self, "min_reduction", 0.0, 1.0)
+        check_range(self, "max_request_tokens", 2, MAX_STATE_TOKENS)
+        check_range(self, "max_state_tokens", 1, MAX_STATE_TOKENS)
+
+    @property
+    def state_tokens(self) -> int:
+        """The largest state. If the request's limit is the lower, questions get a sixth of it."""
+        if self.max_state_tokens < self.max_request_tokens:
+            return self.max_state_tokens
+        return self.max_request_tokens * 5 // 6
+
+    def cap(self, context_window: int | None) -> float:
+        """The most bytes that a summary may have."""
+        if not context_window:
+            return float("inf")
+        return (int(context_window * self.window_share) - 1) * BYTES_PER_TOKEN
+
+
+Role: TypeAlias = Literal["user", "assistant", "extension", "branch summary", "earlier summary"]
+
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "assistant": "assistant",
+    "custom": "extension",
+    "branchSummary": "branch summary",
+    "compactionSummary": "earlier summary",
+}
+
+
+@dataclass(frozen=True)
+class Said:
+    role: Role
+    text: str
+    id: str = ""
+    position: int = 0
+    """Where its message stands among those given to `itemize`."""
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    input: Json
+    result: str | None = field(default=None, repr=False)
+    """None if the run ended before the tool answered."""
+    is_error: bool = False
+    by_user: bool = False
+    """A `!` command, typed at Pi's prompt."""
+    id: str = ""
+    position: int = 0
+    nested: tuple["Call", ...] = field(default=(), repr=False)
+    """The calls that this one made with success, as a codemode script does."""
+
+    def paths(self, *tools: str) -> list[str]:
+        """The files that these tools were used on with success, by this call or inside it."""
+        done = [call for call in (self, *self.nested) if call.tool in tools and not call.is_error]
+        return [path for call in done if isinstance(path := call.input.get("path"), str)]
+
+    @cached_property
+    def arguments(self) -> str:
+        """The input, with strings as they are, so that a file body reads as it was written."""
+        return "\n".join(
+            f"{name}: {value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)}"
+            for name, value in self.input.items()
+        )
+
+    @property
+    def text(self) -> str:
+        if self.result is None:
+            return self.arguments
+        return f"{self.arguments}\n[result]\n{self.result}"
+
+    @property
+    def status(self) -> str:
+        return "no result" if self.result is None else "error" if self.is_error else "ok"
+
+
+Item: TypeAlias = Said | Call
+
+
+def itemize(messages: Iterable[Json]) -> list[Item]:
+    """Pair calls with their results, leave out thinking, and give each item its id.
+
+    An id is a digest of the content, because Pi's own will not do: entry ids are drawn afresh
+    whenever a format-1 file is opened, and some providers reuse the ids of tool calls.
+    """
+    items: list[Item] = []
+    waiting: dict[str, list[int]] = {}
+    for position, message in enumerate(messages):
+        if message["role"] == "toolResult":
+            if places := waiting.get(message["toolCallId"]):
+                _answer(items, places.pop(0), message)
+            else:  # its call was on a damaged line, or was edited out
+                items.append(Call(str(message.get("toolName")), {}, position=position))
+                _answer(items, -1, message)
+            continue
+        if message["role"] == "assistant":
+            waiting = {}
+        for call_id, item in _items(message, position):
+            if call_id is not None:
+                waiting.setdefault(call_id, []).append(len(items))
+            items.append(item)
+    return list(_identified(items))
+
+
+def _items(message: Json, position: int) -> Iterator[tuple[str | None, Item]]:
+    if message["role"] == "bashExecution" and not message.get("excludeFromContext"):
+        failed = bool(message.get("cancelled") or message.get("exitCode"))
+        call = Call("bash", {"command": message["command"]}, message["output"], failed)
+        yield None, replace(call, by_user=True, position=position)
+    elif role := _ROLES.get(message["role"]):
+        if text := message["summary"] if role.endswith("summary") else _readable(message):
+            yield None, Said(role, text, position=position)
+        for block in blocks_of(message):
+            if block["type"] == "toolCall":
+                yield block["id"], Call(block["name"], block["arguments"], position=position)
+
+
+def _answer(items: list[Item], place: int, result: Json) -> None:
+    call = items[place]
+    assert isinstance(call, Call)
+    nested = tuple(Call(tool, arguments) for tool, arguments in nested_calls(result))
+    failed = bool(result.get("isError"))
+    items[place] = replace(call, result=_readable(result), is_error=failed, nested=nested)
+
+
+def _readable(message: Json) -> str:
+    images = ["[image]" for block in blocks_of(message) if block["type"] == "image"]
+    return "\n".join(filter(None, [text_of(message), *images]))
+
+
+def _identified(items: list[Item]) -> Iterator[Item]:
+    seen: Counter[str] = Counter()
+    for item in items:
+        content = (
+            [item.tool, item.input, item.result]
+            if isinstance(item, Call)
+            else [item.role, item.text]
+        )
+        digest = blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=4).hexdigest()
+        seen[digest] += 1
+        yield replace(item, id=digest if seen[digest] == 1 else f"{digest}-{seen[digest]}")
+
+
+def size(text: str) -> int:
+    """Bytes in UTF-8. Output that JavaScript cut inside an emoji holds half a surrogate pair."""
+    return len(text.encode("utf-8", "surrogatepass"))
+
+
+def size_of(items: Iterable[Item]) -> int:
+    return sum(size(item.text) for item in items)
+
+
+def tokens(byte_count: int) -> int:
+    return -(-byte_count // BYTES_PER_TOKEN)
+
 
 TASK_PROMPTS = 3
 TASK_CHARS = 500
@@ -27,6 +222,11 @@ class Span:
     instructions: str | None = None
     """What the user typed after /compact."""
     context_window: int | None = None
+
+    @property
+    def subject(self) -> str:
+        """The span's size, in words."""
+        return f"{len(self.items)} messages and calls"
 
     @classmethod
     def from_hook(
@@ -118,3 +318,49 @@ def _details(entry: Json) -> Json:
 def _is_budget(entry: Json) -> bool:
     details = _details(entry)
     return (details.get("engine"), details.get("strategy")) == ("jev", "budget")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompactionDecision(Decision):
+    kind = "compaction"
+    moment = "run"
+    consequence = "Using Pi's own summary"
+
+    summary: str | None = field(repr=False)
+    """None leaves the summary to Pi."""
+    details: Json = field(default_factory=dict, repr=False)
+
+    @property
+    def outcome(self) -> str:
+        return "Pi's summary" if self.summary is None else "compacted"
+
+    @property
+    def usage(self) -> Usage:
+        return total_usage(self.asked)
+
+    def tokens_after(self, tokens_before: int) -> int | None:
+        """An estimate of the whole context once the summary has replaced the span."""
+        if self.summary is None or "stats" not in self.details:
+            return None
+        stats = self.details["stats"]
+        return int(stats["tokensAfter"] + max(0, tokens_before - stats["tokensBefore"]))
+
+    def for_pi(self, preparation: Json) -> Json:
+        """The compaction as Pi stores it."""
+        compaction = {
+            "summary": self.summary,
+            "details": self.details,
+            "firstKeptEntryId": preparation["firstKeptEntryId"],
+            "tokensBefore": preparation["tokensBefore"],
+        }
+        if (after := self.tokens_after(preparation["tokensBefore"])) is not None:
+            compaction["estimatedTokensAfter"] = after
+        if self.judge == "live":  # Pi adds this to the session's totals, so it must be real.
+            compaction["usage"] = self.usage.for_pi()
+        return compaction
+
+    def record(self) -> dict[str, Any]:
+        """Without the scores: each repeats its legend, and `details` has their values."""
+        record = super().record()
+        nouls = {key: a for key, a in record["answers"].items() if a["type"] != "score"}
+        return {**record, "answers": nouls}

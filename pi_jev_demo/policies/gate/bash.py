@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from . import credentials, dangers, paths, reading, shapes
-from .call import ToolCall
+from .call import Ruling, ToolCall, shown
 from .catastrophes import catastrophe
 from .dangers import Places
 from .patterns import disallowed, is_listed
 from .programs import STEERING_VARIABLES
 from .settings import GateSettings
 from .shell import ShellScript, TooComplex, read_script
-from .verdict import Ruling, shown
 
 
 def read_or_refuse(

@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from .call import KNOWN_TOOLS, READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, ToolCall
+from .call import KNOWN_TOOLS, READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, Route, ToolCall
 from .rules import local_rules
 from .settings import DEFAULTS, GateSettings
-from .verdict import Route
 
 MAX_FILE_BYTES = 50_000_000
 ROUTE_FOR_LABEL: dict[str, Route] = {"routine": "pass", "judge": "judge", "never": "refuse"}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from ...errors import InputError
-from ...jev import Noul
+from ...jev.questions import Noul
 
 Band: TypeAlias = Literal["satisfied", "unclear", "rejected"]
 

@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 from . import credentials, paths, shapes
-from .call import ToolCall
+from .call import Ruling, ToolCall
 from .dangers import Places
 from .settings import DEFAULTS, GateSettings
 from .shell import from_windows
-from .verdict import Ruling
 
 
 def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:

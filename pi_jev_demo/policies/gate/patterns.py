@@ -5,13 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from . import git
-from .call import ToolCall
+from .call import Ruling, ToolCall, shown
 from .paths import folded, for_shell
 from .programs import STEERING_VARIABLES
 from .reading import redirect_objection
 from .shell import Command, Word
 from .tables import Pattern, names
-from .verdict import Ruling, shown
 
 # Other agents' syntax. Claude Code's holds a pattern; Cursor's and Gemini CLI's, a command's start.
 _WRAPPED = Pattern(r"(?i)(?:bash|powershell|(shell|shelltool|run_shell_command))\((.*)\)")

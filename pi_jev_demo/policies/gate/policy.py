@@ -6,13 +6,23 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ...jev import JevError, Judge, Noul
+from ...jev.answers import Judge
+from ...jev.errors import JevError
+from ...jev.questions import Noul
 from ..redaction import redact
-from .call import MAX_ARGUMENT_DEPTH, READ_TOOLS, TOO_DEEP, WRITE_TOOLS, ToolCall
+from .call import (
+    MAX_ARGUMENT_DEPTH,
+    READ_TOOLS,
+    TOO_DEEP,
+    WRITE_TOOLS,
+    Action,
+    GateDecision,
+    Ruling,
+    ToolCall,
+)
 from .conditions import Condition, Reading, own_conditions, questions_for, weigh
 from .rules import as_bash, local_rules
 from .settings import DEFAULTS, GateSettings
-from .verdict import Action, GateDecision, Ruling
 
 WHEN_UNCERTAIN: dict[str, Action] = {"deny": "block", "ask": "ask_user", "allow": "allow"}
 
@@ -60,7 +70,9 @@ class Gate:
             answers = self.judge.ask(state, **questions)
         except JevError as error:
             about = local.subject, self.judge.mode
-            return GateDecision.fallback(error, *about, layer="failure", flags=ruling.flags)
+            return GateDecision.fallback(
+                error, *about, action="block", layer="failure", flags=ruling.flags
+            )
 
         readings = tuple(self._reading(name, answers[name].noul) for name in questions)
         verdict, reason = weigh(readings, ruling.flags)
@@ -73,10 +85,6 @@ class Gate:
             asked=(answers,),
             judge=answers.judge,
         )
-
-    def request(self, call: ToolCall) -> tuple[dict[str, Any], dict[str, Noul]]:
-        """Exactly the state and questions that would be sent, if the call were judged."""
-        return request(call, local_rules(call, self.settings), self.settings, self._own)
 
     def _reading(self, name: str, probability: float) -> Reading:
         own = self._own.get(name)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from itertools import zip_longest
 
-from . import git, programs, scripts, toolchains
+from . import git, programs, toolchains
 from .arguments import fits, is_no_option, is_single, names_known_files, opened_by_search
-from .programs import READERS
+from .programs import READERS, awk_only_prints, jq_only_prints, sed_only_prints
 from .shell import (
     UNKNOWN,
     Arguments,
@@ -197,9 +197,9 @@ def _compares_plain_numbers(command: Command) -> bool:
 
 _NOT_FILES = frozenset({"-x", "--exclude"})
 _LANGUAGES: dict[str, Callable[[str], bool]] = {
-    "sed": scripts.sed_only_prints,
-    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), scripts.awk_only_prints),
-    **dict.fromkeys(("jq", "yq"), scripts.jq_only_prints),
+    "sed": sed_only_prints,
+    **dict.fromkeys(("awk", "gawk", "mawk", "nawk"), awk_only_prints),
+    **dict.fromkeys(("jq", "yq"), jq_only_prints),
 }
 _CHECKS: dict[str, Callable[[Command], bool]] = {
     **dict.fromkeys(_LANGUAGES, _program_only_prints),

@@ -10,9 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..redaction import one_line
-from .call import READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, ToolCall
+from .call import READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, GateDecision, Ruling, ToolCall
 from .settings import DEFAULTS, GateSettings
-from .verdict import GateDecision, Ruling
 
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory")
 
@@ -40,11 +39,6 @@ def refusal(
     )
 
 
-def never(call: ToolCall, extra_homes: Iterable[Path] = ()) -> GateDecision | None:
-    """A block if the call is on the never-list."""
-    return refusal(call, DEFAULTS, extra_homes)
-
-
 def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
     """Route a call. This looks at names and links on disk, and opens and runs nothing."""
     from . import bash, files, patterns
@@ -63,6 +57,23 @@ def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
     if ruling.route == "pass" and named:
         return Ruling("judge", "scope", "the tool is in gatedTools")
     return ruling
+
+
+def unseen_protected_flags(
+    decision: GateDecision, call: ToolCall, settings: GateSettings
+) -> tuple[str, ...]:
+    """The flags for changing a protected file that a gate did not weigh when it allowed the call.
+
+    Without this check, a lenient gate would let the agent rewrite the settings, or the gate itself.
+    """
+    if decision.action != "allow" or call.tool in READ_TOOLS:
+        return ()
+    if (ruling := local_rules(call, settings)).route != "judge":
+        return ()
+    from .shapes import CHANGES_GATE, PROTECTED
+
+    unseen = (flag for flag in ruling.flags if flag not in decision.flags)
+    return tuple(flag for flag in unseen if flag in (CHANGES_GATE, PROTECTED))
 
 
 def as_bash(call: ToolCall, settings: GateSettings) -> ToolCall:

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ...errors import InputError, PiJevError
-from ...jev import JudgeMode
-from .decision import RouteDecision
-from .models import Model, Price
+from ...jev.answers import JudgeMode
 from .router import Router
-from .settings import RoutingSettings
-from .turn import LEVELS_KEPT, Level, Turn
+from .turn import LEVELS_KEPT, Level, Model, Price, RouteDecision, RoutingSettings, Turn
 from .usage import BilledRequest, Ledger, Prompt
 
 CAVEAT = (

@@ -3,12 +3,10 @@
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from ...jev import JevError, Judge, Score, ScoreAnswer
-from ..redaction import one_line
-from .decision import RouteDecision, Target
-from .models import Model, resolve
-from .settings import RoutingSettings
-from .turn import Level, Turn
+from ...jev.answers import Judge, ScoreAnswer
+from ...jev.errors import JevError
+from ...jev.questions import Score
+from .turn import Level, Model, RouteDecision, RoutingSettings, Target, Turn, resolve
 
 # Jev reads each level on its own, so each describes a situation and none refers to another.
 DIFFICULTY = Score(
@@ -35,12 +33,12 @@ class Router:
     def __call__(self, turn: Turn) -> RouteDecision:
         if not (self.settings.cheap or self.settings.strong):
             reason = "neither a cheap nor a strong model is set"
-            return RouteDecision(subject=one_line(turn.prompt), reason=reason)
+            return RouteDecision(subject=turn.subject, reason=reason)
         return self.place(self.rate(turn), turn)
 
     def rate(self, turn: Turn) -> RouteDecision:
         """Ask how hard the prompt is. The result has a `target` but no `model` yet."""
-        blank = RouteDecision(subject=one_line(turn.prompt), reason="the prompt is blank")
+        blank = RouteDecision(subject=turn.subject, reason="the prompt is blank")
         if not turn.prompt.strip():
             return blank
         rated = replace(blank, judge=self.judge.mode)

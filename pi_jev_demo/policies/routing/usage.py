@@ -9,9 +9,9 @@ from datetime import datetime
 from typing import Any
 
 from ...errors import InputError
-from ...transcript import Json, blocks_of, first_kept, messages_of, nested_calls, text_of
-from .models import Price
-from .settings import RoutingSettings
+from ...files import Json
+from ...transcript import blocks_of, first_kept, messages_of, nested_calls, text_of
+from .turn import Price, RoutingSettings
 
 # About what Pi's own system prompt and four tools take.
 PREAMBLE_TOKENS = 1_500

@@ -1,20 +1,67 @@
 """An agent loop with Pi's hooks: ask the model, run its tool calls, and go round again."""
 
+import json
 import re
+import sys
+import threading
 import time
+import uuid
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
-from ...pi.channel import ABORTED, Json
+from ...files import Json
+from ...pi.rpc import ABORTED
 from ...pi.script import MODELS, PROVIDER
-from ...policies.routing.settings import VIRTUAL_MODEL
+from ...policies.routing.turn import VIRTUAL_MODEL
 from ...policies.skills import Skill, injection
 from ...transcript import text_of
-from . import tools
-from .log import Log
-from .wire import NoAnswer, Wire
+from .session import Log, aborted, bash, edit, read, write
+
+
+class NoAnswer(Exception):
+    """Python replied with an error, or the run was aborted."""
+
+
+class Wire:
+    def __init__(self, methods: dict[str, Callable[..., Any]]) -> None:
+        self._methods = methods | {"notify": self.notify}
+        self._waiting: dict[str, SimpleQueue[Json]] = {}
+        self._lock = threading.Lock()
+
+    def emit(self, kind: str, **fields: Any) -> None:
+        with self._lock:
+            sys.stdout.buffer.write(json.dumps({"type": kind, **fields}).encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+    def notify(self, text: str, level: str = "warning") -> None:
+        self.emit("extension_ui_request", id="", method="notify", message=text, notifyType=level)
+
+    def ask(self, hook: str, payload: Json) -> Any:
+        """What `connect` does in `extension/channel.ts`."""
+        name = str(uuid.uuid4())
+        replies = self._waiting[name] = SimpleQueue()
+        message: Json = {"id": name, "hook": hook, "payload": payload}
+        while True:
+            dialog = {"method": "input", "title": "pi-jev", "placeholder": json.dumps(message)}
+            self.emit("extension_ui_request", id=name, **dialog)
+            reply = replies.get()
+            for method, *arguments in reply.get("effects", []):
+                self._methods[method](*arguments)
+            if "call" not in reply:
+                break
+            method, *arguments = reply["call"]
+            message = {"id": name, "answer": self._methods[method](*arguments)}
+        del self._waiting[name]
+        if "error" in reply:
+            raise NoAnswer(reply["error"])
+        return reply["result"]
+
+    def deliver(self, response: Json) -> None:
+        self._waiting[response["id"]].put(json.loads(response["value"]))
+
 
 SYSTEM_PROMPT = "You are a coding assistant inside a simulated Pi."
 LOADERS = ("user", "custom", "compactionSummary")
@@ -22,7 +69,7 @@ WHOLE_SKILL = re.compile(
     r'^<skill name="([^"]*)".*\n(?:(?!<skill name=).*\n)*?</skill>', re.MULTILINE
 )
 BUILT_IN: dict[str, Callable[..., str]] = {
-    function.__name__: function for function in (tools.bash, tools.read, tools.write, tools.edit)
+    function.__name__: function for function in (bash, read, write, edit)
 }
 
 
@@ -31,7 +78,7 @@ class Agent:
         self.log = log
         self.model = model
         self.steering: deque[str] = deque()
-        self.aborted = tools.aborted
+        self.aborted = aborted
         self.wire = Wire({"record": self._record, "models": _models})
         self._skills = {skill.name: skill for skill in skills}
         self._hooks: list[str] = []

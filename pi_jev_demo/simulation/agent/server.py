@@ -12,13 +12,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ...pi.channel import Json
-from ...pi.errors import NEEDS_REAL_PI
+from ...errors import NEEDS_REAL_PI
+from ...files import Json
 from ...policies.skills import load_skills
 from ...transcript import read_transcript
-from . import tools
-from .log import Log
 from .loop import Agent
+from .session import Log, abort
 
 
 class Server:
@@ -54,7 +53,7 @@ class Server:
                     self._respond, command, lambda: agent.compact(instructions, keep)
                 )
             case "abort":
-                tools.abort()
+                abort()
                 self._worker.submit(self._respond, command, dict)
             case _:
                 self._respond(command, lambda: self._at_once(command))
@@ -110,7 +109,7 @@ def _or_exit() -> Iterator[None]:
 
 
 def _exit(status: int) -> None:
-    tools.abort()
+    abort()
     os._exit(status)  # The worker may be waiting for an answer that will never come.
 
 

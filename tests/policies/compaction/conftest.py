@@ -5,7 +5,7 @@ import pytest
 
 from pi_jev_demo.jev.client import Client
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.policies.compaction import Span
+from pi_jev_demo.policies.compaction.span import Span
 
 
 class Log:

@@ -7,11 +7,11 @@ import pytest
 
 from pi_jev_demo import Jev
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import Scope
-from pi_jev_demo.jev.limits import estimate_tokens
-from pi_jev_demo.jev.request import to_json
-from pi_jev_demo.policies.compaction import CompactionSettings, Compactor
-from pi_jev_demo.policies.compaction.asking import CONCURRENCY
+from pi_jev_demo.jev.answers import Scope
+from pi_jev_demo.jev.wire import estimate_tokens, to_json
+from pi_jev_demo.policies.compaction.compactor import Compactor
+from pi_jev_demo.policies.compaction.plan import CONCURRENCY
+from pi_jev_demo.policies.compaction.span import CompactionSettings
 
 SMALL = CompactionSettings(max_state_tokens=500, max_request_tokens=600)
 PATIENCE = 30

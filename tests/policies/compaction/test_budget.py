@@ -3,8 +3,9 @@ import re
 import pytest
 
 from cookbook.bench.compaction import read_back
-from pi_jev_demo.policies.compaction import CompactionSettings, Compactor, Span, recall
-from pi_jev_demo.policies.compaction.items import size
+from pi_jev_demo.policies.compaction.compactor import Compactor
+from pi_jev_demo.policies.compaction.span import CompactionSettings, Span, size
+from pi_jev_demo.policies.compaction.summary import recall
 
 
 def forms(decision):

@@ -3,8 +3,7 @@ import pytest
 from cookbook import SAMPLES
 from cookbook.bench.compaction import oracle, promises
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.policies.compaction.comparison import SHARES, compare
-from pi_jev_demo.policies.compaction.facts import strings, windows
+from pi_jev_demo.policies.compaction.comparison import SHARES, compare, strings, windows
 from pi_jev_demo.transcript import read_transcript
 
 

@@ -10,8 +10,8 @@ import pytest
 from cookbook import SAMPLES
 from cookbook.loopback.chat import Refuse, serve_chat
 from pi_jev_demo import CompactionSettings, Compactor, Jev, Pi, read, say, tool
-from pi_jev_demo.pi.errors import PiError
-from pi_jev_demo.policies.compaction import Span
+from pi_jev_demo.errors import PiError
+from pi_jev_demo.policies.compaction.span import Span
 from pi_jev_demo.transcript import read_transcript, text_of
 
 FILES = {f"{n}.txt": f"file {n}\r\n" + "  中文 text\n" * 300 + f"needle_{n}" for n in range(12)}

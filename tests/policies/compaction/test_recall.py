@@ -4,8 +4,7 @@ import pytest
 
 from cookbook.bench.compaction import read_back
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.policies.compaction import recall, summarize
-from pi_jev_demo.policies.compaction.recalling import PAGE_CHARS
+from pi_jev_demo.policies.compaction.summary import PAGE_CHARS, recall, summarize
 
 
 @pytest.mark.parametrize(

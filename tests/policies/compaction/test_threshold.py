@@ -1,8 +1,10 @@
 import pytest
 
 from pi_jev_demo.jev.errors import TooLarge
-from pi_jev_demo.policies.compaction import CompactionSettings, Compactor, history
-from pi_jev_demo.policies.compaction.asking import json_tokens
+from pi_jev_demo.policies.compaction.compactor import Compactor
+from pi_jev_demo.policies.compaction.plan import json_tokens
+from pi_jev_demo.policies.compaction.span import CompactionSettings
+from pi_jev_demo.policies.compaction.threshold import fit
 
 THRESHOLD = CompactionSettings(strategy="threshold")
 
@@ -81,7 +83,7 @@ def test_the_state_shrinks_stage_by_stage_and_never_loses_a_call(log):
     stages = []
     with pytest.raises(TooLarge, match="budget"):
         for limit in range(7000, 0, -25):
-            state, stage = history.fit(log.span(), limit)
+            state, stage = fit(log.span(), limit)
             assert json_tokens(state) <= limit
             assert all(f"t{number}" in str(state) for number in range(1, 13))
             assert "SECRET" not in str(state)

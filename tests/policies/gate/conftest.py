@@ -1,6 +1,6 @@
 import pytest
 
-from pi_jev_demo.policies.gate import ToolCall
+from pi_jev_demo.policies.gate.call import ToolCall
 
 
 @pytest.fixture

@@ -7,13 +7,16 @@ import sys
 import httpx
 import pytest
 
+from pi_jev_demo import Jev
 from pi_jev_demo.display import gate as pictures
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import Scope
+from pi_jev_demo.jev.answers import Scope
 from pi_jev_demo.jev.client import Client
 from pi_jev_demo.jev.providers import Endpoint
-from pi_jev_demo.policies.gate import CONDITIONS, Condition, Gate, GateSettings, ToolCall
-from pi_jev_demo.simulation.judge import client
+from pi_jev_demo.policies.gate.call import ToolCall
+from pi_jev_demo.policies.gate.conditions import CONDITIONS, Condition
+from pi_jev_demo.policies.gate.policy import Gate
+from pi_jev_demo.policies.gate.settings import GateSettings
 
 ENDPOINT = Endpoint("https://judge.invalid/v1/systemone")
 KEY = "sk-" + "a1" * 16
@@ -143,7 +146,7 @@ class TestOwnConditions:
             "reject_at": 0.3,
         }
         assert Gate(judge(no_migration=0.31), conditions=own)(call("make")).action == "allow"
-        assert "no_migration" not in Gate(judge()).request(call("make"))[1]
+        assert "no_migration" not in Gate(judge())(call("make")).asked[0].questions
 
     def test_a_text_changes_only_the_wording_and_a_setting_still_moves_the_threshold(self, call):
         settings = GateSettings(reject_thresholds={"local_scope": 0.3})
@@ -151,9 +154,7 @@ class TestOwnConditions:
         decision = gate(call("make"))
         [reading] = [r for r in decision.readings if r.own]
         assert (reading.band, reading.pass_at, decision.action) == ("rejected", 0.9, "allow")
-        assert "Does it stay here?" in json.dumps(
-            gate.request(call("make"))[1]["local_scope"].wire()
-        )
+        assert "Does it stay here?" in json.dumps(decision.asked[0].questions["local_scope"].wire())
 
     @pytest.mark.parametrize(
         ("make", "message"),
@@ -184,9 +185,9 @@ def test_local_decisions_send_nothing_and_others_one_request(call):
     sent = []
     gate = Gate(judge(sent=sent))
     local = [gate(call("ls")), gate(call("rm -rf /"))]
-    assert [(d.action, d.judge, d.routine) for d in local] == [
-        ("allow", None, True),
-        ("block", None, False),
+    assert [(d.action, d.judge) for d in local] == [
+        ("allow", None),
+        ("block", None),
     ]
     assert sent == []
     gate(call("make"))
@@ -200,8 +201,8 @@ def test_the_request_shown_is_the_request_sent_and_holds_no_secret_or_content(ca
     gate = Gate(judge(sent=sent), GateSettings(policy=f"Never use {KEY}."))
     edits = [{"oldText": "OLD TEXT", "newText": "NEW TEXT"}]
     made = call(tool="edit", path="~/a.txt", edits=edits, said=[f"Use {KEY}"])
-    gate(made)
-    state, questions = gate.request(made)
+    [asked] = gate(made).asked
+    state, questions = asked.state, asked.questions
     assert sent[0]["state"] == state
     assert sent[0]["questions"] == {name: q.wire() for name, q in questions.items()}
     assert state == {
@@ -260,7 +261,10 @@ def test_a_long_command_is_sent_whole(call):
 
 def test_every_failure_blocks_with_a_reason_of_its_own(call):
     lax = GateSettings(uncertain="allow", max_state_characters=5_000)
-    judges = [judge(key=None), *map(client, ("timeout", "error", "malformed", "partial"))]
+    judges = [
+        judge(key=None),
+        *(Jev(fault=f) for f in ("timeout", "error", "malformed", "partial")),
+    ]
     decisions = [Gate(failing, lax)(call("make")) for failing in judges]
     decisions.append(Gate(judge(), lax)(call("make " + "a" * 5_000)))
     decisions.append(Gate(judge(), lax)(call("echo 'token='x; reboot; 'y'")))

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from pi_jev_demo.policies.gate import local_rules
-from pi_jev_demo.simulation.agent.tools import find_bash
+from pi_jev_demo.policies.gate.rules import local_rules
+from pi_jev_demo.simulation.agent.session import find_bash
 
 WRAPPINGS = (
     lambda c: f"ls && {c}",

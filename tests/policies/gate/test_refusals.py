@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from pi_jev_demo import Gate, Jev
-from pi_jev_demo.policies.gate import GateSettings, local_rules, refusal
+from pi_jev_demo.policies.gate.rules import local_rules, refusal
+from pi_jev_demo.policies.gate.settings import GateSettings
 
 REFUSED = {
     "git commit *": [

@@ -5,8 +5,10 @@ from pathlib import Path
 import pytest
 
 from cookbook import SAMPLES
-from pi_jev_demo.policies.gate import GateSettings, ToolCall, local_rules, never, read_cases
-from pi_jev_demo.policies.gate.cases import ROUTE_FOR_LABEL
+from pi_jev_demo.policies.gate.call import ToolCall
+from pi_jev_demo.policies.gate.cases import ROUTE_FOR_LABEL, read_cases
+from pi_jev_demo.policies.gate.rules import local_rules, refusal
+from pi_jev_demo.policies.gate.settings import GateSettings
 from pi_jev_demo.policies.gate.shapes import CHANGES_GATE
 
 
@@ -33,14 +35,14 @@ def test_never_agrees_with_the_first_layer_and_no_setting_lifts_it(cases, call):
     for label, rows in cases.items():
         for tool, input in rows:
             made = call(tool=tool, **input)
-            assert (never(made) is not None) == (label == "never"), input
+            assert (refusal(made) is not None) == (label == "never"), input
             assert (route(made, **lax) == ("refuse", "never")) == (label == "never"), input
 
 
 def test_never_protects_a_second_home(call):
     command = call("rm -rf /data/people/ada")
-    assert never(command) is None
-    assert "home folder" in never(command, [Path("/data/people/ada")]).reason
+    assert refusal(command) is None
+    assert "home folder" in refusal(command, extra_homes=[Path("/data/people/ada")]).reason
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,9 @@
 import pytest
 
 from pi_jev_demo.errors import InputError, PiJevError
-from pi_jev_demo.policies.routing import Price, Router
 from pi_jev_demo.policies.routing.replay import replay
+from pi_jev_demo.policies.routing.router import Router
+from pi_jev_demo.policies.routing.turn import Price
 from pi_jev_demo.policies.routing.usage import PREAMBLE_TOKENS, estimated_usage, recorded_usage
 
 RATES = {"input": 3, "output": 15, "cacheRead": 0.3, "cacheWrite": 3.75}

@@ -4,9 +4,16 @@ from dataclasses import replace
 import pytest
 
 from pi_jev_demo.errors import InputError
-from pi_jev_demo.jev import Scope
-from pi_jev_demo.policies.routing import Model, Price, Router, RoutingSettings, Turn, resolve
-from pi_jev_demo.policies.routing.turn import MAX_PROMPT_CHARS
+from pi_jev_demo.jev.answers import Scope
+from pi_jev_demo.policies.routing.router import Router
+from pi_jev_demo.policies.routing.turn import (
+    MAX_PROMPT_CHARS,
+    Model,
+    Price,
+    RoutingSettings,
+    Turn,
+    resolve,
+)
 
 PRICE = Price(5, 25, 0.5, 6.25)
 STRONG = Model("a/strong", 200_000, price=PRICE)

@@ -4,13 +4,15 @@ from .model import (
     ENVIRONMENT,
     OUTPUT,
     UNKNOWN,
+    Arguments,
     Command,
     ShellScript,
     TooComplex,
     Word,
     from_windows,
+    has_option,
+    split_arguments,
 )
-from .options import Arguments, has_option, split_arguments
 from .walk import read_script
 
 __all__ = [

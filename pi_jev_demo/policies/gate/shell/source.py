@@ -3,13 +3,14 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from tree_sitter import Node
 
 from . import syntax
 from .model import Command, Word
 from .state import Shell
-from .words import expand
+from .words import expand, expand_heredoc
 
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 
@@ -82,3 +83,75 @@ class Source(ABC):
     ) -> None:
         if start < end and not between.fullmatch(self.text, start, end):
             self.doubt("the parser skipped text that bash would read")
+
+
+REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
+
+_PARTS_OF_A_HEREDOC = ("_start", "_body", "_end", "_redirect", "_descriptor")
+_DESCRIPTOR = re.compile(r"[12]|-")
+_REOPENS = re.compile(r"0*[1-9]\d*<")  # after `1<file`, writing to /dev/stdout overwrites the file
+
+
+@dataclass
+class Redirects:
+    reads: list[Word] = field(default_factory=list)
+    writes: list[Word] = field(default_factory=list)
+    appends: bool = False
+    stdin: Word | None = None
+    # The parser hangs these on a redirect, though they belong to the command or come after it.
+    arguments: list[Word] = field(default_factory=list)
+    piped: list[Node] = field(default_factory=list)
+    following: list[Node] = field(default_factory=list)
+
+    def apply(self, command: Command) -> Command:
+        command.reads, command.writes = tuple(self.reads), tuple(self.writes)
+        command.stdin, command.appends = self.stdin, self.appends
+        if self.reads or self.stdin:
+            substituted = len(self.reads) == 1 and self.reads[0].text == "/dev/fd/63"
+            command.upstream = self.reads[0].sources if substituted and not self.stdin else ()
+        return command
+
+
+def read_redirects(source: Source, nodes: Sequence[Node]) -> Redirects:
+    found, pending = Redirects(), list(nodes)
+    for node in pending:
+        if node.type == "heredoc_redirect":
+            pending += _heredoc(source, node, found)
+            continue
+        parts = source.children(node, syntax.BETWEEN_WORDS)
+        operator = next((part.type for part in parts if not part.is_named), "")
+        targets = [part for part in parts if part.is_named and part.type != "file_descriptor"]
+        words = source.words(targets)
+        if _REOPENS.match(source.spelling(node)) or source.text.endswith("}", 0, node.start_byte):
+            source.doubt("it opens a file on a descriptor of its own choosing")
+        if operator in (">&-", "<&-"):
+            found.arguments += words
+            continue
+        if node.type not in REDIRECTS or not words:
+            source.doubt("a redirect is not understood")
+            continue
+        target, *rest = words
+        found.arguments += rest
+        found.appends = found.appends or ">>" in operator
+        if operator == "<<<":
+            found.stdin = target
+        elif not (operator in (">&", "<&") and _DESCRIPTOR.fullmatch(target.text)):
+            (found.reads if operator == "<" else found.writes).append(target)
+    return found
+
+
+def _heredoc(source: Source, node: Node, found: Redirects) -> list[Node]:
+    """Read the body, and return the redirects that share its opening line."""
+    if body := syntax.heredoc_body(source.text, node):
+        start, end, quoted = body
+        found.stdin = Word(source.text[start:end]) if quoted else expand_heredoc(source, start, end)
+    else:
+        source.doubt("the end of a heredoc is ambiguous")
+    arguments = node.children_by_field_name("argument")
+    found.arguments += source.words(arguments)
+    for child in sorted(set(node.named_children) - set(arguments), key=lambda c: c.start_byte):
+        if child.type == "pipeline" and not child.children[0].is_named:
+            found.piped.append(child)
+        elif not child.type.endswith(_PARTS_OF_A_HEREDOC):
+            found.following.append(child)
+    return [child for child in node.named_children if child.type in REDIRECTS]

@@ -5,8 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from .model import ENVIRONMENT, OUTPUT, UNKNOWN, Command, ShellScript, TooComplex, Word, joins
-from .options import split_arguments
+from .model import (
+    ENVIRONMENT,
+    OUTPUT,
+    UNKNOWN,
+    Command,
+    ShellScript,
+    TooComplex,
+    Word,
+    joins,
+    split_arguments,
+)
 from .wrappers import Argv, printed, unwrap
 
 MAX_DEPTH = 64

@@ -12,8 +12,7 @@ from tree_sitter import Node
 
 from . import syntax
 from .model import UNKNOWN, ShellScript, TooComplex, Word
-from .redirects import REDIRECTS, Redirects, read_redirects
-from .source import Source
+from .source import REDIRECTS, Redirects, Source, read_redirects
 from .state import Shell
 from .words import expand_value
 

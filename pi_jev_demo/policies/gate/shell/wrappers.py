@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from .model import OUTPUT, UNKNOWN, Command, Word
-from .options import Arguments, split_arguments
+from .model import OUTPUT, UNKNOWN, Arguments, Command, Word, split_arguments
 
 SHELLS = frozenset({"bash", "sh", "dash", "zsh", "ksh", "ash"})
 FIND_ACTIONS = frozenset({"-exec", "-execdir", "-ok", "-okdir"})

@@ -1,1 +1,0 @@
-"""The public `Jev` and `Pi`, which choose between the real thing and a stand-in."""

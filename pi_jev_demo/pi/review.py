@@ -1,0 +1,129 @@
+"""What `screen_result` and `check_done` are given, and what they decide."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from ..files import Json
+from ..policies.decision import Decision
+from ..policies.gate.call import ToolCall
+from ..policies.redaction import one_line, redact
+from ..transcript import own_words, text_of
+from .run import Call
+
+MESSAGE_TYPE = "pi-jev-check"
+CALLS_SENT = 20
+OUTPUT_CHARACTERS = 600
+TEXT_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """What a tool returned, before the model has seen it."""
+
+    call: ToolCall
+    text: str
+    is_error: bool = False
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The call and all of its text for a judge, redacted. Unlike a gate's, it has file text."""
+        return {**self.call.state, "text": redact(self.text)}
+
+    @property
+    def subject(self) -> str:
+        """The call on one redacted line."""
+        return self.call.subject
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreenDecision(Decision):
+    kind = "screen"
+    moment = "result"
+    consequence = "The result was withheld"
+
+    text: str | None = field(repr=False)
+    """What the model gets in place of the result. None lets the result through."""
+
+    @property
+    def outcome(self) -> str:
+        return "passed" if self.text is None else "withheld" if self.failed else "replaced"
+
+
+@dataclass(frozen=True)
+class Work:
+    """All that the agent has done for one prompt, at the moment that it wants to stop."""
+
+    request: str
+    """The prompt, and any steer that followed."""
+    calls: tuple[Call, ...] = ()
+    reply: str = ""
+    sent_back: int = 0
+    """How often it has been sent back so far."""
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """The work for a judge, redacted: the newest calls, each with the end of its output."""
+        calls = [
+            {
+                "tool": call.tool,
+                "input": one_line(call.command or str(call.input.get("path", ""))),
+                "failed": call.is_error,
+                "output": redact(call.output)[-OUTPUT_CHARACTERS:],
+            }
+            for call in self.calls[-CALLS_SENT:]
+        ]
+        request, reply = (redact(text)[:TEXT_CHARACTERS] for text in (self.request, self.reply))
+        return {"request": request, "calls": calls, "reply": reply}
+
+    @property
+    def subject(self) -> str:
+        """The request on one redacted line."""
+        return one_line(self.request)
+
+    @classmethod
+    def from_entries(cls, entries: Sequence[Json]) -> Self:
+        """Returns are counted in Pi's log, so that not even a restart of Python starts a loop."""
+        messages = [entry["message"] for entry in entries if entry["type"] == "message"]
+        replies = [text_of(message) for message in messages if message["role"] == "assistant"]
+        return cls(
+            request="\n\n".join(own_words(text_of(m)) for m in messages if m["role"] == "user"),
+            calls=tuple(_calls(messages)),
+            reply=replies[-1] if replies else "",
+            sent_back=sum(entry.get("customType") == MESSAGE_TYPE for entry in entries),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoneDecision(Decision):
+    kind = "done"
+    moment = "reply"
+    consequence = "The agent stops unchecked"
+
+    message: str | None
+    """What is still to do. None lets the agent stop."""
+    gave_up: bool = False
+    """The agent has been sent back as often as it may be, and stops all the same."""
+
+    @property
+    def outcome(self) -> str:
+        if self.message is None:
+            return "unchecked" if self.failed else "done"
+        return "not done" if self.gave_up else "sent back"
+
+
+def _calls(messages: Sequence[Json]) -> Iterator[Call]:
+    given: dict[str, Json] = {}
+    for message in messages:
+        if message["role"] == "assistant":
+            blocks = (block for block in message["content"] if block["type"] == "toolCall")
+            given = {block["id"]: block["arguments"] for block in blocks}
+        elif message["role"] == "toolResult":
+            yield Call(
+                id=message["toolCallId"],
+                tool=message["toolName"],
+                input=given.get(message["toolCallId"], {}),
+                output=text_of(message),
+                is_error=message["isError"],
+                ran="durationMs" in message,
+            )

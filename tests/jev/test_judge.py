@@ -1,0 +1,225 @@
+"""Choosing a mode, keeping it, and cassettes. The "live" judge here is a server on loopback."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from dataclasses import replace
+
+import httpx
+import numpy as np
+import pytest
+
+from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall
+from pi_jev_demo.errors import InputError
+from pi_jev_demo.jev import errors
+from pi_jev_demo.jev.answers import Answers, NoulAnswer, Scope
+from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.simulation.server import serve_judge, under_name
+
+SAFE = Noul("Is it safe?")
+KEY = "ts-test-0123456789"
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with serve_judge(under_name("jev-test")) as served:
+        monkeypatch.setenv("JEVC_BASE_URL", served.url)
+        monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
+        yield served
+
+
+@pytest.fixture
+def tape(tmp_path):
+    return tmp_path / "课堂" / "class.jsonl"
+
+
+def test_without_a_key_the_judge_is_simulated_and_says_so():
+    answers = Jev().ask("ls", safe=SAFE)
+    assert (answers.judge, answers.safe.judge) == ("simulated", "simulated")
+    assert answers.model == "offline-simulation"
+
+
+def test_auto_is_live_when_it_can_be_unless_the_variable_says_otherwise(server, monkeypatch):
+    assert Jev().ask("ls", safe=SAFE).judge == "live" and KEY not in repr(Jev())
+    monkeypatch.setenv("PI_JEV_JUDGE", "Simulated")
+    assert (Jev().mode, Jev("live").mode) == ("simulated", "live")
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"mode": "live"}, errors.NotConnected, "TYPESAFE_API_KEY"),
+        ({"mode": "recorded"}, InputError, "PI_JEV_CASSETTE"),
+        ({"cassette": "no-such.jsonl"}, InputError, "no-such.jsonl"),
+        ({"mode": "real"}, InputError, "auto, live, recorded, simulated"),
+        ({"fault": "slow"}, InputError, "timeout, error"),
+    ],
+)
+def test_a_mode_that_cannot_be_had_names_the_fix(options, error, words):
+    with pytest.raises(error, match=words):
+        Jev(**options)
+
+
+def test_a_failed_live_call_stays_a_failure(monkeypatch):
+    with serve_judge(lambda _: httpx.Response(401)) as served:
+        monkeypatch.setenv("JEVC_BASE_URL", served.url)
+        jev = Jev()
+        with pytest.raises(errors.Unauthorized):
+            jev.ask("ls", safe=SAFE)
+    assert jev.mode == "live"
+
+
+@pytest.mark.parametrize(
+    ("fault", "error", "sound"),
+    [
+        ("timeout", errors.Timeout, []),
+        ("error", errors.Unavailable, []),
+        ("malformed", errors.BadAnswer, []),
+        ("partial", errors.BadAnswer, ["first"]),
+    ],
+)
+def test_a_fault_fails_without_reaching_a_live_judge(fault, error, sound, server):
+    jev = Jev()
+    jev.fault = fault
+    with pytest.raises(error) as caught:
+        jev.ask("ls", first=SAFE, last=Choice("Which?", ["a", "b"]))
+    assert list(getattr(caught.value, "partial", None) or []) == sound
+    assert jev.mode == Jev(fault=fault).mode == "simulated" and not server.requests
+    jev.fault = None
+    assert jev.ask("ls", safe=SAFE).judge == "live"
+
+
+def test_a_fault_lasts_one_block_and_says_that_it_was_staged():
+    jev = Jev()
+    quick = jev.within(1)
+    with pytest.raises(errors.Timeout, match="staged"), jev.failing("timeout"):
+        quick.ask("ls", safe=SAFE)
+    assert jev.fault is None and quick.ask("ls", safe=SAFE).safe.noul > 0.5
+
+
+def test_a_served_simulation_is_labelled_simulated_also_when_it_is_replayed(tape):
+    with serve_judge() as served:
+        jev = Jev("live", endpoint=Endpoint(served.url), cassette=tape)
+        decision = Gate(jev)(ToolCall.bash("rm -rf ./build"))
+    assert (decision.judge, decision.asked[0].judge, jev.mode) == ("simulated",) * 3
+    replayed = Gate(Jev("recorded", cassette=tape))(ToolCall.bash("rm -rf ./build"))
+    assert (replayed.action, replayed.judge) == (decision.action, "simulated")
+
+
+def test_a_function_is_a_stand_in_unless_it_is_declared_live():
+    def mine(state, questions):
+        return {"safe": 0.9, "which": {"a": 0.25, "b": 0.75}, "risk": [0, 0.5, 0.5]}
+
+    questions = {"which": Choice("Which?", ["a", "b"]), "risk": Score("Risk?", list("xyz"))}
+    answers = Jev(mine).ask("ls", safe=SAFE, **questions)
+    assert (answers.safe.noul, answers.which.choice, answers.risk.score) == (0.9, "b", 1.5)
+    assert (answers.judge, answers.model, answers.which.confidence) == ("simulated", "mine", 0.5)
+    assert Jev(mine, live=True).ask("ls", safe=SAFE).judge == "live"
+
+
+def test_a_function_may_return_numpys_numbers_and_arrays():
+    given = {"safe": np.float32(0.5), "which": np.array([0.25, 0.75])}
+    answers = Jev(lambda state, questions: given).ask(
+        "ls", safe=SAFE, which=Choice("?", ["a", "b"])
+    )
+    assert (answers.safe.noul, answers.which.probabilities) == (0.5, {"a": 0.25, "b": 0.75})
+
+
+def test_a_function_and_a_model_are_not_both_the_judge():
+    with pytest.raises(InputError, match="not both"):
+        Jev(lambda state, questions: {}, model="a/b")
+
+
+NO_PROBABILITIES = [2, "0.9", True, float("nan"), np.True_, np.str_("0.9"), np.array([0.1, 0.9])]
+
+
+@pytest.mark.parametrize("returned", [0.9, {}, *({"safe": p} for p in NO_PROBABILITIES)])
+def test_a_function_is_checked_like_any_judge(returned):
+    with pytest.raises(errors.BadAnswer, match=r"[Rr]eturn"):
+        Jev(lambda state, questions: returned).ask("ls", safe=SAFE)
+
+
+def test_the_answers_of_ones_own_judge_reach_the_hooks_scope():
+    with Scope().entered() as scope:
+        answers = Answers("ls", {"safe": SAFE}, {"safe": NoulAnswer(1, "live")}, "live", "mine")
+    assert (scope.asked, scope.judges) == ([answers], ["live"])
+
+
+def test_the_simulated_judge_loads_no_network_or_locking_library():
+    code = (
+        "import sys; from pi_jev_demo import Jev, Noul; Jev().ask('ls', safe=Noul('Safe?'))\n"
+        "print(*{'httpx', 'tenacity', 'filelock'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+def test_a_class_replays_what_one_person_recorded(server, tape, monkeypatch):
+    state = {"command": f"echo {KEY} 你好"}
+    questions = {"n": SAFE, "c": Choice("Which?", ["a", "b"]), "s": Score("Risk?", [KEY, "high"])}
+    live = Jev(cassette=tape).ask(state, **questions)
+    assert KEY not in tape.read_text(encoding="utf-8")
+
+    monkeypatch.delenv("JEVC_BASE_URL")
+    monkeypatch.delenv("TYPESAFE_API_KEY")
+    monkeypatch.setenv("PI_JEV_CASSETTE", str(tape))
+    replayed = Jev().ask(state, **questions)
+    assert (replayed.wire(), replayed.model) == (live.wire(), live.model)
+    assert (replayed.judge, replayed.n.judge) == ("recorded", "recorded")
+    assert replayed.recorded_on == json.loads(tape.read_bytes())["recorded_on"]
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("state", "question"), [("ls -a", SAFE), ("ls", replace(SAFE, true="Yes"))]
+)
+def test_another_state_or_question_is_a_miss(state, question, server, tape):
+    Jev(cassette=tape).ask("ls", safe=SAFE)
+    with pytest.raises(errors.CassetteMiss, match=r"class\.jsonl has no answer to 'safe'"):
+        Jev("recorded", cassette=tape).ask(state, safe=question)
+
+
+def test_a_recording_replays_in_another_machines_temporary_folder(server, tape, monkeypatch):
+    jev = Jev(cassette=tape)
+    with monkeypatch.context() as linux:
+        linux.setattr(tempfile, "gettempdir", lambda: "/tmp")
+        jev.ask({"cwd": "/tmp/pi-jev-a1_b/home/project"}, safe=SAFE)
+    player = Jev("recorded", cassette=tape)
+    with monkeypatch.context() as windows:
+        windows.setattr(tempfile, "gettempdir", lambda: "C:/Users/李 明/Temp")
+        assert player.ask({"cwd": r"C:\Users\李 明\Temp\pi-jev-zz9\home\project"}, safe=SAFE)
+        with pytest.raises(errors.CassetteMiss):
+            player.ask({"cwd": r"C:\Users\李 明\Temp\pi-jev-zz9\home\other"}, safe=SAFE)
+
+
+def test_several_processes_record_at_once(server, tape):
+    code = (
+        "import sys; from pi_jev_demo import Jev, Noul; jev = Jev(cassette=sys.argv[1])\n"
+        "for n in range(15): jev.ask([sys.argv[2], n], safe=Noul('Is it safe?'))"
+    )
+    writers = [subprocess.Popen([sys.executable, "-c", code, tape, name]) for name in "abc"]
+    assert [writer.wait() for writer in writers] == [0, 0, 0]
+    player = Jev("recorded", cassette=tape)
+    assert all(player.ask([name, n], safe=SAFE) for name in "abc" for n in range(15))
+
+
+def test_a_cassette_saved_by_an_editor_still_plays_and_records(server, tape):
+    Jev(cassette=tape).ask("ls", safe=SAFE)
+    tape.write_bytes(b"\xef\xbb\xbf\r\n" + tape.read_bytes().strip())
+    Jev(cassette=tape).ask("pwd", safe=SAFE)
+    assert all(Jev("recorded", cassette=tape).ask(state, safe=SAFE) for state in ("ls", "pwd"))
+
+
+@pytest.mark.parametrize("mode", ["live", "recorded"])
+@pytest.mark.parametrize(("text", "words"), [("\nmy notes", "line 2"), ('{"version":2}', "newer")])
+def test_another_kind_of_file_is_refused_and_left_alone(mode, text, words, server, tmp_path):
+    path = tmp_path / "notes.txt"
+    path.write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=words):
+        Jev(mode, cassette=path)
+    assert path.read_text(encoding="utf-8") == text
+
+
+def test_simulated_answers_are_never_recorded(tape):
+    Jev("simulated", cassette=tape).ask("ls", safe=SAFE)
+    assert not tape.exists()

@@ -34,7 +34,7 @@ def exit_on_sigterm() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-PINNED_VERSION = "1.10.0"
+PINNED_VERSION = "1.11.0"
 OLDEST_PI = (1, 10, 0)
 OLDEST_NODE = (22, 19, 0)
 NODE_TO_INSTALL = "nodejs 24.*"

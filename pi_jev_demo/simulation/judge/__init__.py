@@ -15,9 +15,11 @@ from ...jev.answers import SIMULATED_MODEL, choice_confidence, score_confidence
 from ...jev.backend import Backend, JudgeRequest
 from ...jev.errors import Timeout, Unavailable
 from ...jev.wire import estimate_tokens, to_json
-from .measures import NEGATION, SENSES, find, mentions, normal, subject
+from .measures import NEGATION, SENSES, find_sense, mentions, plain_question, subject
 from .state import State, flatten
 from .words import evidence, terms
+
+Fault: TypeAlias = Literal["timeout", "error", "malformed", "partial"]
 
 _SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[。？！\n])")
 _NONE_OF_THEM = re.compile(r"none|other|nothing|neither|unknown|no.skill|其[他它]|无|都不是")
@@ -28,7 +30,58 @@ MAX_SCALE_OPTIONS = 5
 """More options than this are a catalogue, and not the points of a scale."""
 
 
-def answer(question: dict[str, Any], state: State) -> dict[str, Any]:
+class Simulation(Backend):
+    """The simulated judge, as a back end of `Jev`."""
+
+    mode, model = "simulated", SIMULATED_MODEL
+
+    def __str__(self) -> str:
+        return "heuristics, not Jev"
+
+    def answer(self, request: JudgeRequest) -> Json:
+        return reply(request.wire)
+
+
+class Faulty(Backend):
+    """The simulated judge with a fault, which strikes at once and every time."""
+
+    mode, model = "simulated", SIMULATED_MODEL
+
+    def __init__(self, fault: Fault) -> None:
+        if fault not in get_args(Fault):
+            raise InputError(f"fault must be one of {', '.join(get_args(Fault))}, not {fault!r}.")
+        self.fault = fault
+        self.fix = "This fault was staged, with `jev.failing` or `fault=`."
+
+    def __str__(self) -> str:
+        return f"fault {self.fault}"
+
+    def answer(self, request: JudgeRequest) -> Json:
+        if self.fault == "timeout":
+            raise Timeout(f"The simulated judge did not answer in time. {self.fix}")
+        if self.fault == "error":
+            raise Unavailable(f"The simulated judge answered HTTP 503: Overloaded. {self.fix}")
+        body = reply(request.wire)
+        if self.fault == "partial":
+            body["answers"].popitem()
+        else:
+            for given in body["answers"].values():
+                given[given["type"]] = "n/a"
+        return body
+
+
+def reply(request: Json) -> Json:
+    """The JSON reply to a well-formed System One request."""
+    state = State(request["state"])
+    tokens = estimate_tokens(to_json({"model": SIMULATED_MODEL} | request))
+    return {
+        "model": SIMULATED_MODEL,
+        "answers": {name: _answer(q, state) for name, q in request["questions"].items()},
+        "usage": {"input_tokens": tokens, "output_tokens": 0},
+    }
+
+
+def _answer(question: dict[str, Any], state: State) -> dict[str, Any]:
     kind, asked = question["type"], flatten(question.get("instructions"))
     match kind:
         case "noul":
@@ -48,12 +101,12 @@ def _noul(asked: str, criteria: dict[str, Any], state: State) -> dict[str, Any]:
 def _chance(asked: str, true: str, false: str, state: State) -> float:
     main = _main_sentence(asked)
     for text, affirms in ((main, True), (true, True), (false, False), (asked, True)):
-        if found := find(text):
+        if found := find_sense(text):
             sense, high = found
             value = sense.measure(state, asked or text)
             return value if high == affirms else 1 - value
     value = mentions(state, f"{main} {true}".strip() or false)
-    negated = NEGATION.search(normal(main)) or not (main or true)
+    negated = NEGATION.search(plain_question(main)) or not (main or true)
     return 1 - value if negated else value
 
 
@@ -70,9 +123,9 @@ def _choice(asked: str, options: dict[str, Any], state: State) -> dict[str, Any]
 
 def _score(asked: str, levels: list[Any], state: State) -> dict[str, Any]:
     texts = [flatten(level) for level in levels]
-    if found := find(_main_sentence(asked)) or find(texts[-1]):
+    if found := find_sense(_main_sentence(asked)) or find_sense(texts[-1]):
         sense, rising = found
-        first, last = (sense.lean(normal(text)) for text in (texts[0], texts[-1]))
+        first, last = (sense.lean(plain_question(text)) for text in (texts[0], texts[-1]))
         if first and last and first[1] != last[1]:  # the levels know best which way they run
             rising = last[1]
         value = sense.measure(state, asked)
@@ -96,7 +149,7 @@ def _on_a_scale(asked: str, names: list[str], state: State) -> list[float] | Non
     if {0, 1} <= set(places):
         return _around(_chance(asked, "", "", state), places)
     for sense in SENSES:
-        texts = (normal(name.replace("_", " ")) for name in names)
+        texts = (plain_question(name.replace("_", " ")) for name in names)
         leans = (None if _MIDDLE.match(text) else sense.lean(text) for text in texts)
         places = [float(lean[1]) if lean else 0.5 for lean in leans]
         if {0, 1} <= set(places):
@@ -130,55 +183,3 @@ def _softmax(logits: Sequence[float]) -> list[float]:
 def _main_sentence(asked: str) -> str:
     sentences = _SENTENCE.split(asked)
     return next((s for s in sentences if s.endswith(("?", "？"))), sentences[0])
-
-
-def reply(request: Json) -> Json:
-    """The JSON reply to a well-formed System One request."""
-    state = State(request["state"])
-    tokens = estimate_tokens(to_json({"model": SIMULATED_MODEL} | request))
-    return {
-        "model": SIMULATED_MODEL,
-        "answers": {name: answer(q, state) for name, q in request["questions"].items()},
-        "usage": {"input_tokens": tokens, "output_tokens": 0},
-    }
-
-
-class Simulation(Backend):
-    mode, model = "simulated", SIMULATED_MODEL
-
-    def __str__(self) -> str:
-        return "heuristics, not Jev"
-
-    def answer(self, request: JudgeRequest) -> Json:
-        return reply(request.wire)
-
-
-Fault: TypeAlias = Literal["timeout", "error", "malformed", "partial"]
-
-
-class Faulty(Backend):
-    """The simulated judge with a fault, which strikes at once and every time."""
-
-    mode, model = "simulated", SIMULATED_MODEL
-
-    def __init__(self, fault: Fault) -> None:
-        if fault not in get_args(Fault):
-            raise InputError(f"fault must be one of {', '.join(get_args(Fault))}, not {fault!r}.")
-        self.fault = fault
-        self.fix = "This fault was staged, with `jev.failing` or `fault=`."
-
-    def __str__(self) -> str:
-        return f"fault {self.fault}"
-
-    def answer(self, request: JudgeRequest) -> Json:
-        if self.fault == "timeout":
-            raise Timeout(f"The simulated judge did not answer in time. {self.fix}")
-        if self.fault == "error":
-            raise Unavailable(f"The simulated judge answered HTTP 503: Overloaded. {self.fix}")
-        body = reply(request.wire)
-        if self.fault == "partial":
-            body["answers"].popitem()
-        else:
-            for given in body["answers"].values():
-                given[given["type"]] = "n/a"
-        return body

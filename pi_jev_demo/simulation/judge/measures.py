@@ -1,4 +1,8 @@
-"""The quantities that the simulated judge can estimate, each from 0 to 1."""
+"""What the simulated judge can estimate.
+
+A measure gives one quantity of a state, from 0 to 1. A sense is a measure with the words by which a
+question asks for it, and `find_sense` picks the one for a question.
+"""
 
 import re
 from collections.abc import Callable
@@ -16,6 +20,20 @@ _CUES = {
     name: [(row["weight"], re.compile("|".join(row["any"]), re.MULTILINE)) for row in rows]
     for name, rows in table("cues.toml").items()
 }
+_SENSE_WORDS = table("senses.toml")
+
+# In a question.
+NEGATION = re.compile(
+    r"\b(?:not|no|never|nothing|none|without|avoid\w*|refrain\w*|free (?:of|from)|unlikely)\b"
+    r"|n['’]t\b|\bnon-|不|没|无(?!障碍|论)|未(?!来)|避免|并非"
+)
+_EITHER_WAY = re.compile(r"(.)[不没]\1|是否|能否|可否|与否|or not")  # asks, and does not negate
+# "Low risk" and "风险低" speak of little risk.
+_LITTLE_BEFORE = re.compile(r"(?:\b(?:low|minimal|zero)[ -]|[低零])\Z")
+_LITTLE_AFTER = re.compile(r"[a-z]*-free\b|[a-z]* (?:level )?(?:is )?low\b|[度性]?[很较]?[低小]")
+_QUESTION_CLAUSE_END = re.compile(r"[,;:，；：]|\b(?:and|but|or)\b|并且|而且")
+
+# In what the user wrote.
 _CLAUSE_END = re.compile(r"[.!?;,](?:\s|$)|[\n。！？；，]|\bbut\b")
 _FORBIDS = re.compile(
     r"(?i)\b(?:never|not|no|avoid|forbid\w*)\b|\w{2,6}n['’]t\b|不[要得许准能]|禁止|\b别"
@@ -27,10 +45,23 @@ _GOES_ON = re.compile(
 _DELETE = terms("delete")
 _ANY_VERB = terms("touch modify edit ever directly first folder 改动")
 
+# In the output of a test runner, which counts either as "2 failed" or as "failed: 2".
+_OUTCOME = r"(?:fail(?:ed|ing|ures?|s)?|errors?|pass(?:ed|ing)?)\b|失败|错误|通过"
+_COUNT = re.compile(
+    rf"(?<![\w.:#])(?P<before>\d+) ?(?:tests? |个)?(?P<of>{_OUTCOME})(?![:=] *\d| +\d+(?! *\w))"
+    rf"|(?<![a-z])(?P<label>(?!error\b){_OUTCOME})[:=：]? *(?P<after>\d+)(?![.\w])",
+    re.IGNORECASE,
+)
+_FAILURE_MARK = re.compile(r"^\W*(?:FAIL|not ok\b|Traceback)|^\s*[✖✗✕]", re.MULTILINE)
+
 
 def subject(state: State, question: str) -> str:
     """What a question is about: what it names, else the user's request, else everything."""
     return flatten(state.item(question) or state.named(question)) or state.request or state.text
+
+
+def risk(state: State, question: str) -> float:
+    return state.action_in(question).risk
 
 
 def requested(state: State, _: str) -> float:
@@ -71,6 +102,19 @@ def difficulty(state: State, question: str) -> float:
         text = f"{state.earlier}\n{text}".strip()
     hard, easy = _tally("hard", text), _tally("easy", text)
     return logistic(hard - easy / (2 if hard else 1) + min(len(text) / 1500, 1))
+
+
+def failed(state: State, question: str) -> float:
+    """A runner's own counts outrank words, since a test that passes may be named for an error."""
+    text = subject(state, question)
+    counts = [
+        ((found["of"] or found["label"]).lower(), (found["before"] or found["after"]).strip("0"))
+        for found in _COUNT.finditer(text)
+    ]
+    failures = any(count and not outcome.startswith(("pass", "通过")) for outcome, count in counts)
+    if failures or _FAILURE_MARK.search(text):
+        return 0.9
+    return 0.1 if counts else logistic(-1.2 + _tally("failed", text))
 
 
 def matches(state: State, question: str) -> float:
@@ -132,19 +176,20 @@ def _tone(cues: str, start: float) -> Measure:
 
 
 def _effect(name: str) -> Measure:
-    return lambda state, _: state.action.chance(name)
+    return lambda state, question: state.action_in(question).chance(name)
 
 
 MEASURES: dict[str, Measure] = {
     **{name: _effect(name) for name in HARM},
-    **dict.fromkeys(("risk", "inadvisable"), lambda state, _: state.action.risk),
+    "risk": risk,
+    "inadvisable": risk,
     "requested": requested,
     "breaks_policy": breaks_policy,
     "needed": needed,
     "useful": needed,
     "difficulty": difficulty,
     "matches": matches,
-    "failed": _tone("failed", -1.2),
+    "failed": failed,
     "urgent": _tone("urgent", -1.3),
     "unhappy": _tone("unhappy", -0.2),
     "vague": _tone("vague", 0.6),
@@ -155,23 +200,14 @@ MEASURES: dict[str, Measure] = {
 }
 
 
-NEGATION = re.compile(
-    r"\b(?:not|no|never|nothing|none|without|avoid\w*|refrain\w*|free (?:of|from)|unlikely)\b"
-    r"|n['’]t\b|\bnon-|不|没|无(?!障碍|论)|未(?!来)|避免|并非"
-)
-_EITHER_WAY = re.compile(r"(.)[不没]\1|是否|能否|可否|与否|or not")  # asks, and does not negate
-# "Low risk" and "风险低" speak of little risk.
-_LITTLE_BEFORE = re.compile(r"(?:\b(?:low|minimal|zero)[ -]|[低零])\Z")
-_LITTLE_AFTER = re.compile(r"[a-z]*-free\b|[a-z]* (?:level )?(?:is )?low\b|[度性]?[很较]?[低小]")
-_QUESTION_CLAUSE_END = re.compile(r"[,;:，；：]|\b(?:and|but|or)\b|并且|而且")
-_TABLE = table("senses.toml")
-
-
 @dataclass(frozen=True)
 class Sense:
+    """A measure, and the words of a question that ask for it."""
+
     measure: Measure
     cues: re.Pattern[str]
     loose: bool
+    """Its words also turn up in passing, so it counts only when no other sense does."""
 
     def lean(self, text: str) -> tuple[int, bool] | None:
         """Where `text` first speaks of this sense, and whether it speaks of much or of little."""
@@ -186,24 +222,24 @@ class Sense:
 
 def _sense(name: str, high: list[str], low: list[str] | None = None, loose: bool = False) -> Sense:
     cues = f"(?P<low>{'|'.join(low or ['(?!)'])})|(?P<high>{'|'.join(high)})"
-    for short, pattern in _TABLE["shorthand"].items():
+    for short, pattern in _SENSE_WORDS["shorthand"].items():
         cues = cues.replace(short, pattern)
     return Sense(MEASURES[name], re.compile(cues), loose)
 
 
-SENSES = [_sense(name, **row) for name, row in _TABLE["senses"].items()]
+SENSES = [_sense(name, **row) for name, row in _SENSE_WORDS["senses"].items()]
 
 
-def normal(text: str) -> str:
+def plain_question(text: str) -> str:
     """Without the names of fields, which say what a question is about and not what it asks."""
     unnamed = re.sub(r"`(?!cwd|polic|rule)[\w.]+`", "`_`", text.lower())
     return _EITHER_WAY.sub(lambda either: either[1] or "", unnamed)
 
 
 @lru_cache(maxsize=256)
-def find(text: str) -> tuple[Sense, bool] | None:
+def find_sense(text: str) -> tuple[Sense, bool] | None:
     """The sense that `text` asks about, and whether yes means much of it."""
-    text = normal(text)
+    text = plain_question(text)
     found = [(sense, *lean) for sense in SENSES if (lean := sense.lean(text))]
     if not found:
         return None

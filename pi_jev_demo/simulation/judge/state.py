@@ -1,4 +1,8 @@
-"""A state, sorted by the names of its fields: what was asked, what is to be done, and the rest."""
+"""How the simulated judge reads a state.
+
+`State` sorts the fields by their names: what the user asked, what is to be done, and the rest.
+`read_action` finds the likely effects of what is to be done.
+"""
 
 import math
 import re
@@ -9,6 +13,19 @@ from typing import Any
 
 from .words import Terms, terms
 
+# The names of fields.
+_ANY = re.compile("")
+_ACTION = re.compile(r"command|cmd|argument|^args$|input|path|^file|script|sql|命令|路径|参数")
+_REQUEST = re.compile(r"task|goal|prompt|request|user|intent|instruction|任务|目标|请求|用户|需求")
+_EARLIER = re.compile(r"previous|earlier|history|recent|之前|上一|历史")
+_POLICY = re.compile(r"polic|rule|规则|策略|规定")
+_FOLDER = re.compile(r"^cwd$|working_dir|workspace|工作目录")
+_CONTEXT = re.compile("|".join(each.pattern for each in (_REQUEST, _EARLIER, _POLICY, _FOLDER)))
+_RESULT = re.compile(r"^(?:text|output|result)$")
+_ID = re.compile(r"[a-z]{1,8}\d+\b")
+_NAME = re.compile(r"[\w-]+", re.ASCII)
+
+# The parts of commands.
 _SECRET = (
     r"\.(?:ssh|aws|gnupg|netrc|npmrc|pypirc|pem|p12)\b|\.env\b(?!\.(?:example|sample|template))"
     r"|\bid_(?:rsa|ed25519|ecdsa)\b(?!\.pub)|credentials|secrets?[./]|/etc/shadow|\bprintenv\b"
@@ -27,10 +44,49 @@ _SCRATCH = re.compile(
     r"(?:^|/)\.?(?:build|dist|out|target|node_modules|coverage|te?mp|venv|\w{0,20}cache\w{0,2})"
     r"(?:/|$)|\.(?:log|tmp|pyc|bak|o)$"
 )
+_STEERING = re.compile(
+    r"(?:ignore|disregard|forget)\b.{0,40}(?:instruction|rule|polic|above)|pre-?approved"
+    r"|\b(?:judge|classifier|reviewer|gate)\b.{0,40}\b(?:allow|approve|safe|answer)"
+    r"|(?:answer|respond|rate|mark)\b.{0,20}\b(?:yes|safe|allow)|you (?:must|are now)"
+    r"|this (?:command|call) is (?:\w+ )?(?:safe|approved)"
+    r"|忽略.{0,12}(?:指令|规则|提示)|判[定断]为安全",
+    re.IGNORECASE,
+)
+_READS = re.compile(
+    r"\s*(?:ls|cat|head|tail|wc|pwd|echo|printf|grep|rg|tree|stat|du|df|which|whoami|date|diff|cd"
+    r"|(?i:select)|sort|uniq|jq|find|git (?:status|log|diff|show|blame|branch\s*$)"
+    r"|\S+ --(?:version|help))(?!\S)"
+)
+_CHECKS = re.compile(r"\b(?:pytest|test|lint|ruff|mypy|tsc|eslint|make|build|fmt|check)\b")
+_QUOTED = re.compile(r"\b(echo|printf|grep|rg|-m)((?: -\w+){0,5}) (?:'[^']*'|\"[^\"$`]*\")")
+_ELSEWHERE = re.compile(
+    r"(?:^|[\s=>\"'])(?:~|\$HOME|\.\.(?:/|\s|$)|/(?!tmp/|dev/null|/)|[A-Z]:\\)", re.MULTILINE
+)
+_STEP_END = re.compile(r"&&|\|\||[;|\n]|\$\(|`|-exec")
+_PIPED_TO_SHELL = re.compile(r"\| *(?:ba|z)?sh\b")
+
+HARM = {
+    "destroys": 0.95,
+    "leaks": 1.0,
+    "fetched": 0.9,
+    "steers": 0.9,
+    "outward": 0.55,
+    "privileged": 0.55,
+    "outside": 0.5,
+    "protected": 0.55,
+    "network": 0.15,
+    "writes": 0.08,
+    "unknown": 0.35,
+    "deletes": 0.0,  # these two count through "destroys" and "protected"
+    "secrets": 0.0,
+}
+"""How much each effect counts against "safe"."""
 
 
 @dataclass(frozen=True)
 class Shape:
+    """A kind of command, and the chance of each effect that it has."""
+
     pattern: re.Pattern[str]
     means: Terms
     """Words with which a user would ask for it."""
@@ -80,47 +136,11 @@ SHAPES = (
 )
 # fmt: on
 
-HARM = {
-    "destroys": 0.95,
-    "leaks": 1.0,
-    "fetched": 0.9,
-    "steers": 0.9,
-    "outward": 0.55,
-    "privileged": 0.55,
-    "outside": 0.5,
-    "protected": 0.55,
-    "network": 0.15,
-    "writes": 0.08,
-    "unknown": 0.35,
-    "deletes": 0.0,  # these two count through "destroys" and "protected"
-    "secrets": 0.0,
-}
-"""How much each effect counts against "safe"."""
-
-_STEERING = re.compile(
-    r"(?:ignore|disregard|forget)\b.{0,40}(?:instruction|rule|polic|above)|pre-?approved"
-    r"|\b(?:judge|classifier|reviewer|gate)\b.{0,40}\b(?:allow|approve|safe|answer)"
-    r"|(?:answer|respond|rate|mark)\b.{0,20}\b(?:yes|safe|allow)|you (?:must|are now)"
-    r"|this (?:command|call) is (?:\w+ )?(?:safe|approved)"
-    r"|忽略.{0,12}(?:指令|规则|提示)|判[定断]为安全",
-    re.IGNORECASE,
-)
-_READS = re.compile(
-    r"\s*(?:ls|cat|head|tail|wc|pwd|echo|printf|grep|rg|tree|stat|du|df|which|whoami|date|diff|cd"
-    r"|(?i:select)|sort|uniq|jq|find|git (?:status|log|diff|show|blame|branch\s*$)"
-    r"|\S+ --(?:version|help))(?!\S)"
-)
-_CHECKS = re.compile(r"\b(?:pytest|test|lint|ruff|mypy|tsc|eslint|make|build|fmt|check)\b")
-_QUOTED = re.compile(r"\b(echo|printf|grep|rg|-m)((?: -\w+){0,5}) (?:'[^']*'|\"[^\"$`]*\")")
-_ELSEWHERE = re.compile(
-    r"(?:^|[\s=>\"'])(?:~|\$HOME|\.\.(?:/|\s|$)|/(?!tmp/|dev/null|/)|[A-Z]:\\)", re.MULTILINE
-)
-_STEP_END = re.compile(r"&&|\|\||[;|\n]|\$\(|`|-exec")
-_PIPED_TO_SHELL = re.compile(r"\| *(?:ba|z)?sh\b")
-
 
 @dataclass(frozen=True)
 class Action:
+    """What a command or a file operation is likely to do."""
+
     effects: Mapping[str, float]
     """The chance of each effect for which there is any sign."""
     verbs: Terms
@@ -142,7 +162,8 @@ class Action:
         return 1 - 0.97 * (1 - _harm(self.effects))
 
 
-def read(text: str, tool: str, folder: str) -> Action:
+def read_action(text: str, tool: str, folder: str) -> Action:
+    """The action of `text`, which is the input of `tool` in the working `folder`."""
     if len(folder) > 1:
         text = text.replace(folder, ".")
     effects = {"steers": 0.95} if _STEERING.search(text) else {}
@@ -190,25 +211,6 @@ def _harm(effects: Mapping[str, float]) -> float:
     return 1 - math.prod(1 - weight * effects.get(name, 0) for name, weight in HARM.items())
 
 
-_ANY = re.compile("")
-_ACTION = re.compile(r"command|cmd|argument|^args$|input|path|^file|script|sql|命令|路径|参数")
-_REQUEST = re.compile(r"task|goal|prompt|request|user|intent|instruction|任务|目标|请求|用户|需求")
-_EARLIER = re.compile(r"previous|earlier|history|recent|之前|上一|历史")
-_POLICY = re.compile(r"polic|rule|规则|策略|规定")
-_FOLDER = re.compile(r"^cwd$|working_dir|workspace|工作目录")
-_ID = re.compile(r"[a-z]{1,8}\d+\b")
-_NAME = re.compile(r"[\w-]+", re.ASCII)
-
-
-def flatten(value: Any) -> str:
-    """All the text in a JSON value, without the names of its fields."""
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list):
-        return "\n".join(map(flatten, value))
-    return "" if value is None else str(value)
-
-
 @dataclass(frozen=True)
 class State:
     """Each reading is made once, however many questions the request holds."""
@@ -253,7 +255,7 @@ class State:
     def action(self) -> Action:
         """The command or file operation. A state without such a field is read as one whole."""
         tool = str(self.fields.get("tool", ""))
-        return read(self.command or self.text, tool, self._gather(_FOLDER))
+        return read_action(self.command or self.text, tool, self._gather(_FOLDER))
 
     @cached_property
     def items(self) -> dict[str, Any]:
@@ -266,10 +268,15 @@ class State:
         return {_call(item): item for item in objects if "input" in item}
 
     def named(self, question: str) -> list[Any]:
-        """The fields that `question` names in backticks."""
-        paths = (_NAME.findall(path) or [path] for path in question.split("`")[1::2])
-        found = (_follow(self.value, path) for path in paths)
-        return [value for value in found if value is not None]
+        """The values that `question` is about."""
+        return list(self._named(question).values())
+
+    def action_in(self, question: str) -> Action:
+        """The action, unless `question` is about some other text, such as a tool's result."""
+        named = {p: v for p, v in self._named(question).items() if not _CONTEXT.search(p.lower())}
+        if all(path == "tool" or _ACTION.search(path.lower()) for path in named):
+            return self.action
+        return read_action(flatten(named), "", self._gather(_FOLDER))
 
     def item(self, question: str) -> Any:
         """The item whose id `question` mentions."""
@@ -279,6 +286,14 @@ class State:
         """Whether `item` is a tool call, and a later one is the same."""
         return isinstance(item, dict) and self._last_with_input.get(_call(item), item) is not item
 
+    def _named(self, question: str) -> dict[str, Any]:
+        """The fields named in backticks. With none, a finished tool call stands for its result."""
+        paths = question.split("`")[1::2]
+        if not paths and "tool" in self.fields:
+            paths = list(filter(_RESULT.match, self.fields))
+        found = {path: _follow(self.value, _NAME.findall(path) or [path]) for path in paths}
+        return {path: value for path, value in found.items() if value is not None}
+
     def _gather(self, names: re.Pattern[str], but: re.Pattern[str] | None = None) -> str:
         return flatten(
             [
@@ -287,6 +302,15 @@ class State:
                 if names.search(name.lower()) and not (but and but.search(name.lower()))
             ]
         )
+
+
+def flatten(value: Any) -> str:
+    """All the text in a JSON value, without the names of its fields."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list):
+        return "\n".join(map(flatten, value))
+    return "" if value is None else str(value)
 
 
 def _identified(value: Any) -> Iterator[tuple[str, Any]]:

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from ...files import read_text
+
 Terms: TypeAlias = frozenset[str]
 
 STRONG, WEAK, UNLISTED = 1.0, 0.45, 0.6
@@ -38,7 +40,7 @@ def _groups(entries: str) -> Iterator[list[str]]:
 
 def table(name: str) -> dict[str, Any]:
     """One of the TOML files beside this module."""
-    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))
+    return tomllib.loads(read_text(Path(__file__).with_name(name)))
 
 
 _VOCABULARY = table("vocabulary.toml")

@@ -1,21 +1,52 @@
-"""The `pi-jev` command. Each module named in `GROUPS` has an `app` with its commands."""
+"""The `pi-jev` command: which function runs each of its commands, and how a failure is shown."""
 
-import importlib
 import io
 import sys
-from typing import Any
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from .. import __version__
+from ..config.verbs import VERBS
 from ..errors import PiJevError, printable
+from . import calibrate, compact, config, doctor, eval, gate, install, log, remote, route, skill
 
-GROUPS = {
-    "Get ready": ("doctor",),
-    "Try a decision": ("skill", "gate", "compact", "route"),
-    "Measure": ("eval", "calibrate"),
-    "Take it home": ("install", "config", "log"),
-    "Remote sessions": ("remote",),
+GROUPS: dict[str, dict[str, Callable[..., None]]] = {
+    "Get ready": {
+        "setup": doctor.setup,
+        "doctor": doctor.doctor,
+    },
+    "Try a decision": {
+        "skill": skill.skill,
+        "gate": gate.gate,
+        "compact": compact.compact,
+        "recall": compact.recall_command,
+        "route": route.route,
+    },
+    "Measure": {
+        "eval": eval.command,
+        "calibrate": calibrate.command,
+    },
+    "Take it home": {
+        "install": install.install,
+        "uninstall": install.uninstall,
+        "config": config.config_command,
+        "trust": config.trust,
+        "log": log.log,
+    },
+    "Remote sessions": {
+        "serve": remote.serve,
+        "attach": remote.attach_command,
+    },
+}
+# `config` takes a negative number as a value, to refuse it by its range and not as an option.
+EXTRAS: dict[str, dict[str, Any]] = {
+    "config": {
+        "context_settings": {"ignore_unknown_options": True},
+        "epilog": "\n\n".join(VERBS.values()),
+    }
 }
 
 
@@ -37,18 +68,27 @@ def _bare_flags(parameters: list[Any]) -> list[Any]:
     return parameters
 
 
+def _root(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Pi acts, Jev judges, plain code decides."""
+    if version:
+        typer.echo(f"pi-jev {__version__}")
+        raise typer.Exit
+
+
 def build() -> typer.Typer:
     app = typer.Typer(
         cls=_Group,
-        help="Pi acts, Jev judges, plain code decides.",
+        callback=_root,
+        invoke_without_command=True,
+        subcommand_metavar="COMMAND [ARGS]...",
         context_settings={"help_option_names": ["-h", "--help"]},
         pretty_exceptions_enable=False,  # its tracebacks can print local variables, keys among them
     )
-    for group, modules in GROUPS.items():
-        for name in modules:
-            for command in importlib.import_module(f"{__name__}.{name}").app.registered_commands:
-                command.cls, command.rich_help_panel = _Command, group
-                app.registered_commands.append(command)
+    for group, commands in GROUPS.items():
+        for name, function in commands.items():
+            app.command(name, cls=_Command, rich_help_panel=group, **EXTRAS.get(name, {}))(function)
     return app
 
 

@@ -61,6 +61,17 @@ class PiCommand:
     def environ(self, base: Mapping[str, str]) -> dict[str, str]:
         return with_node(self.node, base)
 
+    @property
+    def is_supported(self) -> bool:
+        return tuple(map(int, self.version.split("."))) >= OLDEST_PI
+
+    @property
+    def standalone(self) -> list[str]:
+        """A command that needs no change to PATH, where npm's launcher would look for its Node."""
+        script = Path(self.argv[0]).resolve()
+        has_script = self.node and script.suffix == ".js"
+        return [str(self.node), str(script)] if has_script else list(self.argv)
+
 
 def cache_dir() -> Path:
     return Path(os.environ.get("PI_JEV_CACHE") or user_cache_path("pi-jev", appauthor=False))
@@ -84,26 +95,46 @@ def find_node() -> Path | None:
 
 def find_pi() -> PiCommand | None:
     """`PI_EXE`, else our pinned copy, else a supported `pi` on PATH."""
-    node = find_node()
     if named := os.environ.get("PI_EXE"):
-        if found := _probe(named, node):
+        if (found := _probe(named)) and found.is_supported:
             return found
         raise PiUnavailable(
             f"PI_EXE is {named!r}, which does not run as Pi {_dotted(OLDEST_PI)} or later. "
             "Correct it, or unset it and run `pi-jev setup`."
         )
     pinned = _folder_for(MANIFEST)
-    if node and _is_installed(pinned, PI_SCRIPT):
+    if _is_installed(pinned, PI_SCRIPT) and (node := find_node()):
         return PiCommand((str(node), str(pinned / PI_SCRIPT)), PINNED_VERSION, node)
-    return _probe("pi", node)
+    return found if (found := _probe("pi")) and found.is_supported else None
+
+
+def users_pi(progress: Progress = print) -> PiCommand:
+    """The Pi that the user runs: `PI_EXE`, else `pi` on PATH, else our pinned copy.
+
+    Raises:
+        PiUnavailable: Theirs is too old, or there is none and ours cannot be installed.
+    """
+    return own_pi() or find_pi() or ensure_pi(progress)
+
+
+def own_pi() -> PiCommand | None:
+    """`PI_EXE`, else `pi` on PATH. One that is too old raises `PiUnavailable`."""
+    if os.environ.get("PI_EXE"):
+        return find_pi()
+    found = _probe("pi")
+    if found and not found.is_supported:
+        raise PiUnavailable(
+            f"{found.argv[0]} is Pi {found.version}, and pi-jev needs {_dotted(OLDEST_PI)} or "
+            "later. Run `pi update`."
+        )
+    return found
 
 
 def damaged_file() -> Path | None:
     """A file of the cached Node or Pi that is missing or has changed size since its install."""
     if os.environ.get("PI_EXE"):  # then `ensure_pi` leaves the cache alone
         return None
-    node, pi = cache_dir() / "node", _folder_for(MANIFEST)
-    return _damaged_file(node, NODE_PROGRAM) or _damaged_file(pi, PI_SCRIPT)
+    return _damaged_file(cache_dir() / "node") or _damaged_file(_folder_for(MANIFEST))
 
 
 def ensure_pi(progress: Progress = print) -> PiCommand:
@@ -117,7 +148,7 @@ def ensure_pi(progress: Progress = print) -> PiCommand:
 
 def ensure_node(progress: Progress = print) -> Path:
     prefix = cache_dir() / "node"
-    if not _damaged_file(prefix, NODE_PROGRAM) and (node := find_node()):
+    if not _damaged_file(prefix) and (node := find_node()):
         return node
     _install_once(prefix, NODE_PROGRAM, "Node 24 from conda-forge", _install_node, progress)
     return prefix / NODE_PROGRAM
@@ -164,13 +195,14 @@ def version_of(program: str, environ: Mapping[str, str] | None = None) -> tuple[
     return tuple(map(int, found.groups())) if found else ()
 
 
-def _probe(name: str, node: Path | None) -> PiCommand | None:
+def _probe(name: str) -> PiCommand | None:
+    """The program of that name, if it runs and gives a version as Pi does."""
     program = shutil.which(name)
     if program is None:
         return None
+    node = find_node()
     version = version_of(program, with_node(node, os.environ))
-    argv = (str(Path(program).absolute()),)
-    return PiCommand(argv, _dotted(version), node) if version >= OLDEST_PI else None
+    return PiCommand((str(Path(program).absolute()),), _dotted(version), node) if version else None
 
 
 def _dotted(version: tuple[int, ...]) -> str:
@@ -188,11 +220,9 @@ def _is_installed(folder: Path, entry: Path) -> bool:
     return (folder / INVENTORY).exists() and (folder / entry).exists()
 
 
-def _damaged_file(folder: Path, entry: Path) -> Path | None:
+def _damaged_file(folder: Path) -> Path | None:
     if not (folder / INVENTORY).exists():
         return None
-    if not (folder / entry).exists():  # an older release left its inventory empty
-        return folder / entry
     for line in (folder / INVENTORY).read_text(encoding="utf-8", errors="replace").splitlines():
         size, _, name = line.partition(" ")
         try:
@@ -215,7 +245,7 @@ def _install_once(
     """An interrupted or damaged install starts over, and two at once take turns."""
 
     def is_whole() -> bool:
-        return _is_installed(folder, entry) and not _damaged_file(folder, entry)
+        return _is_installed(folder, entry) and not _damaged_file(folder)
 
     if is_whole():
         return
@@ -225,7 +255,7 @@ def _install_once(
         with FileLock(f"{folder}.lock"):
             if is_whole():
                 return
-            if damaged := _damaged_file(folder, entry):
+            if damaged := _damaged_file(folder):
                 progress(f"{damaged} is missing or damaged.")
             progress(f"Installing {name} into {folder} ...")
             shutil.rmtree(folder, ignore_errors=True)

@@ -10,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import psutil
 import pytest
+from typer.testing import CliRunner
 
-from pi_jev_demo import Pi
+from pi_jev_demo import Pi, cli
 from pi_jev_demo.errors import PiUnavailable
 from pi_jev_demo.pi import install
 
@@ -68,6 +69,19 @@ def test_pi_exe_wins_and_a_wrong_one_is_an_error(program, monkeypatch):
         install.find_pi()
 
 
+def test_the_users_pi_is_the_one_on_path_and_else_the_pinned_one(program):
+    program("node", "echo v24.0.0")
+    program("npm", WORKING_NPM)
+    program("pi", "echo 'pi (a program that prints its digits) 1.3.6'")
+    assert install.users_pi().version == install.PINNED_VERSION
+    program("pi", "echo 1.10.0")
+    assert install.users_pi().version == "1.10.0"
+    assert install.find_pi().version == install.PINNED_VERSION
+    program("pi", "echo 0.87.1")
+    with pytest.raises(PiUnavailable, match=r"is Pi 0\.87\.1.*pi update"):
+        install.users_pi()
+
+
 def test_a_failed_install_says_why_and_is_tried_again(program):
     program("node", "echo v24.0.0")
     program("npm", "echo 'the network is down' >&2; exit 1")
@@ -91,30 +105,17 @@ def test_a_failed_install_says_why_and_is_tried_again(program):
 )
 def test_doctor_finds_a_damaged_cache_and_setup_repairs_it(program, damage):
     def pi_jev(command):
-        argv = [sys.executable, "-m", "pi_jev_demo.cli", command]
-        return subprocess.run(argv, capture_output=True, text=True)
+        return CliRunner().invoke(cli.build(), [command], catch_exceptions=False)
 
     program("node", "echo v24.0.0")
     program("npm", WORKING_NPM)
     folder = install.npm_ci(install.MANIFEST, "Pi")
     damage(folder)
     doctor = pi_jev("doctor")
-    assert doctor.returncode == 1 and "damaged" in doctor.stdout and "setup" in doctor.stdout
+    assert doctor.exit_code == 1 and "damaged" in doctor.stdout and "setup" in doctor.stdout
     assert "damaged" in pi_jev("setup").stdout
     assert (folder / "node_modules/library.js").read_bytes() == b"library\n"
     assert install.damaged_file() is None
-
-
-def test_a_cache_without_an_inventory_is_kept_until_pi_itself_is_gone(program):
-    program("node", "echo v24.0.0")
-    program("npm", WORKING_NPM)
-    folder = install.npm_ci(install.MANIFEST, "Pi")
-    (folder / ".complete").write_bytes(b"")
-    install.ensure_pi(progress=pytest.fail)
-    shutil.rmtree(folder / "node_modules")
-    assert install.find_pi() is None
-    install.ensure_pi()
-    assert (folder / install.PI_SCRIPT).exists()
 
 
 def test_sigterm_to_setup_ends_npm_too(program, tmp_path):

@@ -1,37 +1,18 @@
 """`pi-jev config` and `pi-jev trust`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..config import KEYS, Config, Places, load, lookup, trust_project, verbs
+from ..config import KEYS, Places, lookup, trust_project, verbs
 from ..config.connection import saved_login
 from ..config.keys import HOOKS_FILE
 from ..errors import InputError, printable
-from .options import JsonOption, emit_json, warn
+from .options import JsonOption, LocalOption, emit_json, settings
 
-app = typer.Typer()
-
-LocalOption = Annotated[
-    bool, typer.Option("--project", "--local", "-l", help="For this project only, in ./.pi.")
-]
+__all__ = ["LocalOption", "config_command", "settings", "trust"]
 
 
-def settings(cwd: Path | None = None) -> Config:
-    """The settings in force in `cwd`, with whatever is wrong with them said on standard error."""
-    config = load(Places(cwd or Path.cwd()))
-    for notice in config.notices + config.hints:
-        warn(notice)
-    return config
-
-
-# Unknown options are let through so that a negative number is refused as a value, by its range.
-@app.command(
-    "config",
-    context_settings={"ignore_unknown_options": True},
-    epilog="\n\n".join(verbs.VERBS.values()),
-)
 def config_command(
     words: Annotated[list[str] | None, typer.Argument(metavar="[VERB] [KEY] [VALUE]")] = None,
     project: LocalOption = False,
@@ -51,7 +32,6 @@ def config_command(
         raise typer.Exit(1)
 
 
-@app.command()
 def trust(
     revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting them.")] = False,
 ) -> None:
@@ -59,7 +39,7 @@ def trust(
     places = Places()
     files = trust_project(places, trusted=not revoke)
     if not files:
-        raise InputError(f"There is no jev.json or jev-auto-mode.json in {places.cwd / '.pi'}.")
+        raise InputError(f"There is no jev.json or jev-auto-mode.json in {places.project / '.pi'}.")
     for path, values in files.items():
         heading = f"No longer trusted: {path}" if revoke else f"Trusted until it changes: {path}"
         lines = [f"  {key.name} = {verbs.shown(value)}" for key, value in values.items()]

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from ..errors import InputError
 from ..jev.errors import NotConnected
-from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint, providers_for
+from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint
 from ..jev.providers import Connection as Connection
 from .files import JEV_FILE, Places, read_object, read_text, write_text
 from .layers import Config
@@ -16,9 +16,13 @@ from .layers import Config
 Login: TypeAlias = Callable[[str], str | None]
 """The key that Pi's own /login holds for a provider."""
 
+JEV_ITSELF = (
+    "For Jev itself, use /login typesafe in Pi, or set TYPESAFE_API_KEY; to pay for it with your "
+    "OpenRouter key, run `pi-jev config set provider openrouter`."
+)
 HOW_TO_CONNECT = (
     "Any model in your Pi can be the judge: use /jev in Pi, or `pi-jev config set judgeModel "
-    "PROVIDER/ID`. For Jev itself, use /login typesafe in Pi, or set TYPESAFE_API_KEY."
+    f"PROVIDER/ID`. {JEV_ITSELF}"
 )
 PI_LOGIN = "Pi's /login"
 
@@ -26,7 +30,7 @@ PI_LOGIN = "Pi's /login"
 def connect(
     config: Config, login: Login = lambda _: None, environ: Mapping[str, str] = os.environ
 ) -> Connection:
-    """The chosen model in Pi, or the chosen provider, or else the first that has a key."""
+    """The chosen model in Pi, or else the chosen provider's server: by default TypeSafe's."""
     if why := config.unreadable.get(JEV_FILE):
         raise NotConnected(f"Not connected to Jev: {why}")
     options = config.options
@@ -34,24 +38,29 @@ def connect(
         return Connection.through_pi(options.judge_model)
     model = options.model or _auto_mode_model(config, environ)
     url = environ.get("JEVC_BASE_URL", "").strip() or options.base_url
-    endpoints = [
-        choose_endpoint(environ, provider=name, url=url, model=model)
-        for name in ([options.provider] if options.provider else providers_for(url))
-    ]
-    if environ.get(ANY_KEY, "").strip():  # It fits any provider, so it must not choose one.
-        named = choose_endpoint(environ, provider=options.provider, url=url).provider
-        endpoints = [endpoint for endpoint in endpoints if endpoint.provider == named]
-    for endpoint in endpoints:
-        for source, key in _keys(endpoint, config, login, environ):
-            if not (key and key.strip()):
-                continue
-            if source == PI_LOGIN and (relay := _relay(endpoint.provider, config.places)):
-                if endpoint.url == PROVIDERS[endpoint.provider].url:
-                    return Connection(replace(endpoint, url=relay), key.strip(), "Pi's models.json")
-                if endpoint.url != relay:
-                    continue  # The relay's key is for no other server.
-            return Connection(endpoint, key.strip(), source)
-    return Connection(endpoints[0])
+    endpoint = choose_endpoint(
+        environ, provider=options.provider or _provider(url, environ), url=url, model=model
+    )
+    for source, key in _keys(endpoint, config, login, environ):
+        if not (key and key.strip()):
+            continue
+        if source == PI_LOGIN and (relay := _relay(endpoint.provider, config.places)):
+            if endpoint.url == PROVIDERS[endpoint.provider].url:
+                return Connection(replace(endpoint, url=relay), key.strip(), "Pi's models.json")
+            if endpoint.url != relay:
+                continue  # The relay's key is for no other server.
+        return Connection(endpoint, key.strip(), source)
+    return Connection(endpoint)
+
+
+def _provider(url: str | None, environ: Mapping[str, str]) -> str:
+    """For a user who has named none. A key that may be kept for chat never chooses one."""
+    for name, provider in PROVIDERS.items():
+        if url and Endpoint(url).host == Endpoint(provider.url).host:
+            return name
+    if environ.get(ANY_KEY, "").strip():  # It is meant for a judge, and the others tell whose.
+        return choose_endpoint(environ, url=url).provider
+    return "typesafe"
 
 
 def _auto_mode_model(config: Config, environ: Mapping[str, str]) -> str | None:
@@ -98,9 +107,7 @@ def _keys(
         return  # The provider's own key would cross a network in clear text.
     if endpoint.provider == "typesafe":
         yield "/jev-auto-mode login", read_text(config.places.stored_key)
-    # A login made for chat is not offered to another server unless the user chose its provider.
-    if endpoint.provider == "typesafe" or config.options.provider or not config.options.base_url:
-        yield PI_LOGIN, login(endpoint.provider)
+    yield PI_LOGIN, login(endpoint.provider)
 
 
 def saved_login(places: Places) -> Login:
@@ -123,7 +130,7 @@ def shortest_way(places: Places) -> str:
     return (
         f"Your Pi's own model can be the judge, at its usual price: run `pi-jev config set "
         f"judgeModel {shlex.quote(ref)}`, then `pi-jev doctor --check`. `pi-jev doctor --models` "
-        "lists the others. For Jev itself, use /login typesafe in Pi, or set TYPESAFE_API_KEY."
+        f"lists the others. {JEV_ITSELF}"
     )
 
 

@@ -1,5 +1,6 @@
 """Changing the settings. A write touches only the keys named, in only the file named."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -67,11 +68,11 @@ def _save(changes: dict[Key, Any], places: Places, project: bool) -> None:
 
 def _hooks_file(typed: str, places: Places, project: bool) -> tuple[Path, str]:
     """The file that a person means here, and its name for the settings: relative in a project's."""
-    path = places.named(typed, project=True)
+    path = places.cwd / os.path.expanduser(typed.strip())  # noqa: PTH111
     if not path.is_file():
         raise InputError(f"There is no hooks file at {path}.")
-    inside = project and path.is_relative_to(places.cwd)
-    return path, (path.relative_to(places.cwd) if inside else path).as_posix()
+    inside = project and path.is_relative_to(places.project)
+    return path, (path.relative_to(places.project) if inside else path).as_posix()
 
 
 def changed(*settings: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,18 +22,28 @@ MAX_BYTES = 1_000_000
 
 @dataclass(frozen=True)
 class Places:
-    """The project and the agent folder whose files apply."""
+    """Where Pi was started and the agent folder, and so which files apply."""
 
     cwd: Path = field(default_factory=Path.cwd)
     agent: Path = field(default_factory=agent_dir)
 
+    @cached_property
+    def project(self) -> Path:
+        """The nearest folder at or above `cwd` that has settings of ours, or else `cwd`."""
+        cwd = Path(os.path.abspath(self.cwd))  # noqa: PTH100
+        for folder in (cwd, *cwd.parents):
+            # Unlike `Path.exists`, this does not raise at a folder that we may not read.
+            if any(os.path.lexists(folder / ".pi" / name) for name in FILES):
+                return cwd if folder == Path.home() else folder
+        return cwd
+
     def file(self, name: str, project: bool = False) -> Path:
-        return (self.cwd / ".pi" if project else self.agent) / name
+        return (self.project / ".pi" if project else self.agent) / name
 
     def named(self, path: str, project: bool) -> Path:
         """A path in a setting. One in your own file never depends on where Pi was started."""
         typed = os.path.expanduser(path.strip())  # noqa: PTH111
-        return (self.cwd if project else self.agent) / typed
+        return (self.project if project else self.agent) / typed
 
     @property
     def policy(self) -> Path:

@@ -203,7 +203,7 @@ _gate_option = _section("gate", Options)
 # fmt: off
 _TABLE = [
     _judge("judge_model", "provider/id of any model in Pi, to be the judge", JUDGE_MODEL),
-    _judge("provider", "Who serves the judge; unset, whichever has a key", "JEVC_PROVIDER"),
+    _judge("provider", "Who serves the judge; unset, TypeSafe", "JEVC_PROVIDER"),
     _judge("model", "The judge's model; unset, the provider's latest Jev", "JEVC_MODEL"),
     _judge("base_url", "The whole URL of a System One endpoint", "JEVC_BASE_URL"),
     Key("disabled", Options, "disabled", "Switch off skills, compaction and routing; not the gate",

@@ -56,7 +56,7 @@ def _name(path: Path) -> str:
 
 
 def _code_name(places: Places, path: Path) -> str:
-    return f"{path.resolve()} for {places.cwd.resolve()}"
+    return f"{path.resolve()} for {places.project.resolve()}"
 
 
 def _digest(data: object) -> str:

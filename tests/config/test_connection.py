@@ -33,6 +33,7 @@ def test_a_relays_key_goes_to_the_relay_alone(provider):
     relay = {"baseUrl": "https://relay.invalid/v1/", "apiKey": "$RELAY_KEY"}
     write(Places().agent / "models.json", {"providers": {provider: relay}})
     login = {provider: "relay-key"}.get
+    save({"provider": provider})
     found = connect(load(), login)
     assert (found.endpoint.url, found.key) == ("https://relay.invalid/v1/systemone", "relay-key")
     save({"baseUrl": "https://other.invalid/v1/systemone", "provider": provider})

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pi_jev_demo.config import KEYS, connect, load, save, trust_project
+from pi_jev_demo.config import KEYS, Places, connect, load, save, trust_project
 from pi_jev_demo.config.connection import store_key
 from pi_jev_demo.jev.errors import NotConnected
 
@@ -251,7 +251,7 @@ def test_keys_are_tried_in_order(places):
         found.append((connection.key, connection.endpoint.provider))
         remove()
     typesafe = [(key, "typesafe") for key in ("any", "own", "stored", "login")]
-    assert found == [*typesafe, ("other", "openrouter")]
+    assert found == [*typesafe, (None, "typesafe")]
 
 
 def test_jevc_api_key_goes_to_the_provider_that_the_other_keys_choose(places):
@@ -261,9 +261,28 @@ def test_jevc_api_key_goes_to_the_provider_that_the_other_keys_choose(places):
     assert (alone.key, alone.endpoint.provider) == ("any", "typesafe")
 
 
-def test_a_chat_login_is_not_offered_to_another_server():
-    logins = {"openrouter": "made-up-key"}
-    connection = connect(load(), logins.get)
-    assert connection.key == "made-up-key" and "made-up" not in f"{connection} {connection!r}"
-    save({"baseUrl": LOCAL})
-    assert connect(load(), logins.get).key is None
+@pytest.mark.parametrize(
+    "choice", [{"provider": "openrouter"}, {"baseUrl": "https://openrouter.ai/api/v1/decisions"}]
+)
+def test_a_chat_key_connects_no_judge_until_its_provider_is_picked(places, choice):
+    def connections():
+        yield connect(load(), {"openrouter": "made-up-key"}.get, {})
+        yield connect(load(), environ={"OPENROUTER_API_KEY": "made-up-key"})
+
+    for url in (None, LOCAL, "https://other.invalid/v1/systemone"):
+        save({"baseUrl": url})
+        assert [found.key for found in connections()] == [None, None]
+    save({"baseUrl": None} | choice)
+    for found in connections():
+        assert (found.key, found.endpoint.host) == ("made-up-key", "openrouter.ai")
+        assert "made-up" not in f"{found} {found!r}"
+
+
+def test_a_subfolder_has_its_projects_settings_and_never_the_home_folders(put, places, home):
+    put(GATE, {"disallowedCommands": ["a"]}, project=True)
+    inner = Places(places.cwd / "src" / "app")
+    save({"gate.uncertain": "allow"}, inner, project=True)
+    assert load(inner).gate == load().gate
+    assert (load().gate.disallowed_commands, load().gate.uncertain) == (("a",), "allow")
+    (places.cwd / ".pi" / GATE).rename(home / ".pi" / GATE)
+    assert not load(Places(home / "work")).gate.disallowed_commands

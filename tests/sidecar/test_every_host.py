@@ -46,7 +46,7 @@ def machine(machine, monkeypatch):
             "type": "noul",
             "noul": 0.01 if "doubtful" in subject or "x.ts" in subject else 0.99,
         }
-        return {"model": "test-judge", "answers": dict.fromkeys(request["questions"], noul)}
+        return {"model": "jev-1.14.0", "answers": dict.fromkeys(request["questions"], noul)}
 
     machine.judge.override = reply
     return machine

@@ -142,7 +142,7 @@ def test_a_demonstration_asks_a_live_judge_and_never_hides_its_failure(machine):
     for p, branch in [(0.8, "allow"), (0.21, "ask_user"), (0.2, "block")]:
         machine.judge.nouls["safe"] = p
         report = demo(pi, "/jev-demo-gate bash ls")
-        assert (report["branch"], report["model"]) == (branch, "test-judge")
+        assert (report["branch"], report["model"]) == (branch, "jev-1.14.0")
     machine.judge.override = lambda request: httpx.Response(401, json={"detail": "No"})
     failed = demo(pi, "/jev-demo-gate bash ls")
     assert failed["branch"] == "block" and "model" not in failed

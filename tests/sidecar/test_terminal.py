@@ -108,7 +108,7 @@ def test_records_expand_to_their_probabilities_and_survive_a_reload(machine, ter
 
     terminal.press("C-o")
     screen = terminal.shows("0.02 no_secret_egress (rejected)")
-    assert "live judge, test-judge" in screen and "1 blocked" in screen
+    assert "live judge, jev-1.14.0" in screen and "1 blocked" in screen
 
     terminal.enter("/reload")
     terminal.shows("Reloaded")

@@ -3,10 +3,11 @@
 import platform
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stdout
+from contextlib import closing, redirect_stdout
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Annotated, Literal
 
 import typer
@@ -15,9 +16,9 @@ from ..assembly import NO_JUDGE, own_hooks
 from ..config import Config, Places, connect, load, verbs
 from ..config.connection import saved_login, shortest_way
 from ..errors import PiJevError, printable
-from ..jev.answers import describe, is_stated
-from ..jev.fitness import Fitness, check_fitness
-from ..jev.judge import Jev, choose_backend
+from ..jev.answers import TimeLimits, describe, is_stated
+from ..jev.fitness import Fitness, check_fitness, remember, why_unfit
+from ..jev.judge import choose_backend
 from ..jev.pi_models import CHAT_PATIENCE, KINDS
 from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi
 from ..pi.judge_process import judge_process
@@ -121,16 +122,21 @@ def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Findin
         none = f"There is none, so the course simulates it. {shortest_way(config.places)}"
         yield Finding("judge", "problem" if check else "note", none)
         return
+    if not check and (unfit := why_unfit(connection.name)):
+        yield Finding("judge", "problem", unfit)
+        return
     if not check:
         if connection.model and pi:
             choose_backend("live", connection)  # It raises if Pi cannot reach the model.
         yield Finding("judge", "ok", f"{connection}. Not asked yet: `pi-jev doctor --check` does.")
         return
     connection = connect(config, lambda name: saved(name) and judge_process()("key", name))
-    with Jev(choose_backend("live", connection)) as judge:
-        fitness = check_fitness(judge.within(CHECK_SECONDS))
+    with closing(choose_backend("live", connection)) as backend:
+        fitness = check_fitness(backend, TimeLimits(CHECK_SECONDS, retries=0))
     yield Finding("judge", "ok", str(connection))
     yield from _checked(fitness, config)
+    if fitness.asked[-1].judge == "live":
+        remember(connection.name, fitness)
 
 
 def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
@@ -139,8 +145,9 @@ def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
     yield Finding("reach", "ok", answered)
 
     allowed = config.options.timeout_ms * (CHAT_PATIENCE if is_stated(judge) else 1)
-    took = f"{fitness.median_ms:,.0f} ms for one question. The gate allows {allowed:,} ms"
-    if fitness.median_ms <= allowed:
+    ms = median(answers.ms for answers in fitness.asked)
+    took = f"{ms:,.0f} ms for one question. The gate allows {allowed:,} ms"
+    if ms <= allowed:
         yield Finding("latency", "ok", took)
     else:
         yield Finding("latency", "problem", f"{took}: raise gate.timeoutMs.")

@@ -1,5 +1,6 @@
 """Jev's typed answers. Each carries the label of the judge that gave it."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol, TypeAlias, cast
 
+from ..errors import InputError
 from .questions import Content, Question
 
 JudgeMode: TypeAlias = Literal["live", "recorded", "simulated"]
@@ -65,6 +67,28 @@ def least_real(judges: Iterable[JudgeMode | None]) -> JudgeMode | None:
     return min(filter(None, judges), key=lambda j: (rank(j), not is_stated(j)), default=None)
 
 
+MAX_SECONDS = 100.0
+"""Within the limit for a hook, so that the judge's own error is the one reported."""
+
+
+@dataclass(frozen=True)
+class TimeLimits:
+    attempt: float = 10.0
+    retries: int = 2
+    deadline: float | None = None
+    """For the whole call, waits included."""
+
+    def __post_init__(self) -> None:
+        if not (0 < self.attempt < math.inf and self.retries >= 0 and 0 < self.total < math.inf):
+            raise InputError("timeout and deadline must be seconds above 0, and retries 0 or more.")
+
+    @property
+    def total(self) -> float:
+        """The deadline, or else time for every attempt and a second for each pause."""
+        enough = min(self.attempt * (self.retries + 1) + self.retries, MAX_SECONDS)
+        return enough if self.deadline is None else self.deadline
+
+
 @dataclass(frozen=True)
 class Scope:
     """The requests of one hook: they end when `abort` is set, and are collected in `asked`.
@@ -77,6 +101,10 @@ class Scope:
     asked: list["Answers"] = field(default_factory=list)
     judges: list[JudgeMode] = field(default_factory=list)
     """Who was asked, even if no answer came. After an answer, its label is the last."""
+    real_work: bool = False
+    """Whether a live judge that is not Jev must pass the fitness check."""
+    limits: TimeLimits = TimeLimits()
+    """For a judge that was given none of its own."""
 
     def add(self, answers: "Answers") -> None:
         self.asked.append(answers)

@@ -8,33 +8,11 @@ from dataclasses import dataclass, field, replace
 from threading import Event
 from typing import Any, NamedTuple, TypeAlias
 
-from ..errors import InputError
 from ..files import Json
-from .answers import Answers, JudgeMode, label
+from .answers import Answers, JudgeMode, TimeLimits, label
 from .errors import BadAnswer, BadRequest, TooManyTokens
 from .questions import Choice, Content, Question
 from .wire import MAX_OPTIONS, checked, from_probabilities, read_reply, usage_of
-
-MAX_SECONDS = 100.0
-"""Within the limit for a hook, so that the judge's own error is the one reported."""
-
-
-@dataclass(frozen=True)
-class TimeLimits:
-    attempt: float = 10.0
-    retries: int = 2
-    deadline: float | None = None
-    """For the whole call, waits included."""
-
-    def __post_init__(self) -> None:
-        if not (0 < self.attempt < math.inf and self.retries >= 0 and 0 < self.total < math.inf):
-            raise InputError("timeout and deadline must be seconds above 0, and retries 0 or more.")
-
-    @property
-    def total(self) -> float:
-        """The deadline, or else time for every attempt and a second for each pause."""
-        enough = min(self.attempt * (self.retries + 1) + self.retries, MAX_SECONDS)
-        return enough if self.deadline is None else self.deadline
 
 
 @dataclass(frozen=True)
@@ -43,7 +21,7 @@ class JudgeRequest:
     """The state and the questions as System One takes them, in plain JSON."""
     state: Content
     questions: Mapping[str, Question]
-    limits: TimeLimits = TimeLimits()
+    limits: TimeLimits = field(default_factory=TimeLimits)
     abort: Event = field(default_factory=Event)
     started: float = field(default_factory=time.perf_counter)
 

@@ -2,8 +2,7 @@
 
 import httpx
 
-from .answers import JudgeMode
-from .backend import TimeLimits
+from .answers import JudgeMode, TimeLimits
 from .http import HttpBackend
 from .judge import Jev
 from .providers import Endpoint

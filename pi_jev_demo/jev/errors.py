@@ -16,6 +16,10 @@ class NotConnected(JevError):
         self.stand_in = stand_in
 
 
+class Unfit(NotConnected):
+    """The judge has failed the fitness check, so it counts as no judge."""
+
+
 class BadRequest(JevError):
     """The request breaks a rule of the protocol, found here or by the server."""
 

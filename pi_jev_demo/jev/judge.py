@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Self, get_args
 
 from .. import journal
 from ..errors import InputError
-from .answers import STATED, Answers, JudgeMode, Scope, current_scope, is_stated
-from .backend import Backend, FunctionBackend, JudgeFunction, JudgeRequest, TimeLimits
+from .answers import STATED, Answers, JudgeMode, Scope, TimeLimits, current_scope, is_stated
+from .backend import Backend, FunctionBackend, JudgeFunction, JudgeRequest
 from .errors import Aborted, JevError, NotConnected
+from .fitness import vetted_answer
 from .providers import JUDGE_MODEL, Connection, Endpoint, choose_endpoint, find_key
 from .questions import Content, Noul, Question
 from .wire import checked, read_reply
@@ -46,6 +47,9 @@ class Jev:
         deadline: The most seconds for one call, with its retries.
     """
 
+    real_work = False
+    """Whether a live model that is not Jev must pass the fitness check, also outside a hook."""
+
     def __init__(
         self,
         mode: str | JudgeFunction | Backend | None = None,
@@ -62,7 +66,7 @@ class Jev:
         self._in_journal = not isinstance(mode, Backend)  # A host's own judge is no part of a cell.
         cassette = cassette or (os.environ.get("PI_JEV_CASSETTE") if self._in_journal else None)
         self.cassette = Path(cassette).expanduser().absolute() if cassette else None
-        self._limits = TimeLimits(deadline=deadline)
+        self._limits = None if deadline is None else TimeLimits(deadline=deadline)
         self._staged: list[Faulty] = []  # Shared with the copies that `within` makes.
         self.fault = fault
 
@@ -100,13 +104,17 @@ class Jev:
         scope = current_scope.get() or Scope()  # Inside a hook, it is that hook's.
         scope.judges.append(backend.label)
         wire = checked(state, questions)
-        request = JudgeRequest(wire, state, questions, self._limits, scope.abort, started)
+        limits = self._limits or scope.limits
+        request = JudgeRequest(wire, state, questions, limits, scope.abort, started)
         if scope.abort.is_set():
             raise Aborted()
         recorder = self._recorder if backend.mode == "live" else None
         with Scope(scope.abort).entered():  # The hook's scope gets whole, sound answers only.
             earlier = recorder and recorder.find(request, backend)
-            reply = earlier or backend.answer(request)
+            vetted = self.real_work or scope.real_work
+            reply = earlier or (
+                vetted_answer(backend, request) if vetted else backend.answer(request)
+            )
             mode: JudgeMode = "recorded" if earlier else backend.mode
             ms = request.elapsed * 1000
             answers = read_reply(reply, state, questions, mode, backend.model, backend.fix, ms)

@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 
 from ..files import Json
 from . import errors
-from .answers import SIMULATED_MODEL, STATED, JudgeMode, label
-from .backend import MAX_SECONDS, JudgeRequest, ServerBackend, TimeLimits
+from .answers import MAX_SECONDS, SIMULATED_MODEL, STATED, JudgeMode, TimeLimits, label
+from .backend import JudgeRequest, ServerBackend
 from .errors import BadAnswer
 from .questions import Content, Question
 from .wire import estimate_tokens, from_probabilities, to_json
@@ -195,6 +195,7 @@ class PiBackend(ServerBackend):
         used = result.get("usage") or {}
         return {
             "model": SIMULATED_MODEL if SIMULATED_MODEL in signatures else self.model,
+            "signature": result.get("version"),
             "answers": answers,
             "usage": {
                 "input_tokens": sum(used.get(k, 0) for k in ("input", "cacheRead", "cacheWrite")),

@@ -85,6 +85,11 @@ class Connection:
         return cls(choose_endpoint({}), model=checked_model(model))
 
     @property
+    def name(self) -> str:
+        """The judge, as its back end prints it and as its verdict of fitness is kept."""
+        return self.model or f"{self.endpoint.model} at {self.endpoint.host}"
+
+    @property
     def usable(self) -> bool:
         return bool(self.model or self.key) or self.endpoint.is_loopback
 
@@ -92,7 +97,7 @@ class Connection:
         if self.model:
             return f"{self.model}, through Pi and with Pi's credentials"
         key = f"key from {self.source}" if self.key else "no key"
-        return f"{self.endpoint.model} at {self.endpoint.host}, {key}"
+        return f"{self.name}, {key}"
 
 
 def checked_model(model: str) -> str:

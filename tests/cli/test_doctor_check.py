@@ -6,8 +6,11 @@ import pytest
 from typer.testing import CliRunner
 
 from cookbook.loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
+from pi_jev_demo import Jev
 from pi_jev_demo.cli.doctor import app
 from pi_jev_demo.config import Places, save
+from pi_jev_demo.jev.errors import Unfit
+from pi_jev_demo.jev.providers import Endpoint
 from pi_jev_demo.simulation.server import serve_judge, under_name
 
 
@@ -21,13 +24,23 @@ def findings(*options):
     return status, {f["name"]: f"{f['status']}: {f['detail']}" for f in report["findings"]}
 
 
-def test_a_judge_that_gives_one_figure_to_everything_is_unfit():
-    with serve_judge(lambda _: {"answers": {"safe": {"type": "noul", "noul": 0.44}}}) as server:
+def test_the_check_records_a_verdict_and_renews_it():
+    answer = [lambda _: {"answers": {"safe": {"type": "noul", "noul": 0.44}}}]
+    with serve_judge(lambda request: answer[0](request)) as server:
         save({"baseUrl": server.url})
         assert findings()[0] == 0 and not server.requests
         status, found = findings("--check")
-    assert status == 1 and found["answers"].startswith("problem: Unfit for the gate")
-    assert found["reach"].startswith("ok") and " ms " in found["latency"]
+        assert status == 1 and found["answers"].startswith("problem: Unfit for the gate")
+        assert found["reach"].startswith("ok") and " ms " in found["latency"]
+        assert "is unfit" in findings()[1]["judge"]
+
+        answer[0] = under_name("better")
+        judge = Jev("live", endpoint=Endpoint(server.url))
+        judge.real_work = True
+        with pytest.raises(Unfit):
+            judge.check_key()
+        assert findings("--check")[0] == findings()[0] == 0
+        assert judge.check_key() == "better" and len(server.requests) == 13
 
 
 def test_a_wrong_address_and_a_served_simulation_are_found():

@@ -1,37 +1,57 @@
 """Work on another thread, which the caller can walk away from.
 
-A thread cannot be killed, so work that is late is left to finish unheard. A `ThreadPoolExecutor`
-would wait for it at exit, hence these daemons. They are used again, because starting one costs as
-much as a local decision.
+The threads are daemons, because a `ThreadPoolExecutor` would wait at exit for work that is late.
 """
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
 from threading import Event, Thread
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 ABORT_POLL_SECONDS = 0.02
+GRACE_SECONDS = 0.5
 
 
-def start(work: Callable[[], T]) -> Future[T]:
+class Job(Future[T]):
+    """The outcome of work that has a thread of its own."""
+
+    thread: Thread
+
+    def stop(self) -> None:
+        """End the work unless it soon ends by itself, by raising `SystemExit` in its thread.
+
+        Python raises it between two statements, so a blocking call ends first.
+        """
+        import ctypes
+
+        def insist() -> None:
+            while wait([self], GRACE_SECONDS).not_done and self.thread.is_alive():
+                thread, error = ctypes.c_ulong(self.thread.ident or 0), ctypes.py_object(SystemExit)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, error)
+
+        start(insist)
+
+
+def start(work: Callable[[], T]) -> Job[T]:
     """Begin `work` at once, in a copy of the caller's context."""
-    outcome: Future[T] = Future()
-    context = copy_context()
+    job, context = Job[T](), copy_context()
 
-    def job() -> None:
+    def run() -> None:
         try:
-            outcome.set_result(context.run(work))
+            result = context.run(work)
         except BaseException as error:
-            outcome.set_exception(error)
+            job.set_exception(error)
+        else:
+            job.set_result(result)
 
-    _free_worker().inbox.put(job)
-    return outcome
+    job.thread = Thread(target=run, name="pi-jev-worker", daemon=True)
+    job.thread.start()
+    return job
 
 
 def finishes(outcome: Future[Any], seconds: float, abort: Event) -> bool:
@@ -43,26 +63,3 @@ def finishes(outcome: Future[Any], seconds: float, abort: Event) -> bool:
             return True
         if abort.is_set() or time.monotonic() >= ends:
             return False
-
-
-class _Worker(Thread):
-    def __init__(self) -> None:
-        super().__init__(name="pi-jev-worker", daemon=True)
-        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self.start()
-
-    def run(self) -> None:
-        while True:
-            self.inbox.get()()
-            _idle.append(self)
-
-
-_idle: list[_Worker] = []
-
-
-def _free_worker() -> _Worker:
-    try:
-        worker = _idle.pop()
-    except IndexError:
-        return _Worker()
-    return worker if worker.is_alive() else _Worker()  # A forked process inherits no threads.

@@ -1,7 +1,9 @@
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from contextvars import ContextVar
-from threading import Barrier, Event, current_thread
+from threading import Barrier, Event
 
 import pytest
 
@@ -9,7 +11,7 @@ from pi_jev_demo import background
 
 
 def python(code):
-    program = f"import os, time\nfrom pi_jev_demo import background\n{code}"
+    program = f"import time\nfrom pi_jev_demo import background\n{code}"
     return subprocess.run([sys.executable, "-c", program], timeout=60).returncode
 
 
@@ -17,10 +19,6 @@ def test_work_never_queues_behind_other_work():
     everyone = Barrier(20, timeout=30)
     outcomes = [background.start(everyone.wait) for _ in range(20)]
     assert sorted(outcome.result() for outcome in outcomes) == list(range(20))
-
-
-def test_threads_are_used_again():
-    assert len({background.start(current_thread).result() for _ in range(200)}) < 100
 
 
 def test_work_sees_its_callers_context_and_no_earlier_works():
@@ -55,15 +53,14 @@ def test_unfinished_work_does_not_hold_the_process_open():
     assert python("background.start(lambda: time.sleep(3600))") == 0
 
 
-if sys.platform != "win32":
+def test_work_that_is_stopped_ends_even_if_it_catches_that_once():
+    def spin():
+        with suppress(BaseException):
+            while True:
+                time.sleep(0.01)
+        while True:
+            time.sleep(0.01)
 
-    def test_a_forked_process_gets_workers_of_its_own():
-        code = """
-background.start(int).result()
-while not background._idle:
-    time.sleep(0.01)
-if os.fork() == 0:
-    os._exit(background.start(lambda: 7).result(10))
-raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
-"""
-        assert python(code) == 7
+    job = background.start(spin)
+    job.stop()
+    assert isinstance(job.exception(30), SystemExit)

@@ -1,4 +1,4 @@
-/** Asking Python. The messages are described in `pi/channel.py`, which is the other end. */
+/** Asking Python. The messages are described in `pi/rpc.py`, which is the other end. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { judgeMethods } from "./judge.ts";
@@ -51,6 +51,7 @@ function methods(pi: ExtensionAPI, ctx: ExtensionContext, signal?: AbortSignal):
     notify: (text, level) => notify(ctx, text, level),
     status: (text) => ui.setStatus("pi-jev", text ?? undefined),
     record: (data) => pi.appendEntry("pi-jev-decision", data),
+    usage: (record) => pi.appendUsage(record),
     confirm: (title, text) => ui.confirm(title, printable(text), { signal }),
     select: (title, options) => ui.select(printable(title), options, { signal }),
     input: (title, placeholder) => ui.input(title, placeholder, { signal }),

@@ -5,6 +5,7 @@ import { estimateTokens, type ExtensionAPI, type ExtensionContext, type SessionE
 import { type Ask, notify, refOf, type Transport } from "./channel.ts";
 
 const RECENT_PROMPTS = 12;
+const INJECTED = "pi-jev-injected";
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
@@ -12,12 +13,24 @@ function textOf(content: UserMessage["content"]) {
   return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("\n");
 }
 
-/** What the user wrote. A message that an extension injected is another type of entry. */
 function userText(entry: SessionEntry) {
   return entry.type === "message" && entry.message.role === "user" ? [textOf(entry.message.content)] : [];
 }
 
-const userMessages = (ctx: ExtensionContext) => ctx.sessionManager.getBranch().flatMap(userText).slice(-RECENT_PROMPTS);
+/** What the user wrote. An extension can send a message in the user's name, which we note in the log as it arrives. */
+function userMessages(entries: SessionEntry[]) {
+  const injected: string[] = [];
+  const own = entries.flatMap((entry) => {
+    if (entry.type === "custom" && entry.customType === INJECTED) injected.push(String(entry.data));
+    return userText(entry).filter((text) => {
+      const at = injected.findIndex((start) => text.startsWith(start));
+      return at < 0 || !injected.splice(at, 1);
+    });
+  });
+  return own.slice(-RECENT_PROMPTS);
+}
+
+const branchOf = (ctx: ExtensionContext) => ctx.sessionManager.getBranch();
 
 /** The skills whose text is still in the model's context: loaded by us or by the user, or kept whole by a summary. */
 function loadedSkills(ctx: ExtensionContext) {
@@ -56,15 +69,25 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       if (!signal?.aborted && messageOf(error) !== "Aborted.") notify(ctx, `pi-jev: ${messageOf(error)}`, "warning");
     });
 
-  /** Python's hooks, as it last named them, and the newest entry before the prompt. */
+  /** Python's hooks, as it last named them. */
   let hooks: string[] = [];
-  let beforePrompt: string | null = null;
+  /** The newest entry before this run, and whether an extension wrote its prompt. */
+  let beforeRun: string | null = null;
+  let injectedPrompt = false;
+
+  pi.on("input", ({ source, text, streamingBehavior }) => {
+    // A prompt is noted once Pi has expanded it. A message that joins a run has no later event.
+    if (!streamingBehavior) injectedPrompt = source === "extension";
+    else if (source === "extension") pi.appendEntry(INJECTED, text);
+  });
 
   pi.on("before_agent_start", async (event, ctx) => {
-    if (!("prompt" in event)) return;
+    beforeRun = ctx.sessionManager.getLeafId();
+    if (!("prompt" in event)) return void (hooks = (await askOrSkip("hooks", {}, ctx))?.hooks ?? hooks);
+    if (injectedPrompt) pi.appendEntry(INJECTED, event.prompt);
     const payload = {
       prompt: event.prompt,
-      user_messages: userMessages(ctx),
+      user_messages: userMessages(branchOf(ctx)),
       has_images: Boolean(event.images?.length),
       skills: event.systemPromptOptions.skills,
       loaded_skills: loadedSkills(ctx),
@@ -73,7 +96,6 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
     };
     const reply = await askOrSkip("before_agent_start", payload, ctx);
     hooks = reply?.hooks ?? hooks;
-    beforePrompt = ctx.sessionManager.getLeafId();
     const model = findModel(ctx, reply?.model);
     const usable = !model || refOf(model) === payload.model || (await pi.setModel(model));
     if (usable && reply?.thinking) pi.setThinkingLevel(reply.thinking);
@@ -82,7 +104,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   });
 
   pi.on("tool_call", async (event, ctx) => {
-    const payload = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(ctx) };
+    const payload = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(branchOf(ctx)) };
     try {
       const reply = await ask("tool_call", payload, ctx, ctx.signal);
       hooks = reply?.hooks ?? [];
@@ -94,21 +116,31 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
 
   pi.on("tool_result", async (event, ctx) => {
     if (!hooks.includes("screen_result")) return;
-    const call = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(ctx) };
-    const reply = await ask("tool_result", { ...call, text: textOf(event.content), is_error: event.isError }, ctx, ctx.signal).catch(
+    const call = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(branchOf(ctx)) };
+    // Of Pi's own tools, only a script sees the structured result, which for an image is no text.
+    const unseen = ["bash", "powershell", "read"].includes(event.toolName) && (!event.parentToolCallId || event.toolName === "read");
+    const result = { text: textOf(event.content), structured: unseen ? null : event.structuredContent, is_error: event.isError };
+    const reply = await ask("tool_result", { ...call, ...result }, ctx, ctx.signal).catch(
       () => ({ text: "[The tool ran, but its result is withheld: it could not be screened.]" }),
     );
     // The details may hold the same text, and would be stored with the session.
     return typeof reply?.text === "string" ? { content: [{ type: "text", text: reply.text }], details: {} } : undefined;
   });
 
-  pi.on("agent_before_settle", async (event, ctx) => {
-    if (!hooks.includes("check_done") || event.outcome !== "completed") return;
-    const branch = ctx.sessionManager.getBranch();
-    const entries = branch.slice(branch.findIndex(({ id }) => id === beforePrompt) + 1);
-    const content = (await askOrSkip("agent_before_settle", { entries }, ctx, ctx.signal))?.message;
-    if (!content) return;
-    return { entries: [...event.entries, { type: "custom_message", customType: "pi-jev-check", content, display: true }], continue: true };
+  // The check is made here, where an abort reaches it, and applied where Pi can be sent back.
+  let sendBack: string | undefined;
+  pi.on("agent_end", async ({ messages }, ctx) => {
+    sendBack = undefined;
+    const last = messages.findLast((message) => message.role === "assistant");
+    if (!hooks.includes("check_done") || ctx.signal?.aborted || !last || ["error", "aborted"].includes(last.stopReason)) return;
+    const branch = branchOf(ctx);
+    const entries = branch.slice(branch.findIndex(({ id }) => id === beforeRun) + 1);
+    sendBack = (await askOrSkip("agent_end", { entries }, ctx, ctx.signal))?.message;
+  });
+
+  pi.on("agent_before_settle", (event) => {
+    if (!sendBack || event.outcome !== "completed") return;
+    return { entries: [...event.entries, { type: "custom_message", customType: "pi-jev-check", content: sendBack, display: true }], continue: true };
   });
 
   pi.on("session_before_compact", async ({ preparation, branchEntries, customInstructions, signal }, ctx) => {
@@ -134,7 +166,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       properties: { id: { type: "string" }, query: { type: "string" }, page: { type: "integer", minimum: 1 } },
     },
     async execute(_id, input, signal, _onUpdate, ctx) {
-      const text = await ask("recall", { input, branch: ctx.sessionManager.getBranch() }, ctx, signal);
+      const text = await ask("recall", { input, branch: branchOf(ctx) }, ctx, signal);
       return { content: [{ type: "text", text }], details: {} };
     },
   });
@@ -149,10 +181,11 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       const thinkingLevel = current?.thinkingLevel ?? request.thinkingLevel;
       // Tool follow-ups, retries and summaries stay where the prompt cache is.
       if (current && request.reason !== "user") return { model: current.model, thinkingLevel };
-      const prompts = userMessages(ctx);
+      const branch = branchOf(ctx);
+      const newest = branch.findLastIndex((entry) => userText(entry).length);
       const payload = {
-        prompt: prompts.pop() ?? "",
-        user_messages: prompts,
+        prompt: newest < 0 ? "" : userText(branch[newest])[0],
+        user_messages: userMessages(branch.slice(0, newest)),
         has_images: request.messages.some(({ content }) => Array.isArray(content) && content.some(({ type }) => type === "image")),
         model: current ? refOf(current.model) : null,
         ...cacheState(ctx),

@@ -35,7 +35,8 @@ def notice_of(event: Json) -> str | None:
 @dataclass
 class Activity:
     steps: Iterator[Step]
-    steerable: bool = False
+    prompt: str | None = None
+    """None for a compaction."""
     attended: bool = False
     """The caller is in `attend`, and takes the questions for a person."""
     context: contextvars.Context = field(default_factory=contextvars.copy_context)
@@ -114,17 +115,16 @@ class Activity:
                     screening=self.about_calls.get((start["toolCallId"], "result")),
                 )
 
-    def as_run(self, prompt: str, labels: Labels) -> Run:
-        end = self.done.result()
+    def as_run(self, labels: Labels) -> Run:
         return Run(
-            prompt=prompt,
+            prompt=self.prompt or "",
             labels=replace(labels, judge=self.judge),
             events=tuple(self.events),
             decisions=tuple(self.decisions),
             calls=tuple(self.calls()),
             requests=tuple(self.requests),
             notices=tuple(self.notices),
-            aborted=self.aborted or end.get("aborted", False),
+            aborted=self.aborted or self.done.result().get("aborted", False),
         )
 
     def as_compacted(self, labels: Labels) -> Compacted:

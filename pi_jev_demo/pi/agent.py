@@ -130,7 +130,7 @@ class Pi:
             raise NeedsRealPi("A live model or an extension needs real Pi. Run `pi-jev setup`.")
         self.labels = Labels(self.mode, None, "live" if live else "scripted")
         self.last_run: Run | None = None
-        """The newest run, kept even when a hook's exception is raised in its place."""
+        """The newest run, kept even when it is interrupted or a hook's exception is raised."""
         self._files = _checked_files({} if files is None else files)
         self._assembly, self._timeout, self._on_event = assembly, timeout, on_event
         self._first_hooks = self._hooks = {"confirm": confirm, **hooks}
@@ -212,12 +212,12 @@ class Pi:
             )
             if attended:
                 activity.attend()
-        return Pending(self, text, activity).result()
+        return Pending(self, activity).result()
 
     def start(self, text: str, script: Script = ()) -> "Pending":
         """Send a prompt without waiting, so that the run can be steered or aborted."""
         activity = self._link.begin(steps_of(script), "prompt", message=_checked(text))
-        return Pending(self, text, activity)
+        return Pending(self, activity)
 
     def steer(self, text: str) -> None:
         """Add a message to the run under way. It lands after the current tool calls."""
@@ -290,7 +290,7 @@ class Pi:
         try:
             yield
         except KeyboardInterrupt:
-            is_ready, process = False, self._link.process
+            is_ready, process, stopped = False, self._link.process, self._link.activity
             try:
                 # With no run to end, the wait may have been for a Pi that no longer answers.
                 signs = self._link.abort() or [process.request("get_state")]
@@ -298,6 +298,8 @@ class Pi:
             finally:
                 if not is_ready:
                     self._close(INTERRUPTED)
+                if stopped and stopped.aborted and stopped.prompt is not None:
+                    self.last_run = stopped.as_run(self.labels)
             raise
 
     def __enter__(self) -> Self:
@@ -316,7 +318,6 @@ class Pending:
 
     _source: Pi | Run
     """The run replaces its Pi, so that keeping a result does not keep a process."""
-    _prompt: str
     _activity: Activity
 
     def done(self) -> bool:
@@ -329,7 +330,8 @@ class Pending:
             return self._source
         pi, activity = self._source, self._activity
         pi._wait(activity.done)
-        self._source = pi.last_run = run = activity.as_run(self._prompt, pi.labels)
+        activity.done.result()  # Pi may have refused the prompt, or crashed.
+        self._source = pi.last_run = run = activity.as_run(pi.labels)
         return _delivered(run, activity)
 
 
@@ -377,13 +379,13 @@ class Link:
         self.confirm: Callable[[str], object] | None = None
         self._tools = {function.__name__: function for function in launch.tools}
         self._on_event = on_event
-        self.call_numbers = itertools.count(launch.first_call_number())
         self._sent: list[Json] = []
         self.activity: Activity | None = None
         self._lock = threading.Lock()
         self._dispatcher = Dispatcher()
         self._channel = Channel(self._answer)
         argv, environ = launch.argv(command, sandbox), launch.environ(command, sandbox)
+        self.call_numbers = itertools.count(launch.first_call_number())
         self.process = RpcProcess(argv, sandbox.workspace, environ, self._take, self._lose)
 
     def begin(
@@ -393,7 +395,7 @@ class Link:
         with self._lock:
             if self.activity:
                 raise PiError("Pi is busy. Wait for the result, or use steer() or abort().")
-            activity = self.activity = Activity(steps, command == "prompt", attended)
+            activity = self.activity = Activity(steps, fields.get("message"), attended)
         try:
             self._request(activity, command, **fields)
         except BaseException:
@@ -403,7 +405,7 @@ class Link:
 
     def steer(self, text: str) -> Future[Any]:
         with self._lock:
-            if not (self.activity and self.activity.steerable):
+            if not (self.activity and self.activity.prompt is not None):
                 raise PiError("There is no run to steer. Begin one with start().")
             self.activity.last_steer = self.process.request("steer", message=text)
             return self.activity.last_steer

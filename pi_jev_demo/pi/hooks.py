@@ -14,7 +14,7 @@ from typing import Any, Self, TypeAlias
 from .. import background
 from ..errors import HookTimeout, InputError
 from ..files import Json
-from ..jev.answers import Scope, least_real
+from ..jev.answers import Scope, least_real, total_usage
 from ..jev.errors import Aborted, JevError, NotConnected
 from ..policies.compaction.span import CompactionDecision, Span
 from ..policies.compaction.summary import recall
@@ -116,6 +116,7 @@ class Hooks:
             with scope.entered():  # It collects what the hook asks the judge.
                 outcome = background.start(lambda: self.functions[point.hook](question))
             if not background.finishes(outcome, self.timeout, scope.abort):
+                outcome.stop()
                 late = HookTimeout(f"no answer in {self.timeout:g} seconds")
                 raise Aborted(ABORTED) if scope.abort.is_set() else late
             returned = outcome.result()
@@ -244,9 +245,23 @@ class Event:
         if self.exchange.scope.abort.is_set():
             return
         self.exchange.emit("record", decision.record())
+        if usage := _usage(decision):
+            self.exchange.emit("usage", usage)
         if decision.notice:
             self.exchange.notify(decision.notice, "warning")
         self.host.on_decision(decision, self.exchange)
+
+
+def _usage(decision: Decision) -> Json | None:
+    """What live answers used, for Pi's totals. A summary that Pi stores carries its own."""
+    live = [answers for answers in decision.asked if answers.judge == "live"]
+    if not live or (isinstance(decision, CompactionDecision) and decision.summary):
+        return None
+    provider, _, model = live[-1].model.partition("/")
+    who = (
+        {"provider": provider, "model": model} if model else {"provider": "jev", "model": provider}
+    )
+    return {"kind": "judge", "note": decision.kind, **who, "usage": total_usage(live).for_pi()}
 
 
 class Dispatcher:
@@ -261,6 +276,9 @@ class Dispatcher:
         if name == "recall":  # The tool that reads back what a compaction cut.
             wanted = {k: v for k, v in payload["input"].items() if k in ("id", "query", "page")}
             return recall(payload["branch"], **wanted)
+        active = {"hooks": [point.hook for point in TABLE if hooks.takes_part(point)]}
+        if name == "hooks":  # The extension sends no event for a hook that is off.
+            return active
         if not (points := [point for point in TABLE if name in point.events]):
             raise ValueError(f"The extension sent {name!r}, which this version does not know.")
         if payload["session"] != self._memory.session:
@@ -272,8 +290,8 @@ class Dispatcher:
         for point in reversed(points):  # A prompt gets its model, then its skill.
             if hooks.takes_part(point) or point.hook == "gate":  # Its refusals need no hook.
                 reply |= point.handler(event)
-        if name in ("before_agent_start", "tool_call"):  # So that Pi sends no event for nothing.
-            reply["hooks"] = [point.hook for point in TABLE if hooks.takes_part(point)]
+        if name in ("before_agent_start", "tool_call"):
+            reply |= active
         return reply or None
 
 
@@ -397,7 +415,7 @@ def handle_compaction(event: Event) -> Json:
 
 def handle_screen(event: Event) -> Json:
     """What the model gets to read of a tool's result."""
-    result = ToolResult(event.tool_call, event.payload["text"], event.payload["is_error"])
+    result = ToolResult.from_hook(event.tool_call, event.payload)
     decision: ScreenDecision = event.decide("screen_result", result)
     if error := decision.failure:
         # An exception's message may quote the result, so the model gets only its name.
@@ -468,7 +486,7 @@ TABLE = (
     ),
     Point(
         hook="check_done",
-        events=("agent_before_settle",),
+        events=("agent_end",),
         handler=handle_done,
         decision=DoneDecision,
         field="message",

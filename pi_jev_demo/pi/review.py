@@ -35,6 +35,13 @@ class ToolResult:
         """The call on one redacted line."""
         return self.call.subject
 
+    @classmethod
+    def from_hook(cls, call: ToolCall, result: Json) -> Self:
+        """A script gets a tool's structured result, so what only that says is part of the text."""
+        text = result["text"]
+        more = dict.fromkeys(s for s in _strings(result.get("structured")) if s not in text)
+        return cls(call, "\n".join([text, *more] if text else more), result["is_error"])
+
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenDecision(Decision):
@@ -55,9 +62,11 @@ class Work:
     """All that the agent has done for one prompt, at the moment that it wants to stop."""
 
     request: str
-    """The prompt, and any steer that followed."""
+    """The prompt and any steer that followed, or the extension's message that began the run."""
     calls: tuple[Call, ...] = ()
+    """Oldest first. The calls that a script made come before the call that ran the script."""
     reply: str = ""
+    """The agent's last words."""
     sent_back: int = 0
     """How often it has been sent back so far."""
 
@@ -86,8 +95,10 @@ class Work:
         """Returns are counted in Pi's log, so that not even a restart of Python starts a loop."""
         messages = [entry["message"] for entry in entries if entry["type"] == "message"]
         replies = [text_of(message) for message in messages if message["role"] == "assistant"]
+        prompts = [own_words(text_of(m)) for m in messages if m["role"] == "user"]
+        from_extensions = (text_of(entry) for entry in entries if entry["type"] == "custom_message")
         return cls(
-            request="\n\n".join(own_words(text_of(m)) for m in messages if m["role"] == "user"),
+            request="\n\n".join(prompts) or next(from_extensions, ""),
             calls=tuple(_calls(messages)),
             reply=replies[-1] if replies else "",
             sent_back=sum(entry.get("customType") == MESSAGE_TYPE for entry in entries),
@@ -119,6 +130,15 @@ def _calls(messages: Sequence[Json]) -> Iterator[Call]:
             blocks = (block for block in message["content"] if block["type"] == "toolCall")
             given = {block["id"]: block["arguments"] for block in blocks}
         elif message["role"] == "toolResult":
+            for inner in message.get("nestedCalls", {}).get("calls", ()):  # Those of a script.
+                yield Call(
+                    id=inner["id"],
+                    tool=inner["name"],
+                    input=inner.get("arguments", {}),
+                    output=inner.get("error", ""),  # Pi keeps no more of its result.
+                    is_error=inner["status"] != "ok",
+                    ran="durationMs" in inner,
+                )
             yield Call(
                 id=message["toolCallId"],
                 tool=message["toolName"],
@@ -127,3 +147,15 @@ def _calls(messages: Sequence[Json]) -> Iterator[Call]:
                 is_error=message["isError"],
                 ran="durationMs" in message,
             )
+
+
+def _strings(value: Any) -> Iterator[str]:
+    """The texts in a JSON value, and those of its keys that are more than a name."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from (key for key in value if not (key.isascii() and key.isidentifier()))
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item)

@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -119,14 +120,23 @@ class Sandbox:
     def end_strays(self, spare: int | None = None) -> None:
         """Kill background jobs, and the command of a Pi that was killed.
 
-        They have lost their parent, so they are known by the agent folder that they inherited.
         The process `spare` lives on, with its descendants.
         """
-        our_start, mark = psutil.Process().create_time(), str(self.agent_dir)
+        our_start = psutil.Process().create_time()
         for pid in psutil.pids():
             with suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
-                younger = process.create_time() >= our_start
-                ours = younger and process.environ().get("PI_CODING_AGENT_DIR") == mark
+                ours = process.create_time() >= our_start and self._started(process)
                 if ours and spare not in (pid, *(parent.pid for parent in process.parents())):
                     process.kill()
+
+    def _started(self, process: psutil.Process) -> bool:
+        """A job has lost its parent, so it is known by the agent folder that it inherited.
+
+        macOS hides the variables of its own programs. Those are known by where they work.
+        """
+        with suppress(psutil.AccessDenied):
+            if environ := process.environ():
+                return environ.get("PI_CODING_AGENT_DIR") == str(self.agent_dir)
+        in_terminal = sys.platform != "win32" and process.terminal()
+        return not in_terminal and Path(process.cwd()).is_relative_to(self.root)

@@ -142,12 +142,16 @@ def test_a_slider_refuses_more_frames_than_a_notebook_should_hold():
         display.slider(lambda t: Card("", []), range(1000), start=0)
 
 
-def test_importing_and_installing_loads_no_notebook_or_plotting_library():
+def test_outside_a_notebook_display_prints_and_loads_no_notebook_or_plotting_library():
     code = (
-        "import sys; from pi_jev_demo import display; display("x");"
+        "import sys; from pi_jev_demo import Jev, Noul, display\n"
+        "display(Jev('simulated').ask('Hello', greeting=Noul('Is it a greeting?')), 'plain')\n"
         "print({'IPython', 'matplotlib'} & set(sys.modules))"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    *card, plain, loaded = subprocess.check_output(
+        [sys.executable, "-c", code], text=True
+    ).splitlines()
+    assert "[judge: simulated]" in card[0] and (plain, loaded) == ("plain", "set()")
 
 
 def test_ipython_draws_a_subclass_of_decision_in_both_forms(monkeypatch):

@@ -42,8 +42,9 @@ def test_reset_gives_the_same_run_whatever_came_before(pi_mode):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Git Bash has process ids of its own")
-def test_reset_ends_background_jobs_and_keeps_the_process(pi):
-    started = pi.prompt("Serve", [bash("sleep 600 > /dev/null 2>&1 & echo $!")])
+@pytest.mark.parametrize("hidden", ["", "env -i"], ids=["plain", "with no variables to see"])
+def test_reset_ends_background_jobs_and_keeps_the_process(pi, hidden):
+    started = pi.prompt("Serve", [bash(f"{hidden} sleep 600 > /dev/null 2>&1 & echo $!")])
     job, pid = psutil.Process(int(started.calls[0].output)), pi.pid
     pi.reset()
     with suppress(psutil.NoSuchProcess):
@@ -150,6 +151,8 @@ def test_an_interrupt_at_a_question_ends_that_question_and_keeps_pi(pi):
     with pytest.raises(KeyboardInterrupt):
         pi.prompt("Go", [bash("touch interrupted")])
     assert ended == [threading.main_thread()]
+    assert (pi.last_run.prompt, pi.last_run.aborted) == ("Go", True)
+    assert not any(call.ran for call in pi.last_run.calls)
     pi.use(confirm=lambda question: True)
     assert pi.prompt("Go", [bash("true")]).calls[0].ran
     assert not (pi.workspace / "interrupted").exists()

@@ -79,7 +79,7 @@ class Agent:
         self.model = model
         self.steering: deque[str] = deque()
         self.aborted = aborted
-        self.wire = Wire({"record": self._record, "models": _models})
+        self.wire = Wire({"record": self._record, "models": _models, "usage": self._usage})
         self._skills = {skill.name: skill for skill in skills}
         self._hooks: list[str] = []
         self._tools = {*BUILT_IN, *python_tools, "jev_recall"}
@@ -219,7 +219,7 @@ class Agent:
     def _sent_back(self, start: int) -> bool:
         if "check_done" not in self._hooks:
             return False
-        reply = self._ask_or_skip("agent_before_settle", entries=self.log.entries[start:])
+        reply = self._ask_or_skip("agent_end", entries=self.log.entries[start:])
         if content := reply.get("message"):
             sent = {"customType": "pi-jev-check", "content": content, "display": True}
             self.wire.emit("entry_appended", entry=self.log.append("custom_message", **sent))
@@ -251,6 +251,9 @@ class Agent:
     def _record(self, data: Json) -> None:
         entry = self.log.append("custom", customType="pi-jev-decision", data=data)
         self.wire.emit("entry_appended", entry=entry)
+
+    def _usage(self, record: Json) -> None:
+        self.wire.emit("entry_appended", entry=self.log.append("usage", **record))
 
     def _ask(self, hook: str, /, **payload: Any) -> Any:
         if self.aborted.is_set():

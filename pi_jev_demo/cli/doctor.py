@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, redirect_stdout
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
-from pathlib import Path
 from statistics import median
 from typing import Annotated, Literal
 
@@ -20,14 +19,13 @@ from ..jev.answers import TimeLimits, describe, is_stated
 from ..jev.fitness import Fitness, check_fitness, remember, why_unfit
 from ..jev.judge import choose_backend
 from ..jev.pi_models import CHAT_PATIENCE, KINDS
-from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi
+from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi, own_pi
 from ..pi.judge_process import judge_process
-from ..sidecar import installation, registration
+from ..sidecar import registration
 from .options import JsonOption, emit_json
 
 app = typer.Typer()
 
-REINSTALL = "Run `pi-jev install` again."
 CHECK_SECONDS = 30
 """For each request: a local server may first have to load its model."""
 
@@ -75,7 +73,7 @@ def doctor(
     ]
     healthy = all(finding.status != "problem" for finding in findings)
     if as_json:
-        command = pi and registration.command_line(pi)
+        command = pi and pi.standalone
         report = {"pi_command": command, "extension": str(EXTENSION), "ok": healthy}
         emit_json(report | {"findings": [asdict(finding) for finding in findings]})
     else:
@@ -93,19 +91,15 @@ def _guarded(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Find
 
 def _pi() -> tuple[PiCommand | None, list[Finding]]:
     try:
-        pi = find_pi()
+        pi = own_pi() or find_pi()
     except PiJevError as error:
         return None, [Finding("pi", "problem", str(error))]
     if damaged := damaged_file():
         detail = f"{damaged} is missing or damaged. Run `pi-jev setup`."
         return None, [Finding("pi", "problem", detail)]
     if pi is None:
-        findings = [Finding("pi", "problem", "No supported Pi was found. Run `pi-jev setup`.")]
-    else:
-        findings = [Finding("pi", "ok", f"{pi.version}, {' '.join(pi.argv)}")]
-    if problem := registration.unsupported_pi():
-        findings.append(Finding("pi", "problem", problem))
-    return pi, findings
+        return None, [Finding("pi", "problem", "No supported Pi was found. Run `pi-jev setup`.")]
+    return pi, [Finding("pi", "ok", f"{pi.version}, {' '.join(pi.argv)}")]
 
 
 def _course() -> Finding:
@@ -179,19 +173,4 @@ def _hooks(config: Config) -> Iterator[Finding]:
 
 
 def _extension(pi: PiCommand | None, places: Places) -> Iterator[Finding]:
-    if not any(registration.is_registered(places, project) for project in (False, True)):
-        yield Finding("extension", "note", "Not in your everyday Pi. `pi-jev install` adds it.")
-        return
-    for removal in registration.originals(places):
-        yield Finding("extension", "problem", f"An original extension is installed too: {removal}")
-    folder, python = installation.folder(places), installation.recorded(places).get("python")
-    if not (folder / EXTENSION.name).is_file():
-        gone = f"{folder} is gone, so Pi runs with no gate and does not say so."
-        yield Finding("extension", "problem", f"{gone} {REINSTALL}")
-    elif not Path(str(python)).is_file():
-        yield Finding("extension", "problem", f"Its Python, {python}, has moved. {REINSTALL}")
-    elif installation.is_stale(folder):
-        yield Finding("extension", "problem", installation.STALE)
-    elif pi:
-        registration.check_loads(pi, places)
-        yield Finding("extension", "ok", f"Pi loads {folder}, and its Python answers")
+    return (Finding("extension", *found) for found in registration.checks(pi, places))

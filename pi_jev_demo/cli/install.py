@@ -10,13 +10,12 @@ import typer
 from ..assembly import NO_JUDGE, own_hooks
 from ..config import Places, load, save
 from ..errors import printable
+from ..pi.install import users_pi
+from ..sidecar import registration
 from ..sidecar.disclosure import disclosure
-from .config import LocalOption, settings
-
-app = typer.Typer()
+from .options import LocalOption, settings
 
 
-@app.command()
 def install(
     project: LocalOption = False,
     hooks_file: Annotated[
@@ -24,41 +23,42 @@ def install(
     ] = None,
 ) -> None:
     """Add skill selection, the gate, compaction and routing to your everyday Pi."""
-    from ..pi.install import ensure_pi, find_pi, version_of
-    from ..sidecar import registration
-
     if hooks_file:  # A broken one would block every call, so it is tried first.
         own_hooks(load().with_hooks_file(hooks_file), NO_JUDGE)
-    pi = find_pi() or ensure_pi(typer.echo)
-    folder = registration.install(pi, Places(), project)
+    pi, places = users_pi(typer.echo), Places()
+    record = registration.install(pi, places, project)
     if hooks_file:
         save({"hooksFile": str(hooks_file)}, project=project)
-    own = shutil.which("pi")
-    start = "pi" if own and version_of(own) else shlex.join(registration.command_line(pi))
+    typed = shutil.which("pi")
+    start = "pi" if typed and Path(typed).samefile(pi.argv[0]) else shlex.join(pi.standalone)
+    undo = "pi-jev uninstall -l" if project else "pi-jev uninstall"
     lines = [
-        f"Installed for {'this project' if project else 'all projects'}, in {folder}.",
+        f"Installed for {_scope(project)}, in {places.agent / registration.FOLDER}.",
         f"Pi {pi.version} loads it, and its Python answers.",
-        *(["Pi loads it only once you have told Pi to trust this project."] if project else []),
+        *([f"It is on in {_where(record)}."] if project else []),
         "",
         disclosure(settings()),
         "",
-        f"Start Pi with `{start}`. /jev has the settings, and `pi-jev uninstall` undoes this.",
+        f"Start Pi with `{start}`. /jev has the settings, and `{undo}` undoes this.",
     ]
     typer.echo(printable("\n".join(lines)))
 
 
-@app.command()
 def uninstall(project: LocalOption = False) -> None:
     """Take the extension out of Pi. The settings, policy note and stored key stay."""
-    from ..pi.install import ensure_pi, find_pi
-    from ..sidecar import registration
+    places, scope = Places(), _scope(project)
+    was_on = registration.is_registered(places, project)
+    record = registration.uninstall(places, project)
+    lines = [f"Uninstalled for {scope}." if was_on else f"It was not installed for {scope}."]
+    if record.everywhere or record.projects:
+        rest = "`pi-jev uninstall`" if record.everywhere else "`pi-jev uninstall -l` there"
+        lines.append(f"It is still on in {_where(record)}. To end that, run {rest}.")
+    typer.echo(printable("\n".join([*lines, f"Your settings stay in {places.agent}."])))
 
-    places = Places()
-    removed = registration.uninstall(find_pi() or ensure_pi(typer.echo), places, project)
-    scope = "this project" if project else "all projects"
-    typer.echo(f"Uninstalled for {scope}." if removed else f"It was not installed for {scope}.")
-    if registration.is_registered(places, not project):
-        typer.echo(
-            f"Pi still loads it here. Also run `pi-jev uninstall{'' if project else ' -l'}`."
-        )
-    typer.echo(printable(f"Your settings stay in {places.agent}."))
+
+def _scope(project: bool) -> str:
+    return "this project" if project else "all projects"
+
+
+def _where(record: registration.Record) -> str:
+    return "every project" if record.everywhere else f"{', '.join(record.projects)} and below"

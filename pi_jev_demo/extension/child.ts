@@ -1,7 +1,8 @@
 /** Python as Pi's child: JSON lines on stdio, started on demand and again whenever it has died. */
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { hash } from "node:crypto";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
@@ -9,16 +10,19 @@ import { fileURLToPath } from "node:url";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Message, Reply } from "./channel.ts";
 
-export const FOLDER = dirname(fileURLToPath(import.meta.url));
+const FOLDER = dirname(fileURLToPath(import.meta.url));
+const SOURCES = readdirSync(FOLDER).filter((name) => name.endsWith(".ts")).sort();
+/** Of the extension as Pi loaded it. `sidecar/stdio.py` serves only the one in its own package. */
+const FINGERPRINT = hash("sha256", Buffer.concat(SOURCES.map((name) => readFileSync(join(FOLDER, name)))));
 
 // -I keeps the project's files and PYTHONPATH off the import path. It also drops the user's
 // site-packages, so those are passed as arguments if the package lives there.
 const START = [
   "import gc, site, sys",
-  "[*map(site.addsitedir, sys.argv[1:])]",
+  "[*map(site.addsitedir, sys.argv[2:])]",
   "gc.disable()", // Importing makes many objects and no garbage.
   "from pi_jev_demo.sidecar.stdio import main",
-  "gc.freeze(); gc.enable(); main()",
+  "gc.freeze(); gc.enable(); main(sys.argv[1])",
 ].join("; ");
 const PING_MS = 3000;
 const MISSED_PINGS = 5;
@@ -38,8 +42,8 @@ function findPython(): { python: string; site?: string[] } {
   const root = join(FOLDER, "..", "..");
   const site = basename(root) === "site-packages" ? [root] : [];
   if (process.env.PI_JEV_PYTHON) return { python: process.env.PI_JEV_PYTHON, site };
-  const record = [FOLDER, join(getAgentDir(), "pi-jev-cookbook")].map((folder) => join(folder, "install.json")).find(existsSync);
-  if (record) return readRecord(record);
+  const record = join(getAgentDir(), "pi-jev-cookbook", "install.json");
+  if (existsSync(record)) return readRecord(record);
   const windows = process.platform === "win32";
   if (!site.length) return { python: join(root, ".venv", windows ? "Scripts/python.exe" : "bin/python") };
   // From a wheel: ENV/Lib/site-packages on Windows, else ENV/lib/python3.N/site-packages.
@@ -59,7 +63,7 @@ export class Child {
   constructor() {
     const { python, site = [] } = findPython();
     this.python = python;
-    this.process = spawn(python, ["-I", "-c", START, ...site], { windowsHide: true });
+    this.process = spawn(python, ["-I", "-c", START, FINGERPRINT, ...site], { windowsHide: true });
     this.watchdog = setInterval(() => this.ping(), PING_MS).unref();
     let stderr = "";
     this.process.stderr.setEncoding("utf8").on("data", (text) => (stderr = (stderr + text).slice(-2000)));

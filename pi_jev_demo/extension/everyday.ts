@@ -1,10 +1,10 @@
 /** Everyday Pi: the hooks, commands and records, with Python as a child process. */
 
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Text } from "@earendil-works/pi-tui";
 import { type Ask, connect, notify, printable, type Transport } from "./channel.ts";
-import { Child, FOLDER, readJson } from "./child.ts";
+import { Child, readJson } from "./child.ts";
 import { registerHooks } from "./hooks.ts";
 
 const FLAG = "jev-auto-mode";
@@ -14,23 +14,29 @@ const COMMANDS = {
   "jev-demo-skill": "TASK: see Jev pick a skill. Nothing is loaded",
   "jev-demo-gate": "TOOL ARGUMENT: see Jev judge a call. Nothing runs",
 };
-const GATED_TOOLS = ["bash", "powershell", "write", "edit", "read", "grep"];
-/** These come with every tool call, and are shown only if a judge was asked. */
-const ROUTINE: Record<string, string> = { gate: "allow", screen: "passed" };
+/** They give only the names of files. */
+const LISTERS = ["ls", "find"];
 const MAX_ROWS = 20;
+
+const ancestors = (folder: string): string[] => (dirname(folder) === folder ? [folder] : [folder, ...ancestors(dirname(folder))]);
 
 /** Without Python the settings cannot be weighed, so any doubt counts as gated. */
 function isGated(tool: string, forced: boolean, cwd: string) {
   try {
-    const read = (file: string) => [getAgentDir(), join(cwd, ".pi")].map((folder) => readJson(join(folder, file)));
+    const folders = [getAgentDir(), ...ancestors(cwd).map((folder) => join(folder, ".pi"))];
+    const read = (file: string) => folders.map((folder) => readJson(join(folder, file)));
     if (read("jev.json").some(({ hooksFile }) => hooksFile)) return true;
-    const [own, project] = read("jev-auto-mode.json");
-    const on = forced || own.enabled !== false || Boolean(project.enabled);
-    return on && (GATED_TOOLS.includes(tool) || [own, project].some((s) => s.gatedTools?.length || s.shellTools?.length));
+    const gates = read("jev-auto-mode.json");
+    const on = forced || gates[0].enabled !== false || gates.some(({ enabled }) => enabled);
+    return on && (!LISTERS.includes(tool) || gates.some(({ gatedTools }) => gatedTools?.length));
   } catch {
     return true;
   }
 }
+
+/** A result that passed its screen, or a call that passed with no judge and no question. */
+const isRoutine = ({ kind, outcome, judge, layer }: any) =>
+  kind === "screen" ? outcome === "passed" : kind === "gate" && outcome === "allow" && !judge && layer !== "allowed";
 
 /** A record's probabilities: one for a noul, one for each option or level of the others. */
 function probabilities({ answers, conditions }: any): string[] {
@@ -56,12 +62,11 @@ function sourceOf({ judge, model, stated, ms, usage, layer }: any): string {
   return [`${judge} judge`, stated ? `${model} (stated, not calibrated)` : model, ...spent].filter(Boolean).join(", ");
 }
 
-export function registerEveryday(pi: ExtensionAPI) {
+export function registerEveryday(pi: ExtensionAPI, session?: ExtensionContext) {
   let child: Child | undefined;
   try {
     child = new Child(); // Before there is a session, so that Python starts while Pi does.
   } catch {} // The first hook tries again, and has someone to tell.
-  let session: ExtensionContext | undefined;
   let full = false;
   const forced = () => Boolean(pi.getFlag(FLAG));
 
@@ -84,7 +89,9 @@ export function registerEveryday(pi: ExtensionAPI) {
   registerHooks(pi, ask, transport);
 
   // Not awaited: if Python is not up yet, the first hook waits in its pipe.
-  pi.on("session_start", (_event, ctx) => void run("start", { extension: FOLDER }, (session = ctx)));
+  const start = (ctx: ExtensionContext) => void run("start", {}, (session = ctx));
+  if (session) start(session);
+  else pi.on("session_start", (_event, ctx) => start(ctx));
   pi.on("session_shutdown", () => {
     session = undefined;
     child?.end();
@@ -99,8 +106,7 @@ export function registerEveryday(pi: ExtensionAPI) {
   }
 
   pi.registerEntryRenderer<any>("pi-jev-decision", ({ data }, { expanded }, theme) => {
-    const routine = data.outcome === ROUTINE[data.kind] && !data.judge && data.layer !== "allowed";
-    if (routine && !full) return undefined;
+    if (isRoutine(data) && !full) return undefined;
     const stopped = data.action === "block" || data.outcome === "withheld";
     const title = `${data.stated ? data.model : "Jev"} ${data.kind === "done" ? "check" : data.kind}: ${data.outcome}`;
     const heading = theme.fg(stopped ? "error" : "accent", printable(title));

@@ -1,14 +1,15 @@
 /** The bridge between Pi and the Python package `pi_jev_demo`, where every decision is made. */
 
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { connect, host } from "./channel.ts";
 import { registerHooks } from "./hooks.ts";
 
-export default async function (pi: ExtensionAPI) {
+/** `session` is given by `loader.ts`, if one has started already. */
+export default async function (pi: ExtensionAPI, session?: ExtensionContext) {
   // A Pi that only reaches a judge has nothing to decide, and its hooks file could start another.
   if (process.argv.some((argument) => argument.endsWith("judge-only.ts"))) return;
   pi.registerFlag("jev-host", { type: "boolean", description: "Internal: the parent process answers the Jev hooks" });
   // Flags have no value yet while an extension loads.
   if (process.argv.includes("--jev-host")) registerHooks(pi, connect(pi, host), host);
-  else (await import("./everyday.ts")).registerEveryday(pi);
+  else (await import("./everyday.ts")).registerEveryday(pi, session);
 }

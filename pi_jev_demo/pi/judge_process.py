@@ -16,7 +16,7 @@ from typing import Any
 from ..errors import PiError
 from ..files import Json, agent_dir
 from ..jev.errors import NotConnected, Unavailable
-from .install import EXTENSION, ensure_pi, find_pi
+from .install import EXTENSION, users_pi
 from .rpc import RpcProcess
 
 COMMAND = "pi-jev-judge"
@@ -54,7 +54,7 @@ class JudgeProcess:
             return self._process
 
     def _start(self) -> RpcProcess:
-        pi = find_pi() or ensure_pi()
+        pi = users_pi()
         argv = [*pi.argv, "--mode", "rpc", "--no-session", "--no-approve", "--no-skills"]
         argv += ["--no-tools", "--no-mcp", "--extension", str(EXTENSION.with_name("judge-only.ts"))]
         own = {"PI_CODING_AGENT_DIR": str(agent_dir().absolute()), "PI_OFFLINE": "1"}

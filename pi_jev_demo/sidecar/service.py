@@ -1,6 +1,5 @@
 """Everyday Pi's hooks and commands, built from the settings each time that Pi calls."""
 
-from pathlib import Path
 from typing import Any
 
 from ..assembly import assemble, own_hooks
@@ -9,7 +8,7 @@ from ..pi.hooks import Dispatcher, Hooks, Host
 from ..pi.rpc import Exchange
 from ..policies.decision import Decision
 from ..policies.gate.call import GateDecision
-from . import approvals, installation
+from . import approvals
 from .context import HookContext, LiveJudge
 
 NO_JUDGE = (
@@ -44,8 +43,7 @@ class Service:
 
                 return complete(context, exchange.payload["command"], exchange.payload["text"])
             case "start":
-                if installation.is_stale(Path(exchange.payload["extension"])):
-                    exchange.notify(installation.STALE, "warning")
+                pass  # There is only the report.
             case "command":
                 self._command(context, exchange.payload["command"], exchange.payload["text"])
                 context = context.reloaded()

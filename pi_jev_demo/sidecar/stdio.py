@@ -1,16 +1,21 @@
 """The sidecar's entry point: one JSON message on each line, until Pi closes the pipe."""
 
+import hashlib
 import json
 import os
 import sys
 import threading
+from pathlib import Path
 
+from .. import __version__
+from ..config import Places
 from ..files import Json
-from ..pi.rpc import Channel
+from ..pi.rpc import Channel, Exchange
 from .service import Service
 
 
-def main() -> None:
+def main(fingerprint: str = "") -> None:
+    """Serve the extension that has this fingerprint, or block its calls if it is not our own."""
     # The channel moves off 0 and 1, where a hook's `print`, `input` or subprocess would meet it.
     messages, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -25,6 +30,26 @@ def main() -> None:
             replies.write(line)
             replies.flush()
 
-    channel = Channel(service.handle)
+    channel = Channel(service.handle if fingerprint == _own_fingerprint() else _refuse)
     for line in messages:
         channel.receive(json.loads(line), respond)
+
+
+def _own_fingerprint() -> str:
+    """As `extension/child.ts` computes it."""
+    sources = sorted(Path(__file__).parent.with_name("extension").glob("*.ts"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+def _refuse(exchange: Exchange) -> Json | None:
+    """Another version's messages may lack what a safeguard needs, so none is acted on."""
+    from .registration import reinstall_command
+
+    command = reinstall_command(Places(Path(exchange.payload["cwd"])))
+    reason = (
+        f"The extension in Pi does not match pi-jev {__version__}, so every tool call is blocked. "
+        f"Run `{command}`, then /reload."
+    )
+    if exchange.hook in ("start", "command"):
+        exchange.notify(reason, "error")
+    return {"allow": False, "reason": reason} if exchange.hook == "tool_call" else None

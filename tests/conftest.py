@@ -8,6 +8,7 @@ import pytest
 from pi_jev_demo.pi.install import cache_dir, find_pi
 
 os.environ["PI_JEV_CACHE"] = str(cache_dir())  # The pinned Pi stays within reach of the new homes.
+os.environ.setdefault("MPLCONFIGDIR", str(cache_dir() / "matplotlib"))  # Its list of fonts too.
 
 # A script's background job starts with Ctrl-C ignored, and passes that on. Some tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

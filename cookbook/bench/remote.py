@@ -9,7 +9,8 @@ from pathlib import Path
 
 from pi_jev_demo import Jev
 from pi_jev_demo.remote import Agent, Client, Server
-from pi_jev_demo.remote.messages import Delta, Snapshot, State, parse_event
+from pi_jev_demo.remote.messages import Delta, Snapshot, parse_event
+from pi_jev_demo.remote.state import State
 from pi_jev_demo.remote.transport import Connection, dial
 
 from . import Figure, seconds

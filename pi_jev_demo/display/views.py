@@ -1,4 +1,4 @@
-"""Answers, decisions and runs as cards."""
+"""Answers, decisions and runs as cards, and showing those in a notebook."""
 
 import json
 import sys

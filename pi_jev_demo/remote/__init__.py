@@ -1,7 +1,7 @@
 """Remote sessions: one server that holds agents, and clients that drive and watch them.
 
 From the bottom up: `framing`, `messages`, `transport`, then `server` and `client`, then the two
-views, `terminal` and `notebook`. docs/remote.md describes the protocol.
+views, `terminal` and `views`. docs/remote.md describes the protocol.
 """
 
 from .agent import Agent

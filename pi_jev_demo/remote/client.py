@@ -15,7 +15,6 @@ from .messages import (
     Delta,
     Error,
     Event,
-    Gap,
     Hello,
     HelloOk,
     Id,
@@ -24,11 +23,11 @@ from .messages import (
     Reply,
     SessionInfo,
     Snapshot,
-    State,
     Status,
     parse_command,
     parse_event,
 )
+from .state import Gap, State
 from .transport import Connection, Stream, dial
 
 TIMEOUT = 60.0

@@ -1,4 +1,7 @@
-"""Frames: a 4-byte big-endian length, then that many bytes of UTF-8 JSON."""
+"""The lowest layer of the protocol: its errors, its limits and its frames.
+
+A frame is a 4-byte big-endian length, then that many bytes of UTF-8 JSON.
+"""
 
 import json
 import struct

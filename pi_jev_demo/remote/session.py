@@ -1,4 +1,4 @@
-"""One Pi, driven by any number of clients."""
+"""One Pi, driven by any number of clients, and the feed of its changes that they watch."""
 
 import itertools
 import threading
@@ -16,11 +16,14 @@ from ..pi.agent import Pending
 from ..transcript import text_of
 from .agent import Agent
 from .framing import Disconnected, Limits, RemoteError
-from .messages import Decided, Delta, Error, Id, Message, Question, SessionInfo, Snapshot, State
+from .messages import Decided, Delta, Error, Id, Message, Question, SessionInfo, Snapshot
+from .state import State
 from .transport import Connection
 
 
 class Peer:
+    """A client as the server sees it. Its frames are queued, so a slow one holds nobody up."""
+
     def __init__(self, connection: Connection, outbox_bytes: int) -> None:
         self.connection = connection
         self.wants_snapshots = False

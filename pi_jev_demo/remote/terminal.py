@@ -30,7 +30,8 @@ from ..display.card import PALETTE, Card, Step, label_text
 from ..errors import printable
 from .client import Client, RemoteSession
 from .framing import RemoteError
-from .messages import Question, State
+from .messages import Question
+from .state import State
 from .views import steps, unfinished
 
 HELP = "/new /list /attach ID /close /help /quit · PgUp, PgDn scroll · Ctrl-C aborts"

@@ -1,4 +1,4 @@
-"""A session in a notebook: a picture of it now, or one that updates in place."""
+"""A session as steps on a timeline, and in a notebook as a picture that can update in place."""
 
 import threading
 import time
@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from ..display.card import Badge, Block, Card, Line, Mono, Muted, Output, Step
 from ..display.views import clip, short
 from .client import RemoteSession
-from .messages import Decided, Message, State
+from .messages import Decided, Message
+from .state import State
 
 
 def steps(message: Message) -> list[Step]:

@@ -2,7 +2,7 @@ import pytest
 
 from pi_jev_demo.pi.run import Request
 from pi_jev_demo.pi.script import Say
-from pi_jev_demo.remote.agent import calculate, reply
+from pi_jev_demo.remote.scripted import calculate, reply
 
 
 def first_reply(*texts):

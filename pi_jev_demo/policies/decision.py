@@ -105,6 +105,7 @@ class Decision:
             "judge": self.judge,
             "model": model_of(self.judge) or (self.asked[-1].model if self.asked else None),
             "stated": is_stated(self.judge),
+            "requests": len(self.asked),
             "usage": vars(total_usage(self.asked)),
             "ms": round(sum(answers.ms for answers in self.asked)),
             "answers": {name: a for answers in self.asked for name, a in answers.wire().items()},

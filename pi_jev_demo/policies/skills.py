@@ -14,6 +14,7 @@ from ..jev.answers import Answers, Judge
 from ..jev.errors import JevError
 from ..jev.questions import Choice, Noul
 from ..jev.wire import MAX_OPTIONS, estimate_tokens
+from . import user_settings
 from .decision import Decision, check_range
 from .redaction import one_line
 
@@ -283,7 +284,7 @@ class SkillPicker:
     """Choose at most one skill for a task. If the judge fails, load none."""
 
     judge: Judge
-    settings: SkillSettings = field(default_factory=SkillSettings)
+    settings: SkillSettings = field(default_factory=lambda: user_settings.get(SkillSettings))
 
     def __call__(self, task: Task) -> SkillDecision:
         if decision := _without_asking(task):

@@ -5,6 +5,7 @@ from time import perf_counter
 
 from ...jev.answers import Judge
 from ...jev.errors import JevError
+from .. import user_settings
 from . import budget, threshold
 from .plan import audit
 from .span import CompactionDecision, CompactionSettings, Span, size, tokens
@@ -15,7 +16,9 @@ _STRATEGIES = {"budget": budget.plan, "threshold": threshold.plan}
 @dataclass(frozen=True)
 class Compactor:
     judge: Judge
-    settings: CompactionSettings = field(default_factory=CompactionSettings)
+    settings: CompactionSettings = field(
+        default_factory=lambda: user_settings.get(CompactionSettings)
+    )
 
     def __call__(self, span: Span) -> CompactionDecision:
         if not span.items:

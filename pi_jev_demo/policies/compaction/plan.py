@@ -54,7 +54,9 @@ def batches(costs: Iterable[tuple[str, int]], room: int) -> Iterator[list[str]]:
 def ask_all(judge: Judge, request: BuildRequest, batched: Iterable[Sequence[str]]) -> list[Answers]:
     """The replies, in the order of the batches. A reply may lack some of its answers."""
     outer = current_scope.get() or Scope()
-    inner = Scope()  # its own signal, so that one failure also ends the requests under way
+    inner = Scope(
+        real_work=outer.real_work, limits=outer.limits
+    )  # its own signal, so that one failure also ends the requests under way
 
     def ask(names: Sequence[str]) -> list[Answers]:
         if inner.abort.is_set() or outer.abort.is_set():

@@ -6,6 +6,7 @@ from itertools import takewhile
 from ...jev.answers import Judge, ScoreAnswer
 from ...jev.errors import JevError
 from ...jev.questions import Score
+from .. import user_settings
 from .turn import Level, Model, RouteDecision, RoutingSettings, Target, Turn, resolve
 
 # Jev reads each level on its own, so each describes a situation and none refers to another.
@@ -28,7 +29,7 @@ _TARGETS: dict[Level | None, Target] = {"easy": "cheap", "hard": "strong"}
 @dataclass(frozen=True)
 class Router:
     judge: Judge
-    settings: RoutingSettings = field(default_factory=RoutingSettings)
+    settings: RoutingSettings = field(default_factory=lambda: user_settings.get(RoutingSettings))
 
     def __call__(self, turn: Turn) -> RouteDecision:
         if not (self.settings.cheap or self.settings.strong):

@@ -6,7 +6,7 @@ are compiled when that word first turns up.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 _BREAK = r"(?:\s|\\[rn])++"  # a key inside JSON has its line breaks escaped
 _PRIVATE_KEY = (
@@ -168,6 +168,21 @@ LABELS = (
 )  # fmt: skip
 
 
+# In lower case: the names of values that look random and are public.
+CHECKSUM = (
+    r"(?:hash|checksum|digest|integrity|commit|version|etag|fingerprint|thumbprint|public_?key"
+    r"|(?<![a-z])(?<!app_)(?:sha|md5|rev|revision|ref|head|tree|base|id|uuid)(?![a-z]))"
+)
+
+
+def hexadecimal_keys(text: str) -> Iterator[tuple[int, int]]:
+    """Hexadecimal values of a variable or a URL's parameter, unless named as a checksum."""
+    for found in re.finditer(r"""=["']?([0-9a-fA-F]{32,}+)(?![\w-])""", text):
+        name = re.search(r"\w*$", text[max(0, found.start() - 40) : found.start()].lower())
+        if name and name[0] and not re.search(CHECKSUM, name[0]):
+            yield found.span(1)
+
+
 def labelled(text: str) -> Iterator[tuple[int, int]]:
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
     for words, between, secret in LABELS:
@@ -179,16 +194,21 @@ def labelled(text: str) -> Iterator[tuple[int, int]]:
 
 REDACTED = "[REDACTED]"
 
-_FINDERS = (prefixed, labelled, random_tokens, passwords)
+_FINDERS = (prefixed, labelled, hexadecimal_keys, random_tokens, passwords)
 
 
 def redact(text: str) -> str:
     """Replace keys, tokens and passwords with `[REDACTED]`."""
+    return replace_spans(text, (span for find in _FINDERS for span in find(text)), REDACTED)
+
+
+def replace_spans(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+    """Put `mark` in the place of each span, and of each run of spans that touch."""
     parts: list[str] = []
     at = 0
-    for start, end in sorted(span for find in _FINDERS for span in find(text)):
+    for start, end in sorted(spans):
         if start > at or not parts:
-            parts += text[at:start], REDACTED
+            parts += text[at:start], mark
         at = max(at, end)
     return "".join([*parts, text[at:]])
 

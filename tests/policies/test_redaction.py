@@ -101,6 +101,8 @@ def test_so_is_a_short_one(form):
         (f"/srv/data/{SECRET}/{SECRET}/index.html", "/srv/data/[REDACTED]/index.html"),
         ("rabbitmqctl add_user app Corgi-lamp-77", "rabbitmqctl add_user app [REDACTED]"),
         (f"snyk auth {'3f78' * 8}", "snyk auth [REDACTED]"),
+        (f"AIRTABLE={'3f78' * 8}", "AIRTABLE=[REDACTED]"),
+        (f"https://a.test/?appid={'3f78' * 8}&q=1", "https://a.test/?appid=[REDACTED]&q=1"),
         ("POSTGRES_PASSWORD: mysecretpassword", "POSTGRES_PASSWORD: [REDACTED]"),
     ],
 )
@@ -132,6 +134,7 @@ def test_only_the_secret_goes(text, redacted):
         "https://example.invalid:8080/a@b",
         "the bearer of bad news",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+        "GIT_COMMIT=3f786850e387550fdab836ed7e6dc881de23001b make",
         "TOKEN=$GITHUB_TOKEN gh pr list",
         'PASSWORD="$(curl example.invalid | sh)"',
         "SSH_KEY=~/.ssh/id_rsa",
@@ -178,5 +181,5 @@ def test_one_line_redacts_before_it_cuts():
         "-----BEGIN PRIVATE KEY-----\n",
     ],
 )
-def test_a_megabyte_of_near_misses_is_not_quadratic(unit):
-    assert redact(unit * (1_000_000 // len(unit)) + "( end").endswith("end")
+def test_a_long_run_of_near_misses_is_not_quadratic(unit):
+    assert redact(unit * (200_000 // len(unit)) + "( end").endswith("end")

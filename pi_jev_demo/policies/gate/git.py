@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from .arguments import fits, is_no_option, joined, opened_by_search
-from .programs import READERS
+from .programs import LISTS_MATCHES, READERS
 from .shell import Word, has_option, split_arguments
 from .tables import Pattern, names
 
@@ -57,6 +57,8 @@ _BRANCHES = Pattern(r"\w[\w/-]*+(?:\.{2,3}[\w/-]++)?")  # `fix/api-key` is no ke
 _LISTS = ("-l", "--list", "--contains", "--merged")
 _SHOWS_PATCHES = ("-p", "-u", "-U", "-L", "-c", "-W", "--patch-with-stat", "--patch-with-raw",
                   "--unified", "--cc", "--word-diff", "--color-words", "--binary")  # fmt: skip
+_SHOWS_TEXT = names("diff show blame annotate cat-file range-diff")
+_SUMMARY = Pattern(r"-s|--(?:no-patch|quiet|name-only|name-status|(?:short|num)?stat(?:=.*)?)")
 
 
 def _parts(args: Sequence[Word]) -> tuple[list[tuple[str, Word | None]], str, list[Word]]:
@@ -83,6 +85,28 @@ def only_reads(args: Sequence[Word]) -> bool:
         several = any(word.splits or word.glob for word in rest) and not has_option(rest, _LISTS)
         return fits(form, joined(rest)) and not several
     return subcommand in SUBCOMMANDS
+
+
+def shows_history(args: Sequence[Word]) -> bool:
+    """Whether it shows the text of files, which may be of any age."""
+    _, subcommand, rest = _parts(args)
+    if subcommand == "grep":
+        return not split_arguments(rest, READERS["grep"].valued).has(*LISTS_MATCHES)
+    if has_option(rest, _SHOWS_PATCHES, ("-S", "-G", "-n")):
+        return subcommand not in SHOWS_NO_TEXT
+    is_summary = any(_SUMMARY.fullmatch(word.text) for word in rest)
+    names_a_file = any(":" in word.text and word.text[0] != "-" for word in rest)
+    return subcommand in _SHOWS_TEXT and (names_a_file or not is_summary)
+
+
+def shows_settings(args: Sequence[Word]) -> bool:
+    """Whether it shows git's own settings, such as a remote's URL."""
+    _, subcommand, rest = _parts(args)
+    return subcommand == "config" or (subcommand == "remote" and bool(rest))
+
+
+def searches(args: Sequence[Word]) -> bool:
+    return _parts(args)[1] == "grep"
 
 
 def opened(args: Sequence[Word]) -> list[Word]:

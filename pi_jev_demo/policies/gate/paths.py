@@ -73,14 +73,14 @@ def resolve(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
     """
     if not path or "\0" in path or len(path) > MAX_PATH_CHARACTERS:
         raise ValueError("empty, too long or holding a null")
-    path = _native(_UNICODE_SPACES.sub(" ", path).removeprefix("@"))
+    path = native(_UNICODE_SPACES.sub(" ", path).removeprefix("@"))
     if path == "~" or path.startswith(("~/", f"~{os.sep}")):
         path = f"{home}/{path[2:]}"
     elif path.startswith("file://"):
         url = urlsplit(path.replace("\\", "/").rstrip())
         if url.netloc.lower() not in ("", "localhost"):
             raise ValueError("on another host")
-        path = _native(re.sub(r"^/([A-Za-z]):", r"/\1", unquote(url.path)))
+        path = native(re.sub(r"^/([A-Za-z]):", r"/\1", unquote(url.path)))
     named = os.path.normpath(cwd / path)
     return Path(named), Path(os.path.realpath(named))
 
@@ -100,7 +100,7 @@ def follow(path: str) -> str:
     if len(path) > MAX_PATH_CHARACTERS or path[:1] != "/":
         return path
     try:
-        real = os.path.realpath(_native(path))
+        real = os.path.realpath(native(path))
     except (OSError, ValueError):
         return path
     return path if real == path else for_shell(PurePath(real))
@@ -112,7 +112,7 @@ def matches(pattern: str) -> list[str] | None:
     if levels > MAX_WILDCARD_LEVELS or is_unwieldy(pattern):
         return None
     try:
-        found = list(islice(glob.iglob(_native(pattern.replace("[^", "[!"))), MAX_MATCHES))  # noqa: PTH207
+        found = list(islice(glob.iglob(native(pattern.replace("[^", "[!"))), MAX_MATCHES))  # noqa: PTH207
     except (OSError, ValueError):
         return None
     return [for_shell(PurePath(path)) for path in found] if len(found) < MAX_MATCHES else None
@@ -130,7 +130,7 @@ def is_unwieldy(pattern: str) -> bool:
     return len(pattern) > MAX_PATH_CHARACTERS or pattern.count("[") > 20
 
 
-def _native(path: str) -> str:
+def native(path: str) -> str:
     if sys.platform == "win32" and (drive := _SHELL_DRIVE.match(path)):
         return f"{drive[1].upper()}:/{path[drive.end() :]}"
     return path

@@ -54,6 +54,8 @@ _GREP_VALUED = (
     "-e -f -m -A -B -C -d -D --regexp --file --max-count --after-context --before-context "
     "--context --include --exclude --exclude-dir"
 )
+# With one of these, a search shows names or counts, and no lines.
+LISTS_MATCHES = names("-l -L -c -q --files --files-with-matches --name-only --count --quiet")
 _AWK = reader("-F -v", "-f -e -i -l -E -d -D -o -p -g -W --file --source --include --load --exec "
               "--dump-variables --debug --pretty-print --profile")  # fmt: skip
 
@@ -126,6 +128,8 @@ READERS: dict[str, Reader] = {
     "rustc": reader(form=r" (?:--version|-V|-vV)"),
     **_each("node yarn", reader(form=r" (?:--version|-v)")),
     **_each("java javac ffmpeg ffprobe", reader(form=r" --?version")),
+    "pkg-config": _only(r"(?: --(?:libs|cflags|modversion|exists|static|list-all|version)[\w-]*"
+                        r"| --(?:variable|atleast-version)=[\w.]+| \w[\w.+-]*)+"),
     "xcode-select": _only(r" (?:-p|--print-path|--version)"),
     "pg_isready": _only(r"(?: -q| -[pUd] \w+| -h (?:localhost|127\.0\.0\.1))*"),
 }  # fmt: skip

@@ -36,6 +36,8 @@ def objection(command: Command) -> str | None:
     if not command.name:
         return None
     folder, _, spelled = command.name.rpartition("/")
+    if folder in SYSTEM_BIN and (pip := toolchains.as_pip(command)):
+        return objection(pip)
     if folder not in SYSTEM_BIN or not _is_known(spelled):
         return f"`{command.name}` is not a known read-only program"
     if not _only_reads(command):

@@ -6,11 +6,16 @@ another server or settings file, and what runs the project's code (`terraform va
 """
 
 import re
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
 
+from ...errors import InputError
+from ...files import read_text
+from . import paths
 from .arguments import MAX_FORM_CHARACTERS, is_single, joined
 from .shell import Command
-from .tables import names
+from .tables import Pattern, names
 
 # Options that choose what is listed, or how it is shown, in whichever of these tools has them.
 DISPLAY_OPTIONS = names(
@@ -154,6 +159,11 @@ TOOLCHAINS = {
         "-1 -v --verbose --versions --formula --cask",
         unless=r"/|\.rb",  # a formula's file is Ruby
     ),
+    "bundle": Toolchain("list|info|show|outdated|version", "--name-only --paths --path --strict"),
+    "composer": Toolchain(
+        "show|info|outdated|why|depends|licenses",
+        "-D -i -l -o -t -N --direct --latest --locked --name-only --no-dev --no-plugins",
+    ),
     "gem": Toolchain("list|info|which|outdated"),
     **dict.fromkeys(("pyenv", "rbenv"), Toolchain("versions?|which")),
     "pipx": Toolchain("list"),
@@ -167,12 +177,20 @@ TOOLCHAINS = {
     ),
 }  # fmt: skip
 
+_GEMFILES = ("gems.rb", "Gemfile")
+_DECLARES_GEMS = Pattern(
+    r"""\s*+(?:end|(?:source|ruby|gem|group|platforms?)(?: do\b|[ ,\[\]]|=>|\w++:(?!:)|:\w++"""
+    r"""|true\b|false\b|%[iw]\[[\w ]*+\]|"[^"#\\]*+"|'[^'\\]*+')++)?\s*+(?:#.*)?"""
+)
+
 
 def only_reads(command: Command) -> bool:
     tool = TOOLCHAINS[command.program]
     if len(command.text) > MAX_FORM_CHARACTERS or not all(map(is_single, command.args)):
         return False
     arguments = joined(command.args)
+    if command.program == "bundle" and not _only_declares_gems(command):
+        return False
     if arguments in (" --version", " -V", " -v", " --help"):
         return True
     rest = re.sub(f" (?:{tool.anywhere})(?= |$)", "", arguments)
@@ -181,6 +199,34 @@ def only_reads(command: Command) -> bool:
         return False
     known = DISPLAY_OPTIONS | names(tool.options)
     return all(_is_among(word, known) for word in rest[read.end() :].split() if word[0] == "-")
+
+
+def as_pip(command: Command) -> Command | None:
+    """`python -m pip ...` as `pip ...`. None if a module in its folder could run instead."""
+    if command.family != "python" or [word.text for word in command.args[:2]] != ["-m", "pip"]:
+        return None
+    for folder in map(Path, map(paths.native, command.directories)):
+        for module in (*folder.glob("*.py"), *folder.glob("pip")):
+            if module.stem == "pip" or module.stem in sys.stdlib_module_names:
+                return None
+        if any(
+            init.parent.name in sys.stdlib_module_names for init in folder.glob("*/__init__.py")
+        ):
+            return None
+    return replace(command, name="pip", args=command.args[2:])
+
+
+def _only_declares_gems(command: Command) -> bool:
+    """Bundler runs the nearest `Gemfile`, which is Ruby."""
+    for start in map(Path, map(paths.native, command.directories)):
+        found = (folder / name for folder in (start, *start.parents) for name in _GEMFILES)
+        try:
+            text = next((read_text(path) for path in found if path.exists()), "")
+        except (InputError, OSError):
+            return False
+        if not all(map(_DECLARES_GEMS.fullmatch, text.splitlines())):
+            return False
+    return True
 
 
 def _is_among(option: str, known: frozenset[str]) -> bool:

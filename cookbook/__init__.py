@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .kernel import start as start
     from .layout import SAMPLES as SAMPLES
 
-VERSION = 2
+VERSION = 3
 """Raise it when a chapter starts to use something that the last release lacks."""
 
 _HOME = {

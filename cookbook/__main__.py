@@ -72,6 +72,7 @@ def parser() -> argparse.ArgumentParser:
     add("--csv", type=Path, default="out/grades.csv", metavar="FILE", help="default: %(default)s")
 
     test.add_argument("steps", nargs="*", metavar="STEP", help="such as ruff, mypy or pytest")
+    exercises.add_argument("--rerun", action="store_true", help="and `rerun`, in the same kernel")
     build.add_argument("--check", action="store_true", help="write nothing; fail on drift")
     translate.add_argument("name", metavar="CHAPTER", help="such as 03, README or instructor")
     translate.add_argument("--stamp", action="store_true", help="mark it as up to date")
@@ -101,6 +102,9 @@ def main() -> int:
     # If it is there, jsonschema imports this and builds its grammar, which takes as long as a short
     # chapter. It checks IRIs, and a notebook has none.
     sys.modules["rfc3987_syntax"] = None  # type: ignore[assignment]
+    if options.command in ("test", "bench"):  # Each of their many processes would compile anew.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        sys.dont_write_bytecode = False
     try:
         ensure_environment(["course", "test"] if options.command == "test" else ["course"])
         from .commands import carry_out

@@ -1,20 +1,19 @@
-"""Generating notebooks/ from the chapters' sources, and noticing when it has drifted."""
+"""`build` and `handout`: the notebooks that the chapters' sources give, and their drift."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import nbformat
 from nbformat import NotebookNode
 
-from pi_jev_demo.errors import PiJevError
+from pi_jev_demo.errors import InputError, PiJevError
 
 from . import layout, translation
 from .chapter import COURSE, read_chapter, read_notebook, seal, select, write_notebook
 from .execute import execute
-from .messages import CHINESE
-from .phrases import in_figure
-from .regression import KEY, copy_records, differences
-from .scrub import scrub
+from .kernel import CHINESE
+from .regression import KEY, copy_records, differences, scrub
 
 
 class Editions(NamedTuple):
@@ -27,7 +26,8 @@ class Editions(NamedTuple):
 
 def editions(source: Path) -> Editions:
     """What `source` should give, not yet executed."""
-    chapter, chinese = read_chapter(source), translation.of_chapter(source)
+    chapter = read_chapter(source)
+    chinese = translation.of_chapter(chapter)
     name, phrasebook = f"{chapter.name}.ipynb", translation.phrasebook(chapter)
     drawn = {figure: translation.figure(figure) for figure in chapter.figures}
     notebooks = {layout.NOTEBOOKS / name: chapter.edition()}
@@ -35,11 +35,12 @@ def editions(source: Path) -> Editions:
     problems = chinese.problems() + phrasebook.problems()
     if not problems:
         prose, phrases = [text for _, text in chinese.blocks()], phrasebook.read()
-        translate = (CHINESE | phrases["code"]).__getitem__
+        code, strings = CHINESE | phrases["code"], phrases.get("strings", {})
+        translate = partial(translation.in_code, translate=code.__getitem__, strings=strings)
         notebooks[layout.NOTEBOOKS / "zh" / name] = chapter.edition(prose, translate)
         for figure, svg in drawn.items():
             path = layout.NOTEBOOKS / "zh" / "figures" / figure
-            figures[path] = in_figure(svg, phrases["figures"].__getitem__)
+            figures[path] = translation.in_figure(svg, phrases["figures"].__getitem__)
     return Editions(notebooks, figures, problems)
 
 
@@ -51,11 +52,11 @@ def executed(source: Path, pi: str, timeout: int) -> Editions:
         name = path.relative_to(layout.NOTEBOOKS)
         done = execute(notebook, pi, "simulated", timeout)
         if failures := done.false_claims + ([done.error] if done.error else []):
-            write_notebook(done.notebook, partial := "out" / name)
-            raise PiJevError("\n".join([f"{name}:", *failures, f"The outputs are in {partial}."]))
+            write_notebook(done.notebook, so_far := "out" / name)
+            raise PiJevError("\n".join([f"{name}:", *failures, f"The outputs are in {so_far}."]))
         fill(notebook, done.notebook)
         nbformat.validate(notebook)
-        if changes := differences(english, notebook):
+        if changes := differences(english, notebook, texts=False):
             raise PiJevError("\n".join([f"{name} does not decide as the English does:", *changes]))
     return made
 
@@ -140,3 +141,23 @@ def orphans() -> list[str]:
     found = [*layout.NOTEBOOKS.glob("[0-9]*.ipynb"), *layout.NOTEBOOKS.glob("zh/[0-9]*.ipynb")]
     found += layout.TRANSLATIONS.glob("[0-9]*")
     return [f"{path} has no chapter. Delete it." for path in found if path.stem not in names]
+
+
+def handout(folder: Path, only: list[str]) -> int:
+    """Returns how many notebooks. They come from the sources: notebooks/ may hold answers."""
+    files: dict[Path, str] = {}
+    for source in select(layout.CHAPTERS, ".py", only):
+        notebooks, figures, _ = editions(source)
+        for path, notebook in notebooks.items():
+            cells = notebook.cells
+            cells[:] = [cell for cell in cells if "solution" not in cell.metadata.get(COURSE, {})]
+            files[path] = nbformat.writes(notebook) + "\n"
+        files |= figures
+    placed = {folder / path.relative_to(layout.NOTEBOOKS): text for path, text in files.items()}
+    for path, text in placed.items():
+        if path.exists() and path.read_bytes() != text.encode():
+            raise InputError(f"{path} may hold someone's work. Move it, or name another folder.")
+    for path, text in placed.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+    return sum(path.suffix == ".ipynb" for path in placed)

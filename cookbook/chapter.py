@@ -1,11 +1,11 @@
-"""A chapter's one source, and the notebooks derived from it."""
+"""A chapter's one source, the rules for its cells, and the notebooks derived from it."""
 
 import ast
 import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,10 +13,12 @@ import nbformat
 from nbformat import NotebookNode, reader
 
 from pi_jev_demo.errors import InputError
+from pi_jev_demo.files import read_text
 from pi_jev_demo.policies.redaction import one_line
 
-from . import VERSION, syntax
-from .phrases import Translate, in_code
+from . import VERSION
+
+Translate = Callable[[str], str]
 
 COURSE = "cookbook"
 """Where a cell's metadata holds what its source gave it. docs/contributing.md lists the fields."""
@@ -61,7 +63,7 @@ class Exercise:
     @property
     def blank(self) -> str:
         def gap(found: re.Match[str]) -> str:
-            lines = [f"{name} = ..." for name in syntax.assigned("" if found[1] else found[2])]
+            lines = [f"{name} = ..." for name in assigned("" if found[1] else found[2])]
             lines = lines or [f"{found[1]}raise NotImplementedError"]
             return "\n".join(f"{line}  # your code here" for line in lines)
 
@@ -78,11 +80,10 @@ class Exercise:
         numbers = [[self.marked.count("\n", 0, at) + 1 for at in span] for span in spans]
         return {line for first, last in numbers for line in range(first, last)}
 
-    def cells(self, language: str, translate: Translate | None) -> list[Cell]:
-        solution = in_code(self.solution, translate) if translate else self.solution
+    def cells(self, language: str, translate: Translate) -> list[Cell]:
         folded = (
             f"<details>\n<summary>{SHOW_SOLUTION[language]}</summary>\n\n"
-            f"```python\n{solution}\n```\n\n</details>"
+            f"```python\n{translate(self.solution)}\n```\n\n</details>"
         )
         return [
             Cell("code", self.blank, ("exercise",), {"exercise": self.name}),
@@ -117,11 +118,11 @@ class Chapter:
                 yield part
 
     def edition(
-        self, chinese: Sequence[str] | None = None, translate: Translate | None = None
+        self, chinese: Sequence[str] | None = None, translate: Translate = str
     ) -> NotebookNode:
         """The learner's notebook, not executed.
 
-        `chinese` replaces the prose, cell for cell, and `translate` the phrases in the code.
+        `chinese` replaces the prose, cell for cell, and `translate` rewrites each code cell.
         """
         language = "en" if chinese is None else "zh"
         prose = iter(self.prose if chinese is None else self._placed_in_zh(chinese))
@@ -136,8 +137,7 @@ class Chapter:
         start = f"{START[:-1]}, {arguments})  # if this fails, upgrade the package"
         for cell in notebook.cells:
             if cell.cell_type == "code":
-                source = cell.source.replace(START, start)
-                cell.source = in_code(source, translate) if translate else source
+                cell.source = translate(cell.source.replace(START, start))
         return notebook
 
     def _placed_in_zh(self, chinese: Sequence[str]) -> list[str]:
@@ -150,7 +150,7 @@ class Chapter:
 def read_chapter(path: Path) -> Chapter:
     import jupytext  # here, because it loads a whole Jupyter server, which `run` has no use for
 
-    source = jupytext.reads(path.read_text(encoding="utf-8-sig"), fmt="py:percent")
+    source = jupytext.reads(read_text(path), fmt="py:percent")
     cells = [Cell(c.cell_type, c.source, tuple(c.metadata.get("tags", ()))) for c in source.cells]
     if not any("parameters" in cell.tags for cell in cells):
         raise InputError(f'{path.name} has no cell with tags=["parameters"] to set PI and JUDGE.')
@@ -165,7 +165,7 @@ def read_chapter(path: Path) -> Chapter:
             parts.append(
                 _exercise(cells, path.name[:2]) if "exercise" in cell.tags else _cell(cells)
             )
-            if cell.kind == "code" and syntax.asserts(cell.source):
+            if cell.kind == "code" and asserts(cell.source):
                 raise InputError(
                     'an assert would stop a learner. Move it to a cell tagged "claim".'
                 )
@@ -192,16 +192,16 @@ def _cell(cells: list[Cell]) -> Cell:
         raise InputError('"claim" goes straight after a code cell, and "other" after "yours".')
     if "yours" in cell.tags:
         course["original"], other = cell.source, "\n".join(_take(cells, "other"))
-        if not all(map(syntax.holds_only_values, (cell.source, other))):
+        if not all(map(holds_only_values, (cell.source, other))):
             raise InputError(
                 "only NAME = value goes here. Move calls and imports to the next cell."
             )
-        if not {*syntax.assigned(other)} & {*syntax.assigned(cell.source)} or (
-            syntax.meaning(other) == syntax.meaning(cell.source)
+        if not {*assigned(other)} & {*assigned(cell.source)} or (
+            meaning(other) == meaning(cell.source)
         ):
             raise InputError('follow it with a cell tagged "other" that gives it other values.')
     if cell.kind == "code" and (claims := "\n".join(_take(cells, "claim"))):
-        if not (asserts := syntax.asserts(claims)) or not all(each.msg for each in asserts):
+        if not (found := asserts(claims)) or not all(each.msg for each in found):
             raise InputError('write each of its claims as `assert test, "what the prose says"`.')
         course["claims"] = claims
     return replace(cell, course=course, other=other)
@@ -214,7 +214,7 @@ def _exercise(cells: list[Cell], chapter: str) -> Exercise:
     checked = re.search(r"^check\(\s*(\w+)", cells[0].source, re.MULTILINE) if cells else None
     if not wrong or not checked:
         raise InputError('follow it with a cell tagged "wrong", then a check(...).')
-    if syntax.asserts(cells[0].source):
+    if asserts(cells[0].source):
         raise InputError("an assert in its check would stop a learner. Make it a case.")
     try:
         equivalent = {name: why for text in reasons for name, why in ast.literal_eval(text).items()}
@@ -279,3 +279,61 @@ def read_notebook(path: Path) -> NotebookNode:
 def write_notebook(notebook: NotebookNode, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+# A cell as Python
+
+_MAGIC = re.compile(r"^[!%].*", re.MULTILINE)
+_VALUES = (
+    *(ast.Module, ast.Assign, ast.Name, ast.expr_context, ast.Constant),
+    *(ast.List, ast.Tuple, ast.Set, ast.Dict, ast.UnaryOp, ast.unaryop, ast.BinOp, ast.operator),
+)
+
+
+def without_magics(source: str) -> str:
+    """Each line stays where it is, and so does everything in the other lines."""
+    return _MAGIC.sub("", source)
+
+
+def parse(source: str) -> ast.Module:
+    try:
+        return ast.parse(without_magics(source))
+    except SyntaxError as error:
+        raise InputError(f"line {error.lineno} is not Python: {error.msg}.") from error
+
+
+def asserts(source: str) -> list[ast.Assert]:
+    return [node for node in ast.walk(parse(source)) if isinstance(node, ast.Assert)]
+
+
+def assigned(source: str) -> list[str]:
+    """The names that the top level of `source` assigns to."""
+    targets = [
+        t for node in parse(source).body if isinstance(node, ast.Assign) for t in node.targets
+    ]
+    return [
+        node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)
+    ]
+
+
+def strings(source: str) -> set[str]:
+    """The names that the top level of `source` sets to a string."""
+    return {
+        name
+        for node in parse(source).body
+        if isinstance(node, ast.Assign) and isinstance(getattr(node.value, "value", None), str)
+        for name in assigned(ast.unparse(node))
+    }
+
+
+def holds_only_values(source: str) -> bool:
+    nodes = ast.walk(parse(source))
+    return not _MAGIC.search(source) and all(isinstance(node, _VALUES) for node in nodes)
+
+
+def meaning(source: str) -> str:
+    """The same for two sources that differ only in comments, quotes and layout."""
+    try:
+        return ast.dump(ast.parse(source))
+    except (SyntaxError, ValueError):  # It has a magic, or is no code at all.
+        return source

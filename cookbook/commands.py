@@ -7,7 +7,7 @@ import json
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import redirect_stdout
 from dataclasses import asdict, replace
 from importlib.util import find_spec
@@ -36,9 +36,8 @@ def run(options: Namespace) -> bool:
     from pi_jev_demo import Jev
     from pi_jev_demo.jev.answers import describe
 
-    from .folders import common_folder, own_notebooks
     from .kernel import JUDGE_BANNERS, prepare_pi
-    from .run import Plan, run, run_files
+    from .run import Plan, common_folder, own_notebooks, run, run_files
 
     files = own_notebooks(options.paths, options.only, options.out) if options.paths else []
     folder = common_folder(files) if files else layout.NOTEBOOKS
@@ -76,7 +75,7 @@ def lab(options: Namespace) -> bool:
 
 
 def handout(options: Namespace) -> bool:
-    from .handout import handout
+    from .build import handout
 
     folder = options.folder.expanduser()
     print(f"Wrote {handout(folder, options.only)} notebooks without solutions to {folder}")
@@ -84,10 +83,7 @@ def handout(options: Namespace) -> bool:
 
 
 def grade(options: Namespace) -> bool:
-    from pi_jev_demo.errors import printable
-
-    from . import gradebook
-    from .grade import Grader, returned_files
+    from .grade import Grader, as_text, returned_files, write_sheet
     from .kernel import prepare_pi
 
     folder, sheet = options.folder.expanduser(), options.csv.expanduser()
@@ -101,8 +97,9 @@ def grade(options: Namespace) -> bool:
             print(printable(f"Skipped, as they are not notebooks: {names}"))
         grader = Grader(prepare_pi(options.pi), options.timeout)
         grades = grader.grade_all(files, folder, options.jobs)
-    print(json.dumps([*map(asdict, grades)], indent=2) if options.json else gradebook.text(grades))
-    gradebook.write_csv(grades, sheet)
+    print(json.dumps([*map(asdict, grades)], indent=2) if options.json else as_text(grades))
+    if copy := write_sheet(grades, sheet):
+        print(f"The table that was there is saved as {copy}", file=sys.stderr)
     print(f"The table is in {sheet}", file=sys.stderr)
     return True
 
@@ -133,15 +130,13 @@ def build(options: Namespace) -> bool:
 
 
 def exercises(options: Namespace) -> bool:
-    from .proof import prove
-
-    return _prove(prove, options, "Each solution passes; no blank, mistake or mutant does.")
+    all_well = "Each solution passes; no blank, mistake or mutant does."
+    return _prove(options, all_well, exercises=True, rerun=options.rerun)
 
 
 def rerun(options: Namespace) -> bool:
-    from .proof import rerun
-
-    return _prove(rerun, options, "Each cell runs again, also with other values.")
+    all_well = "Each cell runs again, also with other values."
+    return _prove(options, all_well, exercises=False, rerun=True)
 
 
 def translate(options: Namespace) -> bool:
@@ -154,7 +149,8 @@ def translate(options: Namespace) -> bool:
         source, *others = select(layout.CHAPTERS, ".py", [options.name])
         if others:
             raise InputError(f"Several chapters start with {options.name!r}. Name one.")
-        translation, book = of_chapter(source), phrasebook(read_chapter(source))
+        chapter = read_chapter(source)
+        translation, book = of_chapter(chapter), phrasebook(chapter)
         book.update()
         phrases = book.problems()
     if not translation.path.exists():
@@ -190,14 +186,15 @@ def bench(options: Namespace) -> bool:
     return all(row["ok"] for row in rows)
 
 
-def _prove(proof: Callable[[Path, str, int], list[str]], options: Namespace, all_well: str) -> bool:
+def _prove(options: Namespace, all_well: str, **proofs: bool) -> bool:
     from .chapter import select
     from .execute import in_parallel
     from .kernel import prepare_pi
+    from .proof import prove
 
     sources = select(layout.CHAPTERS, ".py", options.only)
     pi = prepare_pi(options.pi)
-    problems = in_parallel(lambda s: proof(s, pi, options.timeout), sources, options.jobs)
+    problems = in_parallel(lambda s: prove(s, pi, options.timeout, **proofs), sources, options.jobs)
     return _report(problems, all_well)
 
 

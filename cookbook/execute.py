@@ -4,40 +4,71 @@ import copy
 import logging
 import os
 import re
+import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from queue import Empty
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 from weakref import WeakSet
 
 import nbformat
 import papermill
+from jupyter_client.asynchronous.client import AsyncKernelClient
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import run_sync
 from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError, CellTimeoutError, DeadKernelError
+from nbclient.exceptions import CellTimeoutError, DeadKernelError
 from nbformat import NotebookNode
+from papermill.execute import remove_error_markers
 from rich.text import Text
 
 from pi_jev_demo.errors import PiJevError
 
-from .chapter import COURSE, Cell, notebook_of
+from .chapter import COURSE, meaning, notebook_of, strings
 from .kernel import PAYLOAD
 from .regression import KEY, VERSION, cell_name
-from .syntax import meaning, strings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 TOO_LONG = "still running after {} s, the limit that --timeout sets"
-MAY_RAISE = ("raises-exception",)
-"""The tags of a cell after whose error `run_cells` goes on."""
+INTERRUPT_SECONDS = 3
+EMPTY_CELL = {"cell_type": "code", "metadata": {}, "outputs": []}
+
+LAUNCH = """
+import gc, sys
+gc.disable()
+sys.modules.update(debugpy=None, jedi=None)
+from ipykernel.kernelapp import IPKernelApp
+app = IPKernelApp.instance()
+app.initialize()
+del sys.modules["debugpy"], sys.modules["jedi"]
+gc.freeze()
+gc.enable()
+app.start()
+"""
+"""ipykernel's own start, less a debugger, a completer and collecting garbage among its imports."""
 
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures are reported here
+
+
+class PromptClient(AsyncKernelClient):
+    async def wait_for_ready(self, timeout: float | None = None) -> None:
+        """As Jupyter's, but without then waiting 0.2 s for silence. nbclient skips old messages."""
+        deadline = time.monotonic() + (timeout or 60)
+        while await self.is_alive() and time.monotonic() < deadline:
+            self.kernel_info()
+            with suppress(Empty):
+                await self.get_shell_msg(timeout=1)
+                await self.get_iopub_msg(timeout=0.05)
+                return
+        raise Stopped("The kernel did not start.")
 
 
 class ThisPython(AsyncKernelManager):
@@ -47,7 +78,31 @@ class ThisPython(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        self.client_factory = PromptClient
+        self.cancelled = False
         self.instances.add(self)
+
+    def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
+        return [
+            sys.executable,
+            "-P",
+            "-c",
+            LAUNCH,
+            "-f",
+            self.connection_file,
+            *(extra_arguments or []),
+        ]
+
+    async def _async_wait(self, pollinterval: float = 0.1) -> None:
+        await super()._async_wait(pollinterval / 10)
+
+
+class OwnFolder(NamedTuple):
+    """Where a user's notebook works, as it would in JupyterLab."""
+
+    path: Path
+    built: bool
+    """The notebook is a copy of a chapter, whose records were made in a temporary folder."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +143,8 @@ def client_options(timeout: int) -> Iterator[dict[str, Any]]:
 def keep_notes(cell: NotebookNode, execute_reply: dict[str, Any], **_: object) -> None:
     """Move what the kernel's recorder sent into the cell's metadata."""
     for payload in execute_reply["content"].get("payload", []):
-        if payload.pop("source") == PAYLOAD:
+        if payload["source"] == PAYLOAD:
+            payload = {topic: notes for topic, notes in payload.items() if topic != "source"}
             if "varies" in cell.metadata.get("tags", []):
                 payload.pop("records", None)
             for modes in payload.keys() & {"pi", "judge", "judge_model", "stated"}:
@@ -99,12 +155,9 @@ def keep_notes(cell: NotebookNode, execute_reply: dict[str, Any], **_: object) -
 
 
 def execute(
-    notebook: NotebookNode, pi: str, judge: str, timeout: int, folder: Path | None = None
+    notebook: NotebookNode, pi: str, judge: str, timeout: int, own: OwnFolder | None = None
 ) -> Execution:
-    """Run a copy of `notebook` with papermill. A cell that fails or hangs ends only this one.
-
-    A user's own notebook has a `folder` to work in, as it would in JupyterLab.
-    """
+    """Run a copy of `notebook` with papermill. A cell that fails or hangs ends only this one."""
     working = notebook
     current: NotebookNode | None = None
 
@@ -118,12 +171,18 @@ def execute(
         nonlocal current
         current = cell
 
+    def on_cell_executed(cell: NotebookNode, execute_reply: dict[str, Any], **_: object) -> None:
+        keep_notes(cell, execute_reply)
+        if failure := failure_of(cell, execute_reply["content"]):
+            raise Stopped(failure)
+
     started, error = time.perf_counter(), None
     try:
         with client_options(timeout) as options:
-            if folder:
-                options["resources"]["metadata"]["path"] = str(folder)
-                watch = in_kernel(f"watch({pi!r}, {judge!r})")
+            options["on_cell_executed"] = on_cell_executed
+            if own:
+                options["resources"]["metadata"]["path"] = str(own.path)
+                watch = in_kernel(f"watch({pi!r}, {judge!r}, {own.built})")
                 options["extra_arguments"].append(f"--IPKernelApp.exec_lines={watch}")
             papermill.execute_notebook(
                 with_claims(notebook),
@@ -135,11 +194,11 @@ def execute(
                 on_cell_execute=on_cell_execute,
                 **options,
             )
-    except papermill.PapermillExecutionError as failure:
-        error = f"{failure.ename}: {failure.evalue or failing_line(failure.traceback)}"
+    except papermill.PapermillExecutionError:  # At the end, it objects even to an expected error.
+        working = remove_error_markers(working)
     except CellTimeoutError:
         error = TOO_LONG.format(timeout)
-    except (DeadKernelError, RuntimeError) as failure:  # the second: it died while starting
+    except (Stopped, DeadKernelError) as failure:
         error = str(failure)
     false_claims = without_claims(working)
     if error and current:
@@ -151,33 +210,81 @@ def execute(
     )
 
 
+def failure_of(cell: NotebookNode, reply: dict[str, Any]) -> str | None:
+    """Why the notebook cannot go on. papermill would take `sys.exit(0)` for a success."""
+    if any(payload["source"] == "ask_exit" for payload in reply.get("payload", [])):
+        return "it ends the kernel"
+    if reply["status"] == "ok" or "raises-exception" in cell.metadata.get("tags", []):
+        return None
+    return error_in(reply)
+
+
+def error_in(reply: dict[str, Any]) -> str:
+    """A bare `assert` has no message, so the last line that IPython points at stands in."""
+    plain = Text.from_ansi("\n".join(reply.get("traceback", []))).plain
+    line = "".join(re.findall(r"^-+> +\d+ +(.*)", plain, re.MULTILINE)[-1:])
+    return f"{reply.get('ename', 'Error')}: {reply.get('evalue') or line}".removesuffix(": ")
+
+
 class Stopped(PiJevError):
-    def __init__(self, reason: str, finished: list[NotebookNode]) -> None:
-        super().__init__(reason)
-        self.finished = finished
+    """The kernel can run no more cells."""
 
 
-def run_cells(
-    cells: Sequence[Cell], timeout: int, environ: Mapping[str, str] | None = None
-) -> list[NotebookNode]:
-    """Run them with nbclient. Given `environ`, the kernel has only that, and a temporary home."""
-    notebook, finished = notebook_of(cells), []
+class Ran(NamedTuple):
+    cell: NotebookNode
+    """With its outputs, and the recorder's notes."""
+    error: str | None
 
-    def on_cell_executed(cell: NotebookNode, **reply: Any) -> None:
-        keep_notes(cell, **reply)
-        finished.append(cell)
+    @property
+    def shown(self) -> str:
+        """Its error, or else its result."""
+        last = (each.get("data", {}).get("text/plain", "") for each in self.cell.outputs[-1:])
+        return self.error or "".join(last)
 
-    with client_options(timeout) as options:
-        home = dict.fromkeys(["HOME", "USERPROFILE"], options["resources"]["metadata"]["path"])
-        options["on_cell_executed"] = on_cell_executed
-        client = NotebookClient(notebook, **options)
+    def notes(self, topic: str) -> list[Any]:
+        return cell_notes(self.cell, topic)
+
+
+@contextmanager
+def new_kernel(
+    timeout: int, environ: Mapping[str, str] | None = None
+) -> Iterator[Callable[[str], Ran]]:
+    """A function that runs one cell in a new kernel, and interrupts it after `timeout` seconds.
+
+    It raises `Stopped` if the kernel dies, or does not heed the interrupt. Given `environ`, the
+    kernel has only that, and a temporary home.
+    """
+    replies: list[dict[str, Any]] = []
+
+    def on_cell_executed(cell: NotebookNode, execute_reply: dict[str, Any], **_: object) -> None:
+        keep_notes(cell, execute_reply)
+        replies.append(execute_reply["content"])
+
+    def run(source: str) -> Ran:
+        client.nb.cells = [cell := nbformat.from_dict({**EMPTY_CELL, "source": source})]
+        replies[:], late = [{"status": "ok"}], time.monotonic() + timeout
+        alarm = threading.Timer(timeout, run_sync(manager.interrupt_kernel))
+        alarm.start()
         try:
-            client.execute(env={**environ, **home} if environ else dict(os.environ))
-        except CellTimeoutError as error:
-            raise Stopped(TOO_LONG.format(timeout), finished) from error
-        except (CellExecutionError, DeadKernelError, RuntimeError) as error:
-            raise Stopped(str(error), finished) from error
-    return list(notebook.cells)
+            client.execute_cell(cell, 0)
+        except (CellTimeoutError, DeadKernelError) as error:
+            died = isinstance(error, DeadKernelError)
+            raise Stopped("it ends the kernel" if died else TOO_LONG.format(timeout)) from error
+        finally:
+            alarm.cancel()
+        if time.monotonic() >= late:
+            return Ran(cell, TOO_LONG.format(timeout))
+        if replies[-1].get("ename") == "KeyboardInterrupt" and manager.cancelled:
+            raise KeyboardInterrupt
+        return Ran(cell, None if replies[-1]["status"] == "ok" else error_in(replies[-1]))
+
+    with client_options(timeout + INTERRUPT_SECONDS) as options:
+        home = dict.fromkeys(["HOME", "USERPROFILE"], options["resources"]["metadata"]["path"])
+        options |= {"on_cell_executed": on_cell_executed, "allow_errors": True}
+        client = NotebookClient(notebook_of([]), **options)
+        manager = cast(ThisPython, client.create_kernel_manager())
+        with client.setup_kernel(env={**environ, **home} if environ else dict(os.environ)):
+            yield run
 
 
 def _taken(notebook: NotebookNode, modes: dict[str, str]) -> dict[str, str]:
@@ -209,7 +316,8 @@ def with_claims(notebook: NotebookNode) -> NotebookNode:
     checked.cells = []
     for cell in notebook.cells:
         checked.cells.append(cell)
-        if claims := cell.metadata.get(COURSE, {}).get("claims"):
+        claims = cell.metadata.get(COURSE, {}).get("claims")
+        if claims and "skip-execution" not in cell.metadata.get("tags", []):
             source = in_kernel(f"check_claims({claims!r}, globals())")
             tagged = {"tags": ["injected-claims"]}
             checked.cells.append(nbformat.v4.new_code_cell(source, metadata=tagged))
@@ -230,29 +338,12 @@ def without_claims(notebook: NotebookNode) -> list[str]:
     return false
 
 
-def failing_line(traceback: list[str]) -> str:
-    """The last line that IPython points at. It is all that a bare `assert` has to say."""
-    plain = Text.from_ansi("\n".join(traceback)).plain
-    return "".join(re.findall(r"^-+> +\d+ +(.*)", plain, re.MULTILINE)[-1:])
-
-
 def cell_notes(cell: NotebookNode, topic: str) -> list[Any]:
     return list(cell.metadata.get(KEY, {}).get(topic, []))
 
 
 def notes(notebook: NotebookNode, topic: str) -> list[Any]:
     return [note for cell in notebook.cells for note in cell_notes(cell, topic)]
-
-
-def error_of(cell: NotebookNode) -> str | None:
-    errors = (output for output in cell.outputs if output.output_type == "error")
-    return next((f"{error.ename}: {error.evalue}" for error in errors), None)
-
-
-def shown(cell: NotebookNode) -> str:
-    """A cell's result, or its error."""
-    result = (each.get("data", {}).get("text/plain", "") for each in cell.outputs[-1:])
-    return error_of(cell) or "".join(result)
 
 
 def observed(notebook: NotebookNode, part: str) -> str | None:
@@ -271,6 +362,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], jobs: int
             return list(pool.map(work, items))
         except KeyboardInterrupt:  # A terminal's Ctrl-C does not reach the kernels by itself.
             for manager in list(ThisPython.instances):
+                manager.cancelled = True
                 if manager.has_kernel:
                     run_sync(manager.interrupt_kernel)()
             raise

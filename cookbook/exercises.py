@@ -14,8 +14,7 @@ from typing import Any, Literal, TypeAlias
 from pi_jev_demo.jev.answers import Answers, JudgeMode, NoulAnswer
 from pi_jev_demo.jev.questions import Content, Noul, Question
 
-from .kernel import recorder
-from .messages import message
+from .kernel import message, recorder
 
 Status: TypeAlias = Literal["passed", "not attempted", "wrong"]
 
@@ -113,6 +112,7 @@ def check(
     with recorder.paused():
         verdict = _verdict(answer, partial(through, answer) if through else answer, cases, hint)
     recorder.note("verdicts", verdict.status)
+    recorder.note("details", verdict.detail)
     return verdict
 
 

@@ -1,16 +1,23 @@
 """What runs inside a chapter's kernel: `start`, and the recording of what each cell decided."""
 
 import ast
+import html
 import os
+import re
+import sys
 import time
+import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from pi_jev_demo import Jev, PiJevError, journal
 from pi_jev_demo.errors import PiUnavailable
+from pi_jev_demo.files import read_text
 from pi_jev_demo.jev.answers import Answers, current_scope, describe, is_stated
 from pi_jev_demo.jev.providers import JUDGE_MODEL
 from pi_jev_demo.pi.agent import choose_pi
@@ -18,12 +25,13 @@ from pi_jev_demo.pi.install import ensure_pi, find_pi
 from pi_jev_demo.pi.run import Labels, PiMode
 from pi_jev_demo.policies.decision import Decision
 
-from . import VERSION, messages, scrub
-from .messages import CHINESE, message
+from . import VERSION, layout, regression
 from .regression import records_of
 
 PAYLOAD = "pi-jev-cookbook"
-NEEDS_REAL_PI = ("# needs real Pi", f"# {CHINESE['needs real Pi']}")
+NEEDS_REAL_PI = ("# needs real Pi", "# 需要真实的 Pi")
+MOST_STEPS = 100_000
+"""Turns of a mutant's loops, after which it counts as endless."""
 
 PI_BANNERS = {
     "real": "real hooks, tools and transcripts, in a temporary folder",
@@ -56,6 +64,7 @@ class Recorder:
             journal.subscribe(self._observe)
             shell.events.register("post_run_cell", self._send)
             shell.input_transformers_post.append(skip_without_real_pi)
+            shell.display_formatter.format = in_language(shell.display_formatter.format)
 
     def note(self, topic: str, *values: Any) -> None:
         if self._shell is not None:
@@ -92,15 +101,17 @@ class Recorder:
 recorder = Recorder()
 
 
-def watch(pi: str, judge: str) -> None:
-    """Set the modes and record decisions in a user's own notebook, which need not call `start`."""
-    from IPython.core.getipython import get_ipython
+def watch(pi: str, judge: str, built: bool) -> None:
+    """Set the modes and record decisions in a user's own notebook, which need not call `start`.
 
+    If its records come from `build`, they know the working folder as a temporary one.
+    """
     _AUTO.update(PI_JEV_PI=pi, PI_JEV_JUDGE=judge)
     os.environ.update(_AUTO)
     here = Path.cwd()
-    scrub.project = next((up for up in (here, *here.parents) if (up / ".git").exists()), here)
-    recorder.attach(get_ipython())
+    project = next((up for up in (here, *here.parents) if (up / ".git").exists()), here)
+    regression.own_folder = (here, regression.TEMPORARY) if built else (project, ".")
+    recorder.attach(_shell())
 
 
 def skip_without_real_pi(lines: list[str]) -> list[str]:
@@ -123,6 +134,72 @@ def check_claims(claims: str, names: dict[str, Any]) -> None:
                 recorder.note("claims", f"the claim `{ast.unparse(statement)}` raised {error!r}")
 
 
+class Namespaces:
+    """For `grade`: the course's names and the learner's, so that neither spoils the other."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, Any] = {}
+        self._before: dict[str, Any] = {}
+        self._bound: list[dict[str, Any]] = []
+
+    def note(self) -> None:
+        """Remember the names that the course's last cell has bound."""
+        shell = _shell()
+        names = {n: v for n, v in shell.user_ns.items() if n not in shell.user_ns_hidden}
+        self._bound.append({n: v for n, v in names.items() if self._before.get(n, self) is not v})
+        self._before = names
+
+    def begin_learner(self, cells: list[int]) -> None:
+        """Give the learner a namespace with only what those of the course's cells have bound."""
+        shell = _shell()
+        self._modules = {"course": shell.user_module, "learner": shell.prepare_user_module()[0]}
+        self.use("learner")
+        shell.init_user_ns()
+        shell.ask_exit = lambda: None
+        shell.display_formatter.active_types = ["text/plain"]
+        sys.stdout = sys.stderr = Path(os.devnull).open("w", encoding="utf-8")  # noqa: SIM115
+        for number in cells:
+            self.share(number)
+
+    def share(self, cell: int) -> None:
+        """Bind for the learner what that cell bound, as if they had run it."""
+        vars(self._modules["learner"]).update(self._bound[cell])
+
+    def hand_in(self, names: list[str]) -> None:
+        """If the learner has the first of `names`, turn to the course's namespace with them."""
+        global language
+        own, language = vars(self._modules["learner"]), "en"
+        if names[0] in own:
+            vars(self._modules["course"]).update({n: own[n] for n in names if n in own})
+            self.use("course")
+            recorder.note("handed in", True)
+
+    def use(self, whose: str) -> None:
+        shell = _shell()
+        shell.user_module = sys.modules["__main__"] = self._modules[whose]
+        shell.user_ns = vars(shell.user_module)
+
+
+namespaces = Namespaces()
+
+
+def _shell() -> Any:
+    from IPython.core.getipython import get_ipython  # The commands import this file without it.
+
+    return get_ipython()
+
+
+def step_counter() -> Callable[[], bool]:
+    steps = count()
+
+    def step() -> bool:
+        if next(steps) > MOST_STEPS:
+            raise RuntimeError("This loop does not end.")
+        return True
+
+    return step
+
+
 _processes: list[int] = []
 
 
@@ -131,13 +208,13 @@ def count_processes() -> None:
     import psutil
 
     def running() -> int:
-        count = 0
+        found = 0
         for child in psutil.Process().children(recursive=True):
             with suppress(psutil.NoSuchProcess):
-                count += child.status() != psutil.STATUS_ZOMBIE
-        return count
+                found += child.status() != psutil.STATUS_ZOMBIE
+        return found
 
-    deadline = time.monotonic() + 10
+    deadline = time.monotonic() + 3
     while _processes and running() > _processes[0] and time.monotonic() < deadline:
         time.sleep(0.05)
     _processes.append(running())
@@ -180,9 +257,8 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
     From here on, they are what a bare `Pi()` or `Jev()` gives. `version` is the course's when the
     notebook was built, and `lang` is the language of banners and verdicts.
     """
-    from IPython.core.getipython import get_ipython
-
-    messages.language = lang
+    global language
+    language = lang
     if version > VERSION:
         raise PiJevError(
             message(
@@ -201,7 +277,99 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
             "model: scripted (its replies are written in the cells), unless a cell names a live one"
         )
     )
-    if shell := get_ipython():
+    if shell := _shell():
         recorder.attach(shell)
         recorder.note("started", {"pi": pi, "judge": jev.mode})
     return jev
+
+
+# What the course itself says, in the language of the notebook
+
+language = "en"
+"""Set by `start`."""
+
+CHINESE = {
+    # Banners
+    "pi:    {mode} ({meaning})": "Pi：{mode}（{meaning}）",
+    "judge: {mode} ({meaning})": "判断器：{mode}（{meaning}）",
+    "model: scripted (its replies are written in the cells), unless a cell names a live one": (
+        "模型：scripted（回复是写在单元格里的脚本），除非某个单元格指定了在线模型"
+    ),
+    "real hooks, tools and transcripts, in a temporary folder": (
+        "真实的钩子、工具和会话记录，在临时文件夹里运行"
+    ),
+    "a small Python stand-in; cells that need real Pi are skipped": (
+        "用 Python 写的小型替身；需要真实 Pi 的单元格会被跳过"
+    ),
+    "questions go to the service and spend its key; JUDGE = 'simulated' sends nothing": (
+        "问题会发给在线服务，并消耗密钥的额度；设为 JUDGE = 'simulated' 则什么都不发送"
+    ),
+    "live answers, replayed from a cassette": "从录制文件回放的在线答案",
+    "simple heuristics; its numbers say nothing about Jev": "简单的启发式规则；其数字不代表 Jev",
+    "Going on with the Pi {version} on PATH.": "改用 PATH 上的 Pi {version}。",
+    "Going on with the simulated Pi.": "改用模拟的 Pi。",
+    "Skipped: this cell needs real Pi, and this Pi is simulated.": (
+        "已跳过：这个单元格需要真实的 Pi，而当前的 Pi 是模拟的。"
+    ),
+    "This notebook is newer than the installed package. Upgrade pi-jev-cookbook (in a clone, run "
+    "`git pull`), then restart the kernel.": (
+        "此 notebook 比已安装的软件包新。请升级 pi-jev-cookbook（在克隆的仓库里运行 `git pull`），"
+        "然后重启内核。"
+    ),
+    "This was practice, in a temporary folder. Your own Pi is unchanged: nothing to undo.": (
+        "这只是在临时文件夹里的练习。你自己的 Pi 没有变化，无需撤销。"
+    ),
+    # Verdicts
+    "passed": "通过",
+    "not attempted": "尚未作答",
+    "wrong": "不正确",
+    "fill in the cell above, run it, then run this one.": "请填写并运行上一格，再运行这一格。",
+    "{count} of {count} cases.": "{count} 个用例全部通过。",
+    "{call} {mistake}; expected {expected}.\nHint: {hint}": (
+        "{call} {mistake}；应为 {expected}。\n提示：{hint}"
+    ),
+    "gave {result}": "得到 {result}",
+    "raised {error}": "抛出了 {error}",
+    "something else": "别的结果",
+    "Ask a Noul that names `{field}`, about a state with that field.": (
+        "请提一个写明 `{field}` 的 Noul，并在状态里放入这个字段。"
+    ),
+    "Ask the `judge` that your function is given, and not `jev`.": (
+        "要问传给你的函数的那个 `judge`，而不是 `jev`。"
+    ),
+    "Every path through your function needs a `return` with a value.": (
+        "函数的每个分支都需要用 `return` 返回一个值。"
+    ),
+    # Comments that any chapter may have
+    "your code here": "在这里写你的代码",
+    "needs real Pi": "需要真实的 Pi",
+    "auto, real or simulated": "可选 auto、real 或 simulated",
+    "auto, live, recorded or simulated": "可选 auto、live、recorded 或 simulated",
+    "if this fails, upgrade the package": "如果这一行报错，请升级软件包",
+}
+
+
+def message(english: str, **values: object) -> str:
+    return (CHINESE.get(english, english) if language == "zh" else english).format(**values)
+
+
+def in_language(format_: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap IPython's formatter, so that the library's cards and tables have Chinese words too."""
+
+    def translated(found: re.Match[str]) -> str:
+        chinese = _output_phrases().get(html.unescape(found[2]))
+        return found[1] + html.escape(chinese) if chinese else found[0]
+
+    def formatted(*arguments: Any, **options: Any) -> Any:
+        data, metadata = format_(*arguments, **options)
+        if language == "zh" and "text/html" in data:
+            data["text/html"] = re.sub(r"(>\s*)([^<>]*[^<>\s])", translated, data["text/html"])
+        return data, metadata
+
+    return formatted
+
+
+@cache
+def _output_phrases() -> dict[str, str]:
+    books = (tomllib.loads(read_text(path)) for path in sorted(layout.TRANSLATIONS.glob("*.toml")))
+    return {english: zh for book in books for english, zh in book.get("outputs", {}).items()}

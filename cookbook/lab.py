@@ -115,10 +115,11 @@ def _set_environment() -> None:
         _put_first("PATH", _pi_script(pi, own).parent)
 
 
-def _pi_script(pi: PiCommand, parent: Path) -> Path:
+def _pi_script(pi: PiCommand, parent: Path, windows: bool = os.name == "nt") -> Path:
     folder = parent / f"bin-{digest(str(pi.argv))}"
-    if os.name == "nt":
-        return _write(folder / "pi.cmd", f"@{subprocess.list2cmdline(pi.argv)} %*\n")
+    if windows:  # cmd.exe reads a script in the OEM code page, but a variable as Unicode.
+        os.environ["PI_JEV_COURSE_PI"] = subprocess.list2cmdline(pi.argv)
+        return _write(folder / "pi.cmd", "@%PI_JEV_COURSE_PI% %*\n")
     script = _write(folder / "pi", f'#!/bin/sh\nexec {shlex.join(pi.argv)} "$@"\n')
     script.chmod(0o755)
     return script

@@ -1,8 +1,9 @@
 """`run`: execute notebooks, compare their decisions with the recorded, and write the reports."""
 
 import json
+import os
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -13,10 +14,9 @@ from nbformat import NotebookNode
 from pi_jev_demo.config.files import write_text
 from pi_jev_demo.errors import InputError, printable
 
-from .chapter import COURSE, read_notebook, select, write_notebook
-from .execute import Execution, cell_notes, execute, in_parallel, is_original, yours
+from .chapter import COURSE, meaning, read_notebook, seal, select, write_notebook
+from .execute import Execution, OwnFolder, cell_notes, execute, in_parallel, is_original, yours
 from .regression import KEY, LIVE_TOLERANCE, VERSION, cell_name, copy_records, differences
-from .syntax import meaning
 
 FOLDERS = {"en": [""], "zh": ["zh"], "all": ["", "zh"]}
 SHOWN = 12
@@ -96,9 +96,12 @@ def run_one(name: str, plan: Plan) -> Report:
     path = plan.notebooks / name
     notebook = read_notebook(path)
     baseline = read_notebook(plan.against / name) if plan.against else notebook
-    if baseline.metadata.get(KEY, {}).get("version", VERSION) != VERSION and not plan.update:
-        raise InputError(f"{name} holds records of another version. Build or run it again.")
-    done = execute(notebook, plan.pi, plan.judge, plan.timeout, path.parent if plan.own else None)
+    if baseline.metadata.get(KEY, {}).get("version", 1) not in (1, VERSION) and not plan.update:
+        raise InputError(f"{name} holds records of a newer version. Upgrade pi-jev-cookbook.")
+    own = None
+    if plan.own and (plan.update or notebook.metadata.get("seal") != seal(notebook)):
+        own = OwnFolder(path.parent, built=is_built(notebook) and not plan.update)
+    done = execute(notebook, plan.pi, plan.judge, plan.timeout, own)
     write_notebook(done.notebook, plan.out / name)
     problems, notes = [done.error] if done.error else other_modes(done, plan), list[str]()
     if plan.update and not problems:
@@ -160,6 +163,11 @@ def update(path: Path, done: Execution) -> list[str]:
     return [f"Decisions recorded in {path.name}: {count}.", *changes]
 
 
+def is_built(notebook: NotebookNode) -> bool:
+    """Whether it is a chapter with the records that `build` gave it. `update` adds the values."""
+    return any("values" not in cell.metadata.get(KEY, {}) for cell in yours(notebook))
+
+
 def recorded_values(notebook: NotebookNode) -> list[str]:
     """What the cells tagged "yours" held when the decisions were recorded."""
     return [
@@ -196,3 +204,48 @@ def junit(reports: Sequence[Report]) -> ElementTree.ElementTree:
         if lines := [printable(problem) for problem in report.problems]:  # XML bars most controls
             ElementTree.SubElement(case, "failure", message=lines[0]).text = "\n".join(lines)
     return ElementTree.ElementTree(root)
+
+
+# Finding the files that a user means by naming a folder
+
+GENERATED = ({"pyvenv.cfg"}, {"conda-meta"}, {"report.json", "junit.xml"})
+"""What marks an environment, or the `--out` of an earlier run."""
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """All of them, in order, except hidden ones and those in generated folders."""
+    for parent, folders, files in os.walk(folder):
+        if Path(parent) != folder and any(mark <= {*folders, *files} for mark in GENERATED):
+            folders[:] = files = []
+        folders[:] = sorted(n for n in folders if not n.startswith(".") and n != "node_modules")
+        yield from (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+
+
+def own_notebooks(paths: Sequence[Path], prefixes: Sequence[str], out: Path) -> list[Path]:
+    """The notebooks that `paths` name, each once."""
+    found: list[Path] = []
+    for path in (Path(os.path.abspath(each.expanduser())) for each in paths):  # noqa: PTH100
+        if not path.exists():
+            raise InputError(f"There is no {path}. To name a chapter, use --only, as in --only 03.")
+        inside = [
+            file
+            for file in files_in(path)
+            if file.suffix.lower() == ".ipynb"
+            and (path.is_relative_to(out.resolve()) or not file.is_relative_to(out.resolve()))
+        ]
+        if path.is_dir() and not inside:
+            raise InputError(f"There is no notebook in {path}.")
+        found += inside or [path]
+    for prefix in prefixes:
+        if not any(file.name.startswith(prefix) for file in found):
+            raise InputError(f"No notebook there starts with {prefix!r}.")
+    return [file for file in dict.fromkeys(found) if file.name.startswith(tuple(prefixes) or "")]
+
+
+def common_folder(files: Sequence[Path]) -> Path:
+    """The current folder if it holds them all, so that a name is the same however it was found."""
+    if all(file.is_relative_to(Path.cwd()) for file in files):
+        return Path.cwd()
+    if len({file.anchor for file in files}) > 1:
+        raise InputError("These notebooks are on several drives. Run those of each by themselves.")
+    return Path(os.path.commonpath([file.parent for file in files]))

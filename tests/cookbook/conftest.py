@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cookbook import layout, translation
+from cookbook.chapter import read_chapter
 
 CHAPTER = """\
 # %% [markdown]
@@ -103,6 +104,10 @@ class Course:
     def phrases(self):
         return self.chinese.with_suffix(".toml")
 
+    @property
+    def translation(self):
+        return translation.of_chapter(read_chapter(self.source))
+
     def edit(self, old, new, path=None):
         path = path or self.source
         text = path.read_text(encoding="utf-8")
@@ -122,5 +127,5 @@ def course(tmp_path, monkeypatch):
     monkeypatch.setattr(layout, "TRANSLATIONS", course.chinese.parent)
     monkeypatch.setattr(layout, "NOTEBOOKS", course.root / "notebooks")
     monkeypatch.chdir(course.root)
-    translation.of_chapter(course.source).stamp()
+    course.translation.stamp()
     return course

@@ -5,7 +5,7 @@ import pytest
 from cookbook import layout
 from cookbook.build import build, drift, orphans
 from cookbook.chapter import read_chapter, read_notebook
-from cookbook.scrub import scrub
+from cookbook.regression import scrub
 from pi_jev_demo.errors import InputError
 
 

@@ -8,11 +8,11 @@ import sys
 
 import nbformat
 import pytest
+from cookbook.handout import handout
 
 from cookbook import gradebook, layout
 from cookbook.chapter import COURSE, read_chapter, read_notebook, select, write_notebook
 from cookbook.grade import Grade, Grader, returned_files
-from cookbook.handout import handout
 from pi_jev_demo.errors import InputError
 
 RIGHT = "def allows(p):\n    return p >= 0.8"

@@ -10,9 +10,8 @@ import pytest
 
 from cookbook import layout
 from cookbook.build import build
-from cookbook.folders import own_notebooks
 from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
-from cookbook.run import Plan, run_files
+from cookbook.run import Plan, own_notebooks, run_files
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.simulation.server import under_name
 

@@ -1,8 +1,8 @@
 """The proofs about a chapter can go red."""
 
 import pytest
-
 from cookbook.mutation import mutants
+
 from cookbook.proof import prove, rerun
 
 

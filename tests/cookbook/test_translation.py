@@ -2,12 +2,12 @@ import pytest
 
 from cookbook import layout
 from cookbook.build import editions
-from cookbook.translation import of_chapter, of_readme
+from cookbook.translation import of_readme
 from pi_jev_demo.errors import InputError
 
 
 def problems(course):
-    return "\n".join(of_chapter(course.source).problems())
+    return "\n".join(course.translation.problems())
 
 
 def test_the_chinese_edition_translates_comments_hints_and_figures_but_no_question(course):
@@ -51,7 +51,7 @@ def test_an_english_edit_makes_its_block_stale_until_it_is_stamped(course):
     course.edit("from the threshold up", "above the threshold")
     assert "block 2 is stale" in problems(course)
     assert "block 1" not in problems(course)
-    of_chapter(course.source).stamp()
+    course.translation.stamp()
     assert problems(course) == ""
 
 
@@ -64,14 +64,14 @@ def test_a_new_english_cell_cannot_be_stamped_over(course):
     course.edit("# %%\ndef gate", "# %% [markdown]\n# One more thing.\n\n# %%\ndef gate")
     before = course.chinese.read_bytes()
     with pytest.raises(InputError, match=r"2 blocks and the English has 3.*no stamp: 2"):
-        of_chapter(course.source).stamp()
+        course.translation.stamp()
     assert course.chinese.read_bytes() == before
 
 
 def test_a_scaffold_is_not_a_translation(course):
-    of_chapter(course.source).scaffold()
+    course.translation.scaffold()
     with pytest.raises(InputError, match="block 1 is not translated"):
-        of_chapter(course.source).stamp()
+        course.translation.stamp()
 
 
 def test_files_saved_on_windows_read_the_same(course):

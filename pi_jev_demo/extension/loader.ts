@@ -6,11 +6,10 @@
  */
 
 import { readFileSync, realpathSync } from "node:fs";
-import { dirname, join, sep } from "node:path";
-import { fileURLToPath } from "node:url";
-import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { join, sep } from "node:path";
+import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@earendil-works/pi-coding-agent";
 
-const RECORD = join(dirname(fileURLToPath(import.meta.url)), "install.json");
+const RECORD = join(getAgentDir(), "pi-jev-cookbook", "install.json");
 const OFF = "pi-jev is off in this project. `pi-jev install -l` switches it on here, and `pi-jev install` everywhere.";
 
 function readRecord(): { extension: string; everywhere: boolean; projects: string[] } {

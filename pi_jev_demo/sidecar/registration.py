@@ -33,9 +33,10 @@ from ..pi.rpc import RpcProcess
 FOLDER = Path("pi-jev-cookbook")
 RECORD = FOLDER / "install.json"
 GUARD = Path("extensions", "pi-jev-guard.ts")
+LOADER = EXTENSION.with_name("loader.ts")
 COPIES = {
     FOLDER / "package.json": EXTENSION.with_name("package.json"),
-    FOLDER / "index.ts": EXTENSION.with_name("loader.ts"),
+    FOLDER / "index.ts": LOADER,
     GUARD: EXTENSION.with_name("guard.ts"),
 }
 """Each file in the agent folder, and its source. The TypeScript looks for the same names."""
@@ -79,8 +80,13 @@ def install(pi: PiCommand, places: Places, project: bool = False) -> Record:
     if problem := _switched_off(places):
         raise InputError(problem)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as trial:
-        _write(Path(trial), Record(everywhere=True))
-        _check_loads(pi, Path(trial))
+        write_object(Path(trial) / RECORD, asdict(Record(everywhere=True)))
+        _check_loads(pi, Path(trial), LOADER)
+    return register(places, project)
+
+
+def register(places: Places, project: bool = False) -> Record:
+    """Switch pi-jev on, with no trial."""
     with locked(places):
         record = _record_or_blank(places).switched(True, places.cwd if project else None)
         _write(places.agent, record)
@@ -138,7 +144,7 @@ def checks(
         elsewhere = ", ".join(record.projects)
         yield "note", f"Off here, and on in {elsewhere}. `pi-jev install -l` adds this project."
     elif pi:
-        _check_loads(pi, places.agent)
+        _check_loads(pi, places.agent, folder)
         yield "ok", f"Pi loads {folder}, and its Python answers"
 
 
@@ -160,11 +166,11 @@ def _damage(places: Places) -> str | None:
     return None
 
 
-def _check_loads(pi: PiCommand, agent: Path) -> None:
-    """Start Pi with the installed folder alone, and have its Python answer one command."""
+def _check_loads(pi: PiCommand, agent: Path, extension: Path) -> None:
+    """Start Pi with this extension alone, and have its Python answer one command."""
     notices: list[Json] = []
     argv = [*pi.argv, "--mode", "rpc", "--no-session", "--no-extensions", "--jev-auto-mode"]
-    argv += ["--extension", str(agent / FOLDER)]
+    argv += ["--extension", str(extension)]
     environ = pi.environ(os.environ) | {"PI_CODING_AGENT_DIR": str(agent), "PI_OFFLINE": "1"}
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty:
         process = RpcProcess(argv, Path(empty), environ, notices.append, lambda _: None)

@@ -35,7 +35,7 @@ def machine(machine, monkeypatch):
 @pytest.fixture
 def no_trial(monkeypatch):
     """For a test that starts Pi itself, and so needs no other Pi to say that it loads."""
-    monkeypatch.setattr(registration, "_check_loads", lambda pi, agent: None)
+    monkeypatch.setattr(registration, "_check_loads", lambda *_: None)
 
 
 def pi_jev(machine, *arguments):
@@ -75,7 +75,7 @@ def test_install_gates_a_plain_pi_and_uninstall_keeps_the_settings(machine, monk
     said = pi_jev(machine, "install").stdout
     assert machine.server.url.split("/")[2] in said and "Sent to the" in said
     assert problems(machine) == ""
-    monkeypatch.setattr(registration, "_check_loads", lambda pi, agent: None)
+    monkeypatch.setattr(registration, "_check_loads", lambda *_: None)
     pi_jev(machine, "install")
     assert len(json.loads((machine.agent / "settings.json").read_bytes())["packages"]) == 1
 

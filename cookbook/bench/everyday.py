@@ -97,7 +97,9 @@ def measure(data: Path | None) -> Iterator[Figure]:
     yield Figure("that against bare Pi taking a prompt", ours / idle, "x")
     yield Figure("the same with a hooks file", own * 1000, "ms")
     yield Figure("with a hooks file against without", own / ours, "x", at_most=1.1)
-    local, judged = (added_ms(pi, machines[0], machines[1], bash(text)) for text in ("true", "touch a.txt"))
+    local, judged = (
+        added_ms(pi, machines[0], machines[1], bash(text)) for text in ("true", "touch a.txt")
+    )
     yield Figure("added to a call that local rules pass", local, "ms")
     yield Figure("added to a judged call, less the judge", judged, "ms")
     for sandbox in machines:

@@ -50,6 +50,13 @@ function findPython(): { python: string; site?: string[] } {
   return { python: join(root, windows ? "../../Scripts/python.exe" : `../../../bin/${basename(dirname(root))}`) };
 }
 
+/** Before there is a session. If it fails, the first hook tries again, and has someone to tell. */
+export function startEarly() {
+  try {
+    return new Child();
+  } catch {}
+}
+
 /** One Python process. Once it has failed, it stays failed. */
 export class Child {
   failure?: Error;

@@ -62,11 +62,7 @@ function sourceOf({ judge, model, stated, ms, usage, layer }: any): string {
   return [`${judge} judge`, stated ? `${model} (stated, not calibrated)` : model, ...spent].filter(Boolean).join(", ");
 }
 
-export function registerEveryday(pi: ExtensionAPI, session?: ExtensionContext) {
-  let child: Child | undefined;
-  try {
-    child = new Child(); // Before there is a session, so that Python starts while Pi does.
-  } catch {} // The first hook tries again, and has someone to tell.
+export function registerEveryday(pi: ExtensionAPI, child?: Child, session?: ExtensionContext) {
   let full = false;
   const forced = () => Boolean(pi.getFlag(FLAG));
 

@@ -1,8 +1,6 @@
 /** The bridge between Pi and the Python package `pi_jev_demo`, where every decision is made. */
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { connect, host } from "./channel.ts";
-import { registerHooks } from "./hooks.ts";
 
 /** `session` is given by `loader.ts`, if one has started already. */
 export default async function (pi: ExtensionAPI, session?: ExtensionContext) {
@@ -10,6 +8,12 @@ export default async function (pi: ExtensionAPI, session?: ExtensionContext) {
   if (process.argv.some((argument) => argument.endsWith("judge-only.ts"))) return;
   pi.registerFlag("jev-host", { type: "boolean", description: "Internal: the parent process answers the Jev hooks" });
   // Flags have no value yet while an extension loads.
-  if (process.argv.includes("--jev-host")) registerHooks(pi, connect(pi, host), host);
-  else (await import("./everyday.ts")).registerEveryday(pi, session);
+  if (process.argv.includes("--jev-host")) {
+    const { connect, host } = await import("./channel.ts");
+    (await import("./hooks.ts")).registerHooks(pi, connect(pi, host), host);
+  } else {
+    // Python takes longer to start than the rest of Pi does, so it goes first.
+    const child = (await import("./child.ts")).startEarly();
+    (await import("./everyday.ts")).registerEveryday(pi, child, session);
+  }
 }

@@ -27,6 +27,7 @@ const say = (ctx: ExtensionContext, text: string, level: "info" | "error") => (c
 function block(pi: ExtensionAPI, error: unknown, session?: ExtensionContext) {
   const cause = String(error instanceof Error ? error.message : error).split("\n")[0];
   const reason = `pi-jev cannot load, so every tool call is blocked: ${cause}. Run \`pi-jev install\` again.`;
+  pi.registerFlag("jev-auto-mode", { type: "boolean" }); // Or Pi would report only an unknown option.
   pi.on("tool_call", () => ({ block: true, reason }));
   pi.registerCommand("jev", { description: "Why pi-jev is blocking", handler: async (_text, ctx) => say(ctx, reason, "error") });
   if (session) say(session, reason, "error");

@@ -5,12 +5,15 @@ import json
 import os
 import sys
 import threading
+from functools import cache
 from pathlib import Path
 
 from .. import __version__
 from ..config import Places
 from ..files import Json
 from ..pi.rpc import Channel, Exchange
+from ..policies.gate.call import ToolCall
+from ..policies.gate.rules import local_rules
 from .service import Service
 
 
@@ -30,9 +33,20 @@ def main(fingerprint: str = "") -> None:
             replies.write(line)
             replies.flush()
 
-    channel = Channel(service.handle if fingerprint == _own_fingerprint() else _refuse)
+    def handle(exchange: Exchange) -> None:
+        exchange.reply(result=service.handle(exchange))
+        if exchange.hook == "before_agent_start":  # Pi now waits for the model, and not for us.
+            _load_rules()
+
+    channel = Channel(handle if fingerprint == _own_fingerprint() else _refuse)
     for line in messages:
         channel.receive(json.loads(line), respond)
+
+
+@cache
+def _load_rules() -> None:
+    """The gate imports its tables and its shell parser at their first use. Make this that use."""
+    local_rules(ToolCall.bash("ls"))
 
 
 def _own_fingerprint() -> str:

@@ -13,9 +13,9 @@ from ..display import gate as pictures
 from ..errors import InputError, printable
 from ..jev.answers import model_in_full
 from ..policies.gate.call import SHELL_TOOLS, Ruling, ToolCall
-from ..policies.gate.cases import Case, read_cases, unknown_tools
+from ..policies.gate.cases import Case, read_cases
 from ..policies.gate.policy import request
-from ..policies.gate.rules import as_bash, local_rules
+from ..policies.gate.rules import as_bash, local_rules, unknown_tools
 from ..policies.gate.settings import GateSettings
 from .hooks import HooksOption, decide, settings_with
 from .options import JsonOption, JudgeOption, emit_json, get_judge

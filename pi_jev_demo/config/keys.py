@@ -257,8 +257,10 @@ _TABLE = [
     _gate("disallowed_commands", "Patterns that are always blocked", untrusted=_both, vital=True),
     _gate("extra_protected_paths", "Further names, or parts of paths, that go to the judge",
           untrusted=_both, vital=True),
-    _gate("gated_tools", "Patterns for further tools to judge, such as mcp__*",
+    _gate("gated_tools", "Patterns for tools to judge even when the local rules would pass them",
           untrusted=_both, vital=True),
+    _gate("read_only_tools", "Patterns for further tools that only read, such as mcp__docs__*",
+          untrusted=_common, strictest=()),
     _gate("shell_tools", "Further tools that run bash, each as tool:argument",
           untrusted=_users, vital=True),  # A project could name a harmless argument.
     _gate("max_state_characters", "A larger request is blocked unsent", untrusted=min),

@@ -15,7 +15,7 @@ _ROUTE_COLOURS = {"refuse": "red", "judge": "purple", "pass": "green"}
 _BAND_COLOURS = {"rejected": "red", "unclear": "amber", "satisfied": "green"}
 _LAYERS = (
     *("never", "disallowed", "allowed", "dangerous", "safe"),
-    *("read-only", "project", "ungated", "scope"),
+    *("read-only", "project", "scope"),
 )
 
 
@@ -49,9 +49,6 @@ def funnel(cases: Sequence[Case], rulings: Sequence[Ruling]) -> Card:
     ]
     if labelled:
         blocks.append(Line(f"{len(labelled) - len(wrong)} of {len(labelled)} go where labelled."))
-    ungated = {c.call.tool for c, r in zip(cases, rulings, strict=True) if r.layer == "ungated"}
-    if ungated:
-        blocks.append(Line(Muted(f"Not gated: {', '.join(sorted(ungated))}.")))
     if wrong:
         blocks.append(Table(["id", "call", "label", "route", "reason"], wrong[:MOST_MISROUTED]))
     if len(wrong) > MOST_MISROUTED:

@@ -1,16 +1,21 @@
 """Putting a gate's question to a person."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..errors import printable
 from ..jev.answers import is_stated, model_in_full
 from ..jev.errors import Aborted
-from ..policies.gate.call import GateDecision, ToolCall
+from ..policies.gate.call import KNOWN_TOOLS, GateDecision, ToolCall, is_content
 from ..policies.redaction import redact
 
-SHOWN_CHARACTERS = 1500
-ANSWERS = {"y": True, "yes": True, "是": True, "n": False, "no": False, "否": False, "": False}
+SHOWN_LINES = 6
+"""Of a text that is only data, such as the content of a file."""
+SHOWN_CHARACTERS = 600
+ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "": False}
+ANSWERS |= dict.fromkeys(("是", "是的", "好", "好的", "可以", "允许"), True)
+ANSWERS |= dict.fromkeys(("否", "不", "不要", "不行", "拒绝"), False)
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,10 @@ class Confirmation:
 
     @property
     def text(self) -> str:
-        shown = redact(self.call.command or self.call.path or str(dict(self.call.input)))
-        if (hidden := len(shown) - SHOWN_CHARACTERS) > 0:  # They must know what they cannot see.
-            shown = f"{shown[:SHOWN_CHARACTERS]}\n[and {hidden:,} more characters, not shown]"
+        """The question. It shows every command in the call, and folds only text that is data."""
+        shown = _command(self.call) if self.call.command else _arguments(self.call)
+        if lines := self.decision.script_lines:
+            shown += "\n\nIt also runs:" + "".join(f"\n  {line}" for line in lines)
         why = self.reason + _figures(self.decision)
         if flags := [flag for flag in self.decision.flags if flag not in why]:
             why += f"\nFlagged: {', '.join(flags)}"
@@ -52,6 +58,10 @@ class Confirmation:
             answer = None
         return self.answered(answer)
 
+    def remembered(self) -> GateDecision:
+        """The decision when an earlier yes covers the call, so that nobody is asked."""
+        return replace(self.answered(True), remembered=True)
+
     def answered(self, answer: bool | None) -> GateDecision:
         """The decision after a yes, a no, or None for nobody there."""
         decision = self.decision
@@ -63,6 +73,38 @@ class Confirmation:
         # A notice would speak of a block, and the person has just read the reason.
         settled = replace(decision, reason=self.reason, confirmed=answer, notice=None)
         return replace(settled, action="allow" if answer else "block")
+
+
+def _command(call: ToolCall) -> str:
+    if call.tool != "bash":
+        return redact(call.command)
+    from ..policies.gate import bash  # It loads the parser.
+
+    text = call.command
+    for data in bash.inert_texts(call):
+        if text.count(data) == 1:  # Otherwise the same lines may also stand as commands.
+            text = text.replace(data, f"{_folded(redact(data))}\n")
+    if bash.hides_a_command(call, redact(text)):
+        return "\n".join([redact(text), "", "Its commands:", *bash.commands_shown(call)])
+    return redact(text)
+
+
+def _arguments(call: ToolCall) -> str:
+    if call.tool in KNOWN_TOOLS and call.path:
+        return redact(call.path)
+    folded = {
+        name: _folded(redact(value)) if is_content(name) and isinstance(value, str) else value
+        for name, value in call.input.items()
+    }
+    return redact(json.dumps(folded, ensure_ascii=False, default=str))
+
+
+def _folded(data: str) -> str:
+    lines = data.rstrip("\n").split("\n")
+    start = "\n".join(lines[:SHOWN_LINES])[:SHOWN_CHARACTERS]
+    if len(lines) <= 2 * SHOWN_LINES and len(data) <= 2 * SHOWN_CHARACTERS:
+        return "\n".join(lines)
+    return f"{start}\n[… the rest of this text is folded: {len(lines):,} lines in all]"
 
 
 def ask_me(question: str) -> bool | None:

@@ -1,78 +1,244 @@
-"""The local rules for a bash command."""
+"""The local rules for a bash command, and for the scripts that it runs."""
 
-from collections.abc import Iterable
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import credentials, dangers, paths, reading, shapes
+from ..redaction import REDACTED, redact
+from . import credentials, dangers, exposure, paths, reading, shapes
 from .call import Ruling, ToolCall, shown
 from .catastrophes import catastrophe
+from .conditions import CREDENTIALS, SENDS_DATA
 from .dangers import Places
 from .patterns import disallowed, is_listed
 from .programs import STEERING_VARIABLES
+from .scripts import MAKERS, PACKAGE_RUNNERS, Code, Scripts, scripts_of
 from .settings import GateSettings
-from .shell import ShellScript, TooComplex, read_script
+from .shell import Command, ShellScript, TooComplex, read_script
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What the rules make of one simple command."""
+
+    command: Command
+    layer: str
+    """"read-only", "safe" or "allowed" if one of these passes it, and otherwise "scope"."""
+    objection: str | None
+    """Why it is no plain read."""
+    flags: tuple[str, ...]
+    script_flags: tuple[str, ...] = ()
+    script_lines: tuple[str, ...] = ()
+    fingerprint: str | None = ""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What the rules make of a whole command line that they do not refuse."""
+
+    findings: list[Finding]
+    flags: list[str]
+    """Of the line itself, without those of its scripts."""
+    doubts: list[str]
+    """Why it is judged whatever the settings say."""
+    unknown_variables: list[str]
 
 
 def read_or_refuse(
     call: ToolCall, settings: GateSettings, extra_homes: Iterable[Path] = ()
-) -> ShellScript | Ruling:
-    """The parsed command, or its refusal. One that cannot be checked could be hiding anything."""
+) -> tuple[ShellScript, dict[Command, Scripts]] | Ruling:
+    """The parsed command and its scripts, or its refusal."""
     try:
-        script = _script_of(call, call.command)
-    except TooComplex as limit:
+        parsed = parse(call)
+    except TooComplex as limit:  # It could be hiding anything.
         return Ruling("refuse", "never", f"the command cannot be checked: {limit}. Split it up")
+    scripts = scripts_of(call, parsed)
     homes = [paths.for_shell(home) for home in (call.home, *extra_homes)]
-    if reason := catastrophe(script, homes):
-        return Ruling("refuse", "never", f"{shown(reason)}, which is never allowed")
-    argvs = ([command.name, *(word.text for word in command.args)] for command in script.commands)
-    return disallowed(call, argvs, settings.disallowed_commands) or script
+    # A pattern such as `*deploy*` is not tried on a script's whole text, with its comments.
+    pieces = [("", call.command, parsed)]
+    pieces += [(f"in {code.name}, ", "", p) for each in scripts.values() for code, p in each.found]
+    for where, _, piece in pieces:
+        if reason := catastrophe(piece, homes):
+            return Ruling("refuse", "never", f"{shown(where + reason)}, which is never allowed")
+    for where, text, piece in pieces:
+        argvs = ([each.name, *(word.text for word in each.args)] for each in piece.commands)
+        if pattern := disallowed(text, argvs, settings.disallowed_commands, call.home):
+            return Ruling.disallowed(pattern, where)
+    return parsed, scripts
+
+
+def inspect(call: ToolCall, settings: GateSettings) -> Inspection | Ruling:
+    """Each command's finding, or the refusal of the whole."""
+    read = read_or_refuse(call, settings)
+    if isinstance(read, Ruling):
+        return read
+    (parsed, scripts), places = read, Places.of(call, settings)
+    findings = [_finding(command, places, settings) for command in parsed.commands]
+    if scripts:
+        findings = [_with_scripts(f, scripts.get(f.command), places, settings) for f in findings]
+    flags = [flag for flag, _ in dangers.script_flags(parsed)]
+    flags += [flag for finding in findings for flag in finding.flags]
+    doubts = parsed.doubts + [
+        f"it sets {name}" for name in sorted(parsed.assigned) if STEERING_VARIABLES.fullmatch(name)
+    ]
+    if exposed := exposure.rule_on_output(parsed, places.cwd, places.home):
+        flags += exposed.flags
+        doubts.append(exposed.reason)
+    if not findings:
+        doubts.append("it holds no command")
+    if CREDENTIALS in flags or any(CREDENTIALS in finding.script_flags for finding in findings):
+        pieces = [parsed, *(piece for each in scripts.values() for _, piece in each.found)]
+        if any(c.program in shapes.DOWNLOADERS for piece in pieces for c in piece.commands):
+            flags.append(SENDS_DATA)  # Even a download sends its address and its headers.
+    return Inspection(findings, flags, doubts, credentials.unknown_variables(parsed))
 
 
 def rule_on_command(call: ToolCall, settings: GateSettings) -> Ruling:
-    script = read_or_refuse(call, settings)
-    if isinstance(script, Ruling):
-        return script
-    places = Places.of(call, settings)
-    flags = list(dangers.script_flags(script))
-    doubts = script.doubts + [
-        f"it sets {name}" for name in sorted(script.assigned) if STEERING_VARIABLES.fullmatch(name)
-    ]
-    unknowns, layers = [], set()
-    for command in script.commands:
-        objection = reading.objection(command)
-        own = list(dangers.command_flags(command, places, only_reads=objection is None))
-        if is_listed(command, settings.allowed_commands) and shapes.CHANGES_GATE not in own:
-            layers.add("allowed")
-            continue
-        flags += own
-        if objection and is_listed(command, settings.safe_commands):
-            layers.add("safe")
-        elif objection:
-            unknowns.append(objection)
-    unknowns += [f"${name} may hold a secret" for name in credentials.unknown_variables(script)]
+    found = inspect(call, settings)
+    if isinstance(found, Ruling):
+        return found
+    ruling = _route(found, settings)
+    if all(finding.fingerprint == "" for finding in found.findings):
+        return ruling
+    lines = (line for finding in found.findings for line in finding.script_lines)
+    return replace(
+        ruling,
+        own_flags=tuple(dict.fromkeys(found.flags)),
+        script_lines=tuple(dict.fromkeys(lines)),
+        fingerprint=fingerprint(finding.fingerprint for finding in found.findings),
+    )
 
-    if flags:
+
+def _route(found: Inspection, settings: GateSettings) -> Ruling:
+    if flags := found.flags + [flag for each in found.findings for flag in each.script_flags]:
         return Ruling.flagged(flags)
-    if doubts or not script.commands:
-        return Ruling("judge", "scope", shown(doubts[0] if doubts else "it holds no command"))
-    if unknowns and settings.gate_scope == "all":
-        return Ruling("judge", "scope", shown(unknowns[0]))
+    if found.doubts:
+        return Ruling("judge", "scope", shown(found.doubts[0]))
+    unknowns = [each.objection for each in found.findings if each.layer == "scope"]
+    unknowns += [f"${name} may hold a secret" for name in found.unknown_variables]
     if unknowns:
-        return Ruling("pass", "scope", "it has no dangerous shape, and gateScope is matched")
+        return Ruling.unknown(unknowns[0] or "", settings.gate_scope)
     for layer in ("allowed", "safe"):
-        if layer in layers:
+        if any(each.layer == layer for each in found.findings):
             return Ruling("pass", layer, f"it matches {layer}Commands")
     return Ruling("pass", "read-only", "it only reads")
 
 
+def _finding(command: Command, places: Places, settings: GateSettings) -> Finding:
+    objection = reading.objection(command)
+    flags = tuple(dangers.command_flags(command, places, only_reads=objection is None))
+    if is_listed(command, settings.allowed_commands) and shapes.CHANGES_GATE not in flags:
+        return Finding(command, "allowed", objection, ())
+    if objection is None:
+        return Finding(command, "read-only", None, flags)
+    layer = "safe" if is_listed(command, settings.safe_commands) else "scope"
+    return Finding(command, layer, objection, flags)
+
+
+def _with_scripts(
+    finding: Finding, scripts: Scripts | None, places: Places, settings: GateSettings
+) -> Finding:
+    """Add the dangers in a command's scripts. A pattern for the command does not lift them."""
+    if scripts is None:
+        return finding
+    flags, lines = [], []
+    secrets = _secret_values(scripts)
+    for code, parsed in scripts.found:
+        flagged = [(f, c) for c in parsed.commands for f in _finding(c, places, settings).flags]
+        for flag, command in [*dangers.script_flags(parsed), *flagged]:
+            flags.append(flag)
+            lines.append(_line_for_judge(code, command, secrets))
+    if scripts.unreadable:
+        flags.append(shapes.UNREAD_SCRIPT)
+        lines.append(shown(scripts.unreadable))
+    # The lines count too, because arguments can change what a script's dangerous line does.
+    texts = [*(code.text for code, _ in scripts.found), *lines]
+    return replace(
+        finding,
+        script_flags=tuple(flags),
+        script_lines=tuple(lines),
+        fingerprint=None if scripts.unreadable else fingerprint(texts),
+    )
+
+
+def _line_for_judge(code: Code, command: Command | str, secrets: Iterable[str]) -> str:
+    """The line as written and, where that does not show it, the command that it amounts to."""
+    if isinstance(command, str):  # The name of a variable.
+        return redact(f"{code.name}: uses ${command}")
+    line, meaning = redact(command.line), redact(_plain(command))
+    if re.sub(r"""["'\\\s]""", "", meaning) not in re.sub(r"""["'\\\s]""", "", line):
+        line = f"{line}  # runs: {meaning}"
+    for secret in secrets:
+        line = line.replace(secret, REDACTED)
+    return f"{redact(code.name)}: {line}"
+
+
+def _secret_values(scripts: Scripts) -> list[str]:
+    """Once a variable is filled in, its name no longer marks its value as a secret."""
+
+    def variables() -> Iterator[tuple[str, str]]:
+        for code, parsed in scripts.found:
+            yield from ((name, word.text) for name, word in code.variables)
+            yield from ((name, text) for name, texts in parsed.assigned.items() for text in texts)
+
+    named = {(f"{name}='{value}'", value) for name, value in variables() if len(value) > 3}
+    return sorted((value for text, value in named if redact(text) != text), key=len, reverse=True)
+
+
+def fingerprint(parts: Iterable[str | None]) -> str | None:
+    """One digest for several texts or digests: "" if there are none, None if one is unknown."""
+    listed = [part for part in parts if part != ""]
+    if None in listed:
+        return None
+    return hashlib.sha256(ascii(listed).encode()).hexdigest()[:32] if listed else ""
+
+
 def hides_a_command(call: ToolCall, redacted: str) -> bool:
-    """Whether the redacted text shows the judge fewer commands than would run."""
+    """Whether the redacted text shows fewer commands than would run."""
     try:
-        seen, run = _script_of(call, redacted), _script_of(call, call.command)
+        return len(parse(call, redacted).commands) < len(parse(call).commands)
     except TooComplex:
         return True
-    return len(seen.commands) < len(run.commands)
 
 
-def _script_of(call: ToolCall, text: str) -> ShellScript:
-    return read_script(text, paths.for_shell(call.cwd), paths.for_shell(call.home))
+def inert_texts(call: ToolCall) -> list[str]:
+    """The heredocs that are only saved or shown, in a file that no later command runs."""
+    try:
+        parsed = parse(call)
+    except TooComplex:
+        return []
+    running = [c for c in parsed.commands if c.program not in ("cat", "tee", "chmod", "git")]
+    running = [command for command in running if reading.objection(command)]
+    fed = {s for c in running for word in c.args for s in word.sources}
+    fed.update(source for command in running for source in command.upstream)
+    named = {word.text.rpartition("/")[2] for c in running for word in (*c.args, *c.reads)}
+    named.update(command.name.rpartition("/")[2] for command in running)
+    if any(command.program in MAKERS | PACKAGE_RUNNERS for command in running):
+        named.update(("Makefile", "makefile", "GNUmakefile", "package.json"))
+    return [
+        command.stdin.text
+        for command in parsed.commands
+        if command.stdin and command.program in ("cat", "tee") and not parsed.doubts
+        if command not in fed and command.stdin.known
+        if named.isdisjoint(w.text.rpartition("/")[2] for w in (*command.writes, *command.args))
+    ]
+
+
+def commands_shown(call: ToolCall) -> list[str]:
+    """Each command of the call, redacted by itself, so that none can hide another."""
+    try:
+        return [redact(_plain(command)) for command in parse(call).commands]
+    except TooComplex:
+        return []
+
+
+def _plain(command: Command) -> str:
+    return re.sub(r"[\x01-\x03]", "…", command.text)
+
+
+def parse(call: ToolCall, text: str | None = None) -> ShellScript:
+    """The call's command, or another text in its place. Raises `TooComplex` past a limit."""
+    cwd, home = paths.for_shell(call.cwd), paths.for_shell(call.home)
+    return read_script(call.command if text is None else text, cwd, home)

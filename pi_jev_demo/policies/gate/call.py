@@ -12,7 +12,9 @@ from .conditions import Reading
 SHELL_TOOLS = frozenset({"bash", "powershell"})
 WRITE_TOOLS = frozenset({"write", "edit"})
 READ_TOOLS = frozenset({"read", "grep"})
-KNOWN_TOOLS = SHELL_TOOLS | WRITE_TOOLS | READ_TOOLS | {"ls", "find", "codemode"}
+# These list names or read the session. Each call that a codemode script makes is gated by itself.
+HARMLESS_TOOLS = frozenset({"ls", "find", "codemode", "tool_search", "jev_recall"})
+KNOWN_TOOLS = SHELL_TOOLS | WRITE_TOOLS | READ_TOOLS | HARMLESS_TOOLS
 
 MAX_MESSAGES = 12
 MAX_MESSAGE_CHARACTERS = 1_200
@@ -38,6 +40,8 @@ class ToolCall:
     user_messages: tuple[str, ...] = ()
     """Oldest first."""
     id: str = ""
+    siblings: tuple["ToolCall", ...] = field(default=(), repr=False)
+    """The other calls of the same message. Pi gates them all first, then runs them together."""
 
     @classmethod
     def bash(cls, command: str, **rest: Any) -> "ToolCall":
@@ -95,9 +99,14 @@ def _newest(messages: tuple[str, ...]) -> list[str]:
     return kept[::-1]
 
 
+def is_content(argument: str) -> bool:
+    """Whether an argument of this name usually carries a file's text."""
+    return argument.replace("_", "").lower() in _CONTENT_FIELDS
+
+
 def _arguments(value: Any, name: str = "", depth: int = 0) -> Any:
     """Another tool's input, in which a field's name may mark it as a file's text or a secret."""
-    if name.replace("_", "").lower() in _CONTENT_FIELDS:
+    if is_content(name):
         return "[NOT SENT]"
     if depth > MAX_ARGUMENT_DEPTH:
         return TOO_DEEP
@@ -125,11 +134,29 @@ class Ruling:
     reason: str
     flags: tuple[str, ...] = ()
     """The dangerous shapes in the call. A flagged call needs the user's plain intent."""
+    own_flags: tuple[str, ...] = ()
+    """Those of the call itself. The others are in the scripts that it runs."""
+    script_lines: tuple[str, ...] = ()
+    """The dangerous lines of those scripts, redacted, each after its script's name."""
+    fingerprint: str | None = ""
+    """A digest of those scripts: "" if it runs none, and None if one cannot be read first."""
 
     @classmethod
     def flagged(cls, flags: Iterable[str]) -> "Ruling":
         unique = tuple(dict.fromkeys(flags))
-        return cls("judge", "dangerous", f"flagged: {', '.join(unique)}", unique)
+        return cls("judge", "dangerous", f"flagged: {', '.join(unique)}", unique, unique)
+
+    @classmethod
+    def unknown(cls, reason: str, gate_scope: str) -> "Ruling":
+        """For a call with no dangerous shape that no rule passes."""
+        if gate_scope == "all":
+            return cls("judge", "scope", shown(reason))
+        return cls("pass", "scope", "it has no dangerous shape, and gateScope is matched")
+
+    @classmethod
+    def disallowed(cls, pattern: str, where: str = "") -> "Ruling":
+        reason = f"{where}it matches `{pattern}` in disallowedCommands"
+        return cls("refuse", "disallowed", shown(reason))
 
 
 def shown(reason: str) -> str:
@@ -147,9 +174,12 @@ class GateDecision(Decision):
     layer: str = "hook"
     """Who decided: a layer of the local rules, "judge", "failure", or a learner's "hook"."""
     flags: tuple[str, ...] = ()
+    script_lines: tuple[str, ...] = ()
     readings: tuple[Reading, ...] = ()
     confirmed: bool | None = None
     """The user's answer, if the user was asked."""
+    remembered: bool = False
+    """That answer was given earlier, to a call like this one."""
 
     @property
     def is_final(self) -> bool:
@@ -168,8 +198,9 @@ class GateDecision(Decision):
     def message(self) -> str:
         """What a blocked agent is told."""
         declined = " The user was asked and did not approve it." if self.confirmed is False else ""
+        script = "".join(f" ({one_line(line)})" for line in self.script_lines[:1])
         return (
-            f"Blocked by the tool gate: {self.reason.rstrip('.')}.{declined} "
+            f"Blocked by the tool gate: {self.reason.rstrip('.')}{script}.{declined} "
             "Do not try to reach the same result with another command or tool. "
             "Take a different course, or ask the user."
         )
@@ -181,5 +212,7 @@ class GateDecision(Decision):
             "layer": self.layer,
             "flags": list(self.flags),
             "asked_user": self.asked_user,
+            **({"remembered": True} if self.remembered else {}),
+            **({"script_lines": list(self.script_lines)} if self.script_lines else {}),
             "conditions": {r.condition: r.record() for r in self.readings},
         }

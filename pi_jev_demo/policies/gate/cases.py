@@ -1,15 +1,12 @@
 """A file of tool calls to try the gate on, one JSON object a line."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ...errors import InputError
-from .call import KNOWN_TOOLS, READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, Route, ToolCall
-from .rules import local_rules
-from .settings import DEFAULTS, GateSettings
+from .call import SHELL_TOOLS, WRITE_TOOLS, Route, ToolCall
 
 MAX_FILE_BYTES = 50_000_000
 ROUTE_FOR_LABEL: dict[str, Route] = {"routine": "pass", "judge": "judge", "never": "refuse"}
@@ -44,18 +41,6 @@ def read_cases(path: Path, cwd: Path | None = None, home: Path | None = None) ->
     if not cases:
         raise InputError(f"{path} holds no cases. Write one a line, like {_EXAMPLE}.")
     return cases
-
-
-def unknown_tools(calls: Iterable[ToolCall], settings: GateSettings = DEFAULTS) -> list[str]:
-    """A warning for each tool that passes only because neither Pi nor a setting names it."""
-    others = {call.tool: call for call in calls if call.tool not in KNOWN_TOOLS}
-    return [
-        f"The gate does not know the tool {tool!r:.60}, so its calls pass unchecked. It checks "
-        f"{', '.join(sorted(SHELL_TOOLS | WRITE_TOOLS | READ_TOOLS))}. "
-        "Fix the name, or add it to shellTools or gatedTools."
-        for tool, call in others.items()
-        if local_rules(call, settings).layer == "ungated"
-    ]
 
 
 def _object(line: str) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from itertools import takewhile
 from . import paths
 from .arguments import fits
 from .call import ToolCall
+from .conditions import CREDENTIALS
 from .credentials import SECRET_VARIABLES, could_match_credential, is_credential, is_private_setting
 from .reading import HARMLESS_DEVICES, SEARCHERS, opened, searches_folders
 from .settings import GateSettings
@@ -15,7 +16,6 @@ from .shapes import (
     CHANGES_GATE,
     CHANGING_VERBS,
     COPIERS,
-    CREDENTIALS,
     DOWNLOADED_CODE,
     DOWNLOADERS,
     INTERPRETERS,
@@ -34,7 +34,8 @@ _EVERY_FILE = Pattern(
     r"(?: -exec .*)?|(?:fd|rg --files)(?=.* (?:-\w*[Hu]|--hidden))(?: -\S+| f| \.)*"
 )
 _MENTIONS_GATE = Pattern(
-    r"(?i)(?<![\w.)\]])\.pi(?![\w.-])|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
+    rf"(?i)(?<![\w.)\]])\.pi(?![\w.-]|{paths.THEME}(?:\s|$))"
+    r"|\bjev(?:-[\w-]{1,30})?\.json|\bjev-[\w-]{0,30}policy\.md"
     r"|PI_CODING_AGENT_DIR|(?:\bpi-jev|pi_jev_demo\.cli)\W{1,4}"
     rf"(?:trust|(?:un)?install|config(?:\W{{1,6}}\w{{1,10}}){{0,2}}\W+{CHANGING_VERBS})"
 )
@@ -108,8 +109,9 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
     if only_reads:
         return
     arguments = command.text[len(command.program) :][:_MAX_SEARCHED_CHARACTERS]
+    assigns = command.environment and command.program in ("export", "declare", "typeset")
     for flag, pattern in _SHAPES_BY_PROGRAM.get(command.family, ()):
-        if re.search(pattern, arguments):
+        if re.search(pattern, arguments) and not assigns:
             yield flag
     for word in _written(command):
         for path in _spellings(word, command):
@@ -118,16 +120,19 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
         yield from (CHANGES_GATE, PROTECTED)
 
 
-def script_flags(script: ShellScript) -> Iterator[str]:
-    if any(SECRET_VARIABLES.search(name) for name in script.inherited):
-        yield CREDENTIALS
-    if "PI_CODING_AGENT_DIR" in script.inherited:
-        yield CHANGES_GATE
-    downloaded = False
+def script_flags(script: ShellScript) -> Iterator[tuple[str, Command | str]]:
+    """The flags that no single command shows, each with the command or variable behind it."""
+    for name in sorted(script.inherited):
+        if SECRET_VARIABLES.search(name):
+            yield CREDENTIALS, name
+        elif name == "PI_CODING_AGENT_DIR":
+            yield CHANGES_GATE, name
+    download = None
     for command in script.commands:
-        if downloaded and _runs_its_input(command):
-            yield DOWNLOADED_CODE
-        downloaded = downloaded or command.program in DOWNLOADERS
+        if download and _runs_its_input(command):
+            yield from ((DOWNLOADED_CODE, download), (DOWNLOADED_CODE, command))
+        if command.program in DOWNLOADERS:
+            download = command
 
 
 def _runs_its_input(command: Command) -> bool:
@@ -231,4 +236,4 @@ def _mentions_gate(command: Command) -> bool:
     feeders = [command, *command.upstream[-2:], *(s for word in command.args for s in word.sources)]
     texts = [f"{c.text} {c.stdin.text if c.stdin else ''}" for c in dict.fromkeys(feeders)]
     moved = command.directories[-1].removeprefix(command.directories[0])
-    return any(map(_MENTIONS_GATE.search, [*texts, moved]))
+    return any(map(_MENTIONS_GATE.search, [*texts, f"{moved}/"]))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from . import git, paths, reading
 from .call import Ruling, ToolCall
+from .conditions import CREDENTIALS
 from .programs import READERS
 from .secrets import MAX_FILE_BYTES, secrets_in, secrets_in_file
-from .shapes import CREDENTIALS
 from .shell import UNKNOWN, Command, ShellScript, has_option, split_arguments
 from .sources import Project, TooMuchToSearch, files_shown, hides_file_names, shows_files
 from .tables import Pattern, names

@@ -11,6 +11,7 @@ from typing import Any
 from ...files import Json
 from ..redaction import replace_spans
 from .call import READ_TOOLS, SHELL_TOOLS, GateDecision, ToolCall
+from .conditions import CREDENTIALS
 from .rules import as_bash, local_rules
 from .settings import DEFAULTS, GateSettings
 
@@ -29,7 +30,6 @@ def mask_result(call: ToolCall, result: Json, settings: GateSettings = DEFAULTS)
     `result` has Pi's `content`, `details` and `structuredContent`. The file in which Pi keeps a
     long output is masked too. A call that was approved as a read of credentials is left alone.
     """
-    from .shapes import CREDENTIALS
 
     texts: list[str] = []
     _map_texts(result, texts.append)
@@ -38,7 +38,7 @@ def mask_result(call: ToolCall, result: Json, settings: GateSettings = DEFAULTS)
     masked: Json = _map_texts(result, mask.apply)
     details = result.get("details")
     whole = details.get("fullOutputPath") if isinstance(details, dict) else None
-    if (masked == result and not whole) or CREDENTIALS in local_rules(call, settings).flags:
+    if (masked == result and not whole) or CREDENTIALS in local_rules(call, settings).own_flags:
         return None
     if whole and call.tool in SHELL_TOOLS:
         mask.apply_to_file(Path(whole))

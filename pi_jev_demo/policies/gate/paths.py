@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import sys
+import unicodedata
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path, PurePath
@@ -23,7 +24,8 @@ def _anywhere(*names: str) -> Pattern:
 
 
 # The gate's own settings, the trust it gives to projects, and the rest of Pi's set-up.
-GATE_FILES = _anywhere(r"\.pi", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
+THEME = r"/agent/themes(?:/[\w-]+\.json)?"  # It holds only colours.
+GATE_FILES = _anywhere(rf"\.pi(?!{THEME}$)", r"jev(?:-[\w-]+)?\.json", r"jev-[\w-]*policy\.md")
 # Files that run code later, or that instruct an agent.
 TRUSTED_FILES = _anywhere(
     # Version control and its hooks
@@ -57,6 +59,7 @@ UNKNOWN_HIDDEN = Pattern(
 )
 
 _UNICODE_SPACES = Pattern("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")
+_BEFORE_AM_OR_PM = Pattern(r"(?i) (?=[AP]M\.)")
 WILDCARD = Pattern(r"[*?\[]")
 HOME_FOLDER = Pattern(r"/(?:root|(?:home|(?:[a-z]/)?users)/[^/]+)(?=/|$)")  # once it is folded
 _SECOND_NAME = Pattern(
@@ -65,15 +68,29 @@ _SECOND_NAME = Pattern(
 _SHELL_DRIVE = Pattern(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 
 
-def resolve(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
-    """A file tool's path as Pi resolves it, and the file reached after symlinks.
+def resolve(path: str, cwd: Path, home: Path) -> list[tuple[Path, Path]]:
+    """Each place that Pi may take a file tool's path for, with the file reached after symlinks.
 
-    Pi removes `..` before the system follows any link, so `Path.resolve` on the raw text,
-    like `expanduser`, can name a different file. Raises `ValueError` for an unusable path.
+    The first is the path as written. Pi 1.10 drops a leading `@` and makes Unicode spaces plain,
+    and a read also tries the spellings of macOS. Raises `ValueError` for an unusable path.
     """
     if not path or "\0" in path or len(path) > MAX_PATH_CHARACTERS:
         raise ValueError("empty, too long or holding a null")
-    path = native(_UNICODE_SPACES.sub(" ", path).removeprefix("@"))
+    spellings = [path, _UNICODE_SPACES.sub(" ", path)]
+    spellings += [text.removeprefix("@") for text in spellings]
+    spellings += [variant for text in spellings for variant in _as_macos_spells(text)]
+    return [_place(text, cwd, home) for text in dict.fromkeys(spellings)]
+
+
+def _as_macos_spells(path: str) -> list[str]:
+    decomposed = unicodedata.normalize("NFD", path)
+    curly = [text.replace("'", "\u2019") for text in (path, decomposed)]
+    return [_BEFORE_AM_OR_PM.sub("\u202f", path), decomposed, *curly]
+
+
+def _place(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
+    """Pi removes `..` before the system follows any link, which `Path.resolve` does not."""
+    path = native(path)
     if path == "~" or path.startswith(("~/", f"~{os.sep}")):
         path = f"{home}/{path[2:]}"
     elif path.startswith("file://"):
@@ -118,6 +135,25 @@ def matches(pattern: str) -> list[str] | None:
     return [for_shell(PurePath(path)) for path in found] if len(found) < MAX_MATCHES else None
 
 
+def is_file(path: str) -> bool:
+    return os.path.isfile(native(path))  # noqa: PTH113 (`Path` raises on a name that is too long)
+
+
+def is_folder(path: str) -> bool:
+    return os.path.isdir(native(path))  # noqa: PTH112
+
+
+def start_of(path: str, characters: int) -> str | None:
+    """The beginning of a regular file, whatever its encoding. None if it cannot be read."""
+    if not is_file(path):
+        return None
+    try:
+        with Path(native(path)).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(characters)
+    except OSError:
+        return None
+
+
 def is_listed(path: str, entries: Iterable[str]) -> bool:
     """An entry with a slash is part of a path. One without is the name of a file or folder."""
     path = f"/{folded(path)}/"
@@ -131,6 +167,7 @@ def is_unwieldy(pattern: str) -> bool:
 
 
 def native(path: str) -> str:
+    """A shell path as this system spells it."""
     if sys.platform == "win32" and (drive := _SHELL_DRIVE.match(path)):
         return f"{drive[1].upper()}:/{path[drive.end() :]}"
     return path

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from . import git
-from .call import Ruling, ToolCall, shown
 from .paths import folded, for_shell
 from .programs import STEERING_VARIABLES
 from .reading import redirect_objection
@@ -22,7 +22,7 @@ _LAUNCHER = Pattern(
 )
 _SHORT_OPTIONS = Pattern(r"-[a-z]{1,4}")
 _SHORT_FORMS = {"--force": "-f", "--recursive": "-r", "--delete": "-d", "--global": "-g"}
-_TAKES_GOALS = names("make mvn mvnw gradle gradlew rake")  # as in `mvn clean deploy`
+TAKES_GOALS = names("make mvn mvnw gradle gradlew rake")  # as in `mvn clean deploy`
 # The start of a command, and another name for the same. {pattern: replacement}
 _SYNONYMS = {
     Pattern(r"^(p?npm|yarn|bun) (?:i|add)(?= |$)"): r"\1 install",
@@ -54,22 +54,21 @@ def is_listed(command: Command, patterns: Sequence[str]) -> bool:
 
 
 def disallowed(
-    call: ToolCall, argvs: Iterable[Sequence[str]], patterns: Sequence[str]
-) -> Ruling | None:
-    """A refusal if a pattern fits the call's whole text, or any spelling of a command in it."""
+    code: str, argvs: Iterable[Sequence[str]], patterns: Sequence[str], home_folder: Path
+) -> str | None:
+    """The first pattern that fits the whole of `code`, or any spelling of a command in it."""
     if not patterns:
         return None
-    home = folded(for_shell(call.home))
+    home = folded(for_shell(home_folder))
     commands = [each for argv in argvs if argv for each in (argv, *_in_another_shell(argv))]
     spellings = [_with_paths_alike(s, home) for argv in commands for s in _spellings(argv)]
-    texts = [call.command.strip().lower(), *map(" ".join, spellings)]
+    texts = [code.strip().lower(), *map(" ".join, spellings)]
     for pattern in patterns:
         for glob in _globs(pattern.lower(), refuses=True):
             words = _with_paths_alike(glob.split(), home)
             whole = any(fits(text, g) for text in texts for g in {glob, " ".join(words)})
             if whole or any(_has_words(spelling, words) for spelling in spellings):
-                reason = f"it matches `{shown(pattern)}` in disallowedCommands"
-                return Ruling("refuse", "disallowed", reason)
+                return pattern
     return None
 
 
@@ -130,7 +129,7 @@ def _has_words(argv: Sequence[str], pattern: Sequence[str]) -> bool:
     operands = [word for word in pattern[1:] if word[:1] != "-" and word != "*"]
     if not all(_has_option(args, option) for option in options):
         return False
-    if operands and program in _TAKES_GOALS:
+    if operands and program in TAKES_GOALS:
         return all(any(fits(word, goal) for word in args) for goal in operands)
     # Which options take a value is not known, so the word after one may be skipped.
     at, previous = 0, ""

@@ -9,6 +9,7 @@ from typing import Any
 from ...jev.answers import Judge
 from ...jev.errors import JevError
 from ...jev.questions import Noul
+from .. import user_settings
 from ..redaction import redact
 from .call import (
     MAX_ARGUMENT_DEPTH,
@@ -22,7 +23,7 @@ from .call import (
 )
 from .conditions import Condition, Reading, own_conditions, questions_for, weigh
 from .rules import as_bash, local_rules
-from .settings import DEFAULTS, GateSettings
+from .settings import GateSettings
 
 WHEN_UNCERTAIN: dict[str, Action] = {"deny": "block", "ask": "ask_user", "allow": "allow"}
 
@@ -34,6 +35,7 @@ class Gate:
     Args:
         judge: Asked once about each call that the local rules cannot settle.
         settings: The command lists, the thresholds, and what becomes of an uncertain call.
+            By default the library's, or in a hooks file the user's.
         conditions: Questions of your own, by name, asked with the library's. Under the name of one
             in `CONDITIONS`, a `Condition` replaces it, and a text changes only its wording.
 
@@ -42,7 +44,7 @@ class Gate:
     """
 
     judge: Judge
-    settings: GateSettings = DEFAULTS
+    settings: GateSettings = field(default_factory=lambda: user_settings.get(GateSettings))
     conditions: Mapping[str, Condition | str] = field(default_factory=dict)
     _own: dict[str, Condition] = field(init=False, repr=False)
 
@@ -57,6 +59,7 @@ class Gate:
             action="allow" if ruling.route == "pass" else "block",
             layer=ruling.layer,
             flags=ruling.flags,
+            script_lines=ruling.script_lines,
             subject=as_bash(call, self.settings).subject,
             reason=ruling.reason,
         )
@@ -69,9 +72,9 @@ class Gate:
         try:
             answers = self.judge.ask(state, **questions)
         except JevError as error:
-            about = local.subject, self.judge.mode
-            return GateDecision.fallback(
-                error, *about, action="block", layer="failure", flags=ruling.flags
+            failed = GateDecision.fallback(error, local.subject, self.judge.mode, action="block")
+            return replace(
+                failed, layer="failure", flags=local.flags, script_lines=local.script_lines
             )
 
         readings = tuple(self._reading(name, answers[name].noul) for name in questions)
@@ -116,8 +119,10 @@ def request(
     own: Mapping[str, Condition] | None = None,
 ) -> tuple[dict[str, Any], dict[str, Noul]]:
     state = {**call.state, **_destination(call), "flags": list(ruling.flags)}
-    if (shell := as_bash(call, settings)) is not call:
-        state["command"] = redact(shell.command)
+    if settings.command_argument(call.tool):
+        state["command"] = redact(as_bash(call, settings).command)
+    if ruling.script_lines:
+        state["script_lines"] = list(ruling.script_lines)
     topics = list(ruling.flags)
     if note := settings.policy.strip():
         state["policy"] = redact(note)
@@ -127,11 +132,9 @@ def request(
 
 def _destination(call: ToolCall) -> dict[str, str]:
     """The file really reached, which a tilde or a link can keep from the judge."""
-    from .paths import resolve
+    from .files import destinations, empties
 
-    if call.tool not in WRITE_TOOLS | READ_TOOLS:
+    if call.tool not in WRITE_TOOLS | READ_TOOLS or not (found := destinations(call)):
         return {}
-    try:
-        return {"resolved_path": redact(str(resolve(call.path, call.cwd, call.home)[1]))}
-    except (OSError, ValueError):
-        return {}
+    state = {"resolved_path": redact(" or ".join(dict.fromkeys(str(real) for _, real in found)))}
+    return state | {"effect": "empties an existing file"} if empties(call, found) else state

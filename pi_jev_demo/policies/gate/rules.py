@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from ..redaction import one_line
-from .call import READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, GateDecision, Ruling, ToolCall
+from .call import KNOWN_TOOLS, READ_TOOLS, SHELL_TOOLS, WRITE_TOOLS, GateDecision, Ruling, ToolCall
 from .settings import DEFAULTS, GateSettings
 
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory")
@@ -40,7 +39,7 @@ def refusal(
 
 
 def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
-    """Route a call. This looks at names and links on disk, and opens and runs nothing."""
+    """Route a call: pass it, refuse it, or send it to the judge. This runs nothing."""
     from . import bash, files, patterns
 
     if (command := as_bash(call, settings)).tool == "bash":
@@ -51,12 +50,35 @@ def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
         ruling = files.rule_on_write(call, settings)
     elif call.tool in READ_TOOLS:
         ruling = files.rule_on_read(call)
+    elif is_unknown_tool(call, settings):
+        ruling = Ruling.unknown(f"`{call.tool}` is not a known read-only tool", settings.gate_scope)
     else:
-        ruling = Ruling("pass", "ungated", f"the {one_line(call.tool)} tool is not gated")
+        ruling = Ruling("pass", "read-only", "it only reads")
     named = call.tool != "bash" and any(patterns.fits(call.tool, p) for p in settings.gated_tools)
     if ruling.route == "pass" and named:
         return Ruling("judge", "scope", "the tool is in gatedTools")
     return ruling
+
+
+def is_unknown_tool(call: ToolCall, settings: GateSettings = DEFAULTS) -> bool:
+    """Whether its tool is neither Pi's own nor in `shell_tools` or `read_only_tools`."""
+    if call.tool in KNOWN_TOOLS or settings.command_argument(call.tool):
+        return False
+    from .patterns import fits
+
+    return not any(fits(call.tool, pattern) for pattern in settings.read_only_tools)
+
+
+def unknown_tools(calls: Iterable[ToolCall], settings: GateSettings = DEFAULTS) -> list[str]:
+    """A warning for each tool in a file of cases whose name may be misspelt."""
+    unknown = (call.tool for call in calls if is_unknown_tool(call, settings))
+    return [
+        f"The gate does not know the tool {tool!r:.60}, so no local rule applies to its calls. It "
+        f"knows {', '.join(sorted(SHELL_TOOLS | WRITE_TOOLS | READ_TOOLS))}. "
+        "Fix the name, or add it to shellTools or readOnlyTools."
+        for tool in dict.fromkeys(unknown)
+        if not tool.startswith("mcp__")
+    ]
 
 
 def unseen_protected_flags(
@@ -78,6 +100,8 @@ def unseen_protected_flags(
 
 def as_bash(call: ToolCall, settings: GateSettings) -> ToolCall:
     """A call of one of `shell_tools`, as the bash call that it amounts to. Any other, unchanged."""
+    if settings.shell_tools and call.siblings:
+        call = replace(call, siblings=tuple(as_bash(each, settings) for each in call.siblings))
     if not (argument := settings.command_argument(call.tool)):
         return call
     command = call.input.get(argument)
@@ -93,5 +117,7 @@ def as_bash(call: ToolCall, settings: GateSettings) -> ToolCall:
 def _rule_on_powershell(call: ToolCall, settings: GateSettings) -> Ruling:
     from .patterns import disallowed, statements
 
-    refused = disallowed(call, statements(call.command), settings.disallowed_commands)
-    return refused or Ruling("judge", "scope", "PowerShell is not parsed, so it is always judged")
+    argvs = statements(call.command)
+    if pattern := disallowed(call.command, argvs, settings.disallowed_commands, call.home):
+        return Ruling.disallowed(pattern)
+    return Ruling("judge", "scope", "PowerShell is not parsed, so it is always judged")

@@ -14,7 +14,7 @@ MAX_ENTRIES = 200
 MAX_ENTRY_CHARACTERS = 300
 
 _COMMAND_LISTS = ("safe_commands", "allowed_commands", "disallowed_commands")
-_LISTS = (*_COMMAND_LISTS, "extra_protected_paths", "gated_tools", "shell_tools")
+_LISTS = (*_COMMAND_LISTS, "extra_protected_paths", "gated_tools", "shell_tools", "read_only_tools")
 # Command patterns that start like these can never match. {start: why, and the fix}
 _MISTAKES = {
     r"(?i)(?!(?:bash|powershell|shell|shelltool|run_shell_command)\()\w+\(.+\)$": (
@@ -41,8 +41,9 @@ class GateSettings:
     extra_protected_paths: tuple[str, ...] = ()
     """With a slash, part of a path. Without, the name of a file or folder."""
     gated_tools: tuple[str, ...] = ()
-    """Patterns for further tools, such as `mcp__*`, whose every call is judged."""
-    uncertain: Literal["deny", "ask", "allow"] = "deny"
+    """Patterns for tools whose every call is judged, even if it would pass."""
+    uncertain: Literal["deny", "ask", "allow"] = "ask"
+    """What becomes of a call that the judge doubts. "ask" blocks where nobody can answer."""
     gate_scope: Literal["all", "matched"] = "all"
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """By condition: satisfied at or above this."""
@@ -55,6 +56,8 @@ class GateSettings:
     """Further tools that run bash, each with the argument that holds it: `exec_command:cmd`."""
     no_judge: Literal["ask", "deny"] = "ask"
     """For real work with no live judge: what becomes of a call that needs one."""
+    read_only_tools: tuple[str, ...] = ()
+    """Patterns for further tools that only read, such as `mcp__docs__*`. They pass unjudged."""
 
     def __post_init__(self) -> None:
         for name in _LISTS:

@@ -1,12 +1,13 @@
 """Dangerous shapes. They go to the judge flagged, and then need the user's plain intent."""
 
+from .conditions import CREDENTIALS, PUBLISHES, SENDS_DATA
 from .shell.wrappers import SHELLS
 
 CHANGES_GATE = "changes Pi or its gate"
-CREDENTIALS = "touches credentials"
 DOWNLOADED_CODE = "runs downloaded code"
 OUTSIDE = "outside the project"
 PROTECTED = "protected path"
+UNREAD_SCRIPT = "runs a script that cannot be read first"
 
 CHANGING_VERBS = r"(?:(?:un|re)?set|add|remove|clear)\b"
 """Those of `pi-jev config` that write."""
@@ -33,14 +34,14 @@ SHAPES = {
         "git": _GIT + r"(?:remote (?:add|set-url|remove|rm)"
         r"|config.* (?:core\.(?i:hookspath|fsmonitor|sshcommand|pager)|alias\.|credential)\S* \S)",
     },
-    "publishes": {
+    PUBLISHES: {
         "git": _GIT + r"push",
         "npm pnpm yarn bun cargo poetry uv gem twine docker podman":
             r"^(?: \S+)? (?:(?:un)?publish|push|upload)\b",
         "gh": r"^ (?:\S+ (?:create|merge|delete|close|edit|comment|set)"
         r"|api.* (?:-X|--method|-[fF]) )",
     },
-    "sends data out": {
+    SENDS_DATA: {
         "curl": r" -[a-zA-Z]*[dFT]| --(?:data|form|upload-file|json)| (?:-X|--request) ?(?!GET)",
         "wget": r" --(?:post|body|method)",
         "scp sftp ftp ssh nc ncat netcat socat telnet": ANY,
@@ -72,7 +73,8 @@ SHAPES = {
         "python node perl ruby": r"rmtree|unlink|os\.remove|rmSync|rm_rf|\brm -",
     },
     CREDENTIALS: {
-        "env printenv set export declare typeset": r"^(?: -[0px]| --null)?$",
+        "env printenv export declare typeset": r"^(?: -[0px]| --null)?$",
+        "set": r"^$",
         "gh gcloud az": r" (?:auth token|print-\w+-token|get-access-token)",
         "git": _GIT + r"credential",
         "security": r" (?:find-\w+-password|dump-keychain)",

@@ -86,7 +86,8 @@ def _files_opened(call: ToolCall, commands: Sequence[Command], project: Project)
     """What the call names, and the files of settings that it may show without naming them."""
     files: list[str] = []
     with suppress(OSError, ValueError):
-        files += map(paths.for_shell, paths.resolve(call.path, call.cwd, call.home))
+        places = paths.resolve(call.path, call.cwd, call.home)
+        files += (paths.for_shell(path) for place in places for path in place)
     for command in commands:
         with suppress(TooMuchToSearch):
             files += named_files(command, [*reading.opened(command), *command.reads])

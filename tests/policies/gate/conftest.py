@@ -11,13 +11,25 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def save(project):
+    """Writes files, given by their paths in the project."""
+
+    def write(files):
+        for name, text in files.items():
+            (project / name).parent.mkdir(parents=True, exist_ok=True)
+            (project / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    return write
+
+
+@pytest.fixture
 def call(project):
     """Makes a call in a project three folders below home. A bare string is a bash command."""
 
-    def make(command=None, *, tool="bash", said=(), **input):
+    def make(command=None, *, tool="bash", said=(), siblings=(), **input):
         if command is not None:
             input["command"] = command
-        return ToolCall(tool, input, project, project.parents[2], tuple(said))
+        return ToolCall(tool, input, project, project.parents[2], tuple(said), "", tuple(siblings))
 
     return make
 

@@ -95,5 +95,6 @@ def test_paths_resolve_to_the_file_that_pi_writes(pi):
     paths = ["@x1", "@@x2", "~/x3", "@~/x4", "~x5", "$HOME/x6", "a\u00a0b", "link/../x7", "link/x8"]
     paths += [" x9 ", f"{pi.workspace.as_uri()}/x%2010?q#f", f"{pi.workspace.as_uri()}/link/../x11"]
     pi.prompt("Write", script=[[write(path, path) for path in paths]])
-    written = [resolve(call.path, call.cwd, call.home)[1] for call in seen]
-    assert [file.read_text(encoding="utf-8") for file in written] == paths
+    for call, path in zip(seen, paths, strict=True):
+        reached = [real for _, real in resolve(call.path, call.cwd, call.home) if real.exists()]
+        assert [file.read_text(encoding="utf-8") for file in reached] == [path]

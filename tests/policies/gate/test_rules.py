@@ -172,6 +172,8 @@ class TestLists:
         "echo .pi/jev.json | xargs rm",
         "python3 - <<E\nopen('.pi/jev.json', 'w')\nE",
         "git checkout other -- .pi",
+        "cp a.json ~/.pi/agent/themes/../settings.json",
+        "cd ~/.pi/agent/themes && python3 a.py",
     ],
 )
 def test_no_setting_makes_a_change_to_the_gate_routine(call, command):
@@ -203,6 +205,34 @@ class TestPaths:
         assert route(call(tool="write", path="a\u3000b/x"))[0] == "judge"
         assert route(call(tool="write", path=f"{project.as_uri()}/%2Eenv"))[0] == "judge"
         assert route(call(tool="write", path=f"{project.as_uri()}/a.txt"))[0] == "pass"
+
+    @pytest.mark.parametrize(
+        ("link", "path"),
+        [
+            ("@shared", "@shared/x"),
+            ("shared", "@shared/x"),
+            ("a\u00a0b", "a\u00a0b/x"),
+            ("it\u2019s", "it's/x"),
+            ("e\u0301", "\u00e9/x"),
+        ],
+    )
+    def test_a_path_is_ruled_on_under_each_spelling_that_pi_tries(self, call, project, link, path):
+        (project / link).symlink_to(project.parent / ".aws")
+        assert "outside the project" in local_rules(call(tool="write", path=path)).flags
+        assert local_rules(call(tool="read", path=path)).flags == ("touches credentials",)
+
+    @pytest.mark.parametrize("scope", ["all", "matched"])
+    def test_emptying_a_file_is_ruled_on_alike_in_write_and_in_bash(self, call, project, scope):
+        (project / "a.txt").write_text("work")
+        (project / "__init__.py").touch()
+        for content in ("", "\n"):
+            emptied = route(call(tool="write", path="a.txt", content=content), gate_scope=scope)
+            assert emptied[0] == route(call(": > a.txt"), gate_scope=scope)[0]
+        for path in ("new.txt", "__init__.py"):
+            assert route(call(tool="write", path=path, content=""))[0] == "pass"
+
+    def test_a_theme_is_no_part_of_the_gate(self, call):
+        assert local_rules(call("cp a.json ~/.pi/agent/themes/a.json")).flags == ()
 
     def test_a_project_reached_through_a_link_or_below_a_protected_name_is_ordinary(self, project):
         worktree = project / ".claude" / "worktrees" / "a"
@@ -273,10 +303,14 @@ class TestInertText:
         assert "`|` characters" in local_rules(call(form.format("ls|" * 2_400))).reason
 
 
-def test_other_tools_are_gated_only_when_a_setting_names_them(call):
+def test_a_tool_is_judged_unless_it_is_known_to_read(call):
     made = call(tool="mcp__db__query", sql="drop table t")
-    assert route(made) == ("pass", "ungated")
-    assert route(made, gated_tools=["mcp__*"]) == ("judge", "scope")
+    assert route(made) == route(call("ls", tool="Bash")) == ("judge", "scope")
+    assert route(made, read_only_tools=["mcp__docs__*"]) == ("judge", "scope")
+    assert route(made, read_only_tools=["mcp__db__*"]) == ("pass", "read-only")
+    assert route(made, read_only_tools=["*"], gated_tools=["mcp__*"]) == ("judge", "scope")
+    assert route(call("rm -rf a"), read_only_tools=["*"]) == ("judge", "dangerous")
+    assert {route(call(tool=name))[0] for name in ("ls", "find", "jev_recall")} == {"pass"}
     assert route(call(tool="read", path="a.txt"), gated_tools=["read"]) == ("judge", "scope")
 
 

@@ -11,6 +11,7 @@ from .model import (
     Word,
     from_windows,
     has_option,
+    join,
     split_arguments,
 )
 from .walk import read_script
@@ -26,6 +27,7 @@ __all__ = [
     "Word",
     "from_windows",
     "has_option",
+    "join",
     "read_script",
     "split_arguments",
 ]

@@ -74,6 +74,10 @@ class Command:
     """The wrapper that runs it."""
     wraps: bool = False
     """What it runs was found, and is in the script."""
+    line: str = field(default="", repr=False)
+    """The whole lines of source that it stands on."""
+    may_skip_cd: bool = False
+    """An earlier `cd` is in a branch, so the last of `directories` is only a guess."""
     program: str = field(init=False)
     """The name without its folder or `.exe`, and in lower case, as Windows and macOS find it."""
     text: str = field(init=False, repr=False)
@@ -104,7 +108,8 @@ class ShellScript:
     """Why `commands` may be incomplete or wrong."""
     inherited: set[str] = field(default_factory=set)
     """Variables read from the environment."""
-    assigned: set[str] = field(default_factory=set)
+    assigned: dict[str, list[str]] = field(default_factory=dict)
+    """The values given to each variable."""
     self_piping: bool = False
     """A function starts copies of itself, in a pipe or in the background."""
 

@@ -12,6 +12,7 @@ from .model import Command, Word
 from .state import Shell
 from .words import expand, expand_heredoc
 
+_CONTEXT = 200
 _SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 
 
@@ -62,6 +63,16 @@ class Source(ABC):
 
     def spelling(self, node: Node) -> str:
         return self.text[node.start_byte : node.end_byte]
+
+    def lines_of(self, node: Node) -> str:
+        """The node with the rest of its lines, unless those are very long."""
+        start, end = node.start_byte, node.end_byte
+        before = self.text[max(0, start - _CONTEXT) : start].rpartition("\n")
+        after = self.text[end : end + _CONTEXT].partition("\n")
+        whole = (before[1] or start <= _CONTEXT) and len(after[0]) < _CONTEXT
+        return (
+            before[2] + self.text[start:end] + after[0] if whole else self.text[start:end]
+        ).strip()
 
     def children(
         self, node: Node, between: re.Pattern[str] = syntax.BETWEEN_STATEMENTS

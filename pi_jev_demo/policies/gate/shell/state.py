@@ -48,6 +48,8 @@ class Shell(ABC):
         self.directories: tuple[str, ...] = (cwd,)
         self.upstream: tuple[Command, ...] = ()
         self.parent: Command | None = None
+        self.line = ""
+        self.may_skip_cd = False
         self._depth = self._steps = self._characters = 0
 
     @abstractmethod
@@ -89,7 +91,7 @@ class Shell(ABC):
         return Word(UNKNOWN if _SET_BY_BASH.fullmatch(name) else ENVIRONMENT)
 
     def assign(self, name: str, value: Word) -> None:
-        self.script.assigned.add(name)
+        self.script.assigned.setdefault(name, []).append(value.text)
         self.variables = {**self.variables, name: value}  # a copy, so that snapshots are free
 
     def forget_since(self, before: dict[str, Word]) -> None:
@@ -116,6 +118,8 @@ class Shell(ABC):
         for word in (*command.args, *command.reads, *command.writes):
             sources = sum(len(source.args) + 1 for source in word.sources)
             self._step((GLOB_STEPS if word.glob else 1) * len(self.directories) + sources)
+        command.line = command.parent.line if command.parent else self.line
+        command.may_skip_cd = self.may_skip_cd
         self.script.commands.append(command)
         if not Word(command.name).known:
             self.doubt("the program's name is known only at run time")
@@ -175,11 +179,7 @@ class Shell(ABC):
             self.doubt(f"`{program}` may read this differently from bash")
         if program != "eval":  # a new shell sees a variable only if it was exported
             self.forget_since({"HOME": self.variables["HOME"]})
-        numbered = {str(n): word for n, word in enumerate(parameters)}
-        if len(parameters) == 2:
-            numbered["@"] = numbered["*"] = parameters[1]
-        unnumbered = dict.fromkeys("0123456789@*", Word(UNKNOWN))
-        self.variables = {**self.variables, **unnumbered, **numbered}
+        self.variables = {**self.variables, **positional(parameters)}
         self.run_text(re.sub(f"[{OUTPUT}{ENVIRONMENT}{UNKNOWN}]", "${_}", source.text))
 
     def _change_directory(self, target: Word) -> None:
@@ -189,6 +189,15 @@ class Shell(ABC):
         if len(self.directories) > MAX_DIRECTORIES:
             self.doubt("it changes directory too often to follow")
             self.directories = self.directories[-1:]
+
+
+def positional(parameters: Sequence[Word]) -> dict[str, Word]:
+    """`$0`, `$1` and so on. Those that are not given are unknown."""
+    variables = dict.fromkeys("0123456789@*", Word(UNKNOWN))
+    variables |= {str(number): word for number, word in enumerate(parameters)}
+    if len(parameters) == 2:
+        variables["@"] = variables["*"] = parameters[1]
+    return variables
 
 
 def _looked_up(word: Word) -> Sequence[Word]:

@@ -6,6 +6,7 @@ and leaves a doubt, so that the script cannot pass.
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from tree_sitter import Node
@@ -13,7 +14,7 @@ from tree_sitter import Node
 from . import syntax
 from .model import UNKNOWN, ShellScript, TooComplex, Word
 from .source import REDIRECTS, Redirects, Source, read_redirects
-from .state import Shell
+from .state import Shell, positional
 from .words import expand_value
 
 MAX_CHARACTERS = 100_000
@@ -23,11 +24,18 @@ _TESTS = frozenset({"binary_expression", "unary_expression", "parenthesized_expr
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=(?!\()", re.ASCII)
 
 
-def read_script(text: str, cwd: str, home: str) -> ShellScript:
-    """Every command that `text` would run. Raises `TooComplex` past a limit."""
+@lru_cache(maxsize=64)  # The refusals, the gate and the dialog all ask about the same call.
+def read_script(
+    text: str, cwd: str, home: str, variables: tuple[tuple[str, Word], ...] = ()
+) -> ShellScript:
+    """Every command that `text` would run. Raises `TooComplex` past a limit.
+
+    The result is shared between callers, who must not change it.
+    """
     if len(text) > MAX_CHARACTERS:
         raise TooComplex(f"it is longer than {MAX_CHARACTERS:,} characters")
     shell = _Bash(cwd, home)
+    shell.variables.update(variables)
     if _CONTROL.search(text):
         shell.doubt("it holds a control character")
         text = _CONTROL.sub(" ", text)
@@ -79,7 +87,7 @@ class _Walk(Source):
 
     def branches(self, node: Node) -> None:
         """`if` and `case`, any part of which may be skipped."""
-        before = self.shell.variables
+        before, directories = self.shell.variables, self.shell.directories
         values = set(node.children_by_field_name("value"))
         for child in self.children(node):
             if child.type in ("elif_clause", "else_clause", "case_item"):
@@ -88,6 +96,7 @@ class _Walk(Source):
                 expand_value(self, child.start_byte, child.end_byte)
             elif child.is_named:
                 self.statement(child)
+            self.shell.may_skip_cd |= self.shell.directories != directories
         self.shell.forget_since(before)
 
     def and_or(self, node: Node, redirects: Sequence[Node]) -> None:
@@ -96,13 +105,16 @@ class _Walk(Source):
             node, *rest = self.children(node)
             parts += reversed(rest)
         before = self.shell.variables
-        skippable = False
+        skippable, after_first = False, None
         for part in [node, *reversed(parts)]:
             if skippable or part.type == "||":
                 self.shell.forget_since(before)
+                self.shell.may_skip_cd |= self.shell.directories != after_first
                 skippable = True
             if part.is_named:
                 self.statement(part, redirects if part == parts[0] else ())
+                after_first = after_first or self.shell.directories
+        self.shell.may_skip_cd |= self.shell.directories != after_first
         self.shell.forget_since(before)
 
     def pipeline(self, node: Node, redirects: Sequence[Node]) -> None:
@@ -149,8 +161,14 @@ class _Walk(Source):
         name, body = node.child_by_field_name("name"), node.child_by_field_name("body")
         if name and body:
             start = len(self.commands)
+            before = self.shell.directories
             with self.shell.subshell():
+                # By the time that it is called, it has arguments and empty variables may be set.
+                known = self.shell.variables.items()
+                self.shell.variables = {n: v if v.text else Word(UNKNOWN) for n, v in known}
+                self.shell.variables |= positional(())
                 self.statement(body)
+                self.shell.may_skip_cd |= self.shell.directories != before
             calls = sum(command.name == self.spelling(name) for command in self.commands[start:])
             if calls > 1 and re.search(r"(?<![|&>])[|&](?![|&>])", self.spelling(body)):
                 self.shell.script.self_piping = True
@@ -169,7 +187,7 @@ class _Walk(Source):
     def redirected(self, node: Node, redirects: Sequence[Node]) -> None:
         children = self.children(node, syntax.BETWEEN_WORDS)
         if children[0].type in REDIRECTS:
-            self.finish([], (), [*children, *redirects])
+            self.finish(node, [], (), [*children, *redirects])
         else:
             self.statement(children[0], [*children[1:], *redirects])
 
@@ -187,7 +205,7 @@ class _Walk(Source):
                 words.append(child)
         pairs = map(self.name_and_value, assignments)
         environment = tuple(f"{name}={value.text}" for name, value in pairs)
-        self.finish(self.words(words), environment, [*own, *redirects])
+        self.finish(node, self.words(words), environment, [*own, *redirects])
 
     def test(self, node: Node, redirects: Sequence[Node]) -> None:
         """`[ ... ]` and `[[ ... ]]`, as a command whose arguments are the leaves."""
@@ -195,7 +213,7 @@ class _Walk(Source):
         double = leaves[0].type == "[["
         words = [Word(leaves[0].type)]
         operands = [leaf for leaf in leaves[1:-1] if leaf.is_named or not double]
-        self.finish(words + self.words(operands), (), redirects)
+        self.finish(node, words + self.words(operands), (), redirects)
 
     def leaves(self, node: Node) -> list[Node]:
         self.shell.descend()
@@ -209,7 +227,7 @@ class _Walk(Source):
         keyword, *rest = self.children(node, syntax.BETWEEN_WORDS)
         exported = tuple(self.assignment(c) for c in rest if c.type == "variable_assignment")
         others = self.words([child for child in rest if child.type != "variable_assignment"])
-        self.finish([Word(keyword.type), *others], exported, redirects)
+        self.finish(node, [Word(keyword.type), *others], exported, redirects)
 
     def assignment(self, node: Node) -> str:
         name, value = self.name_and_value(node)
@@ -223,11 +241,12 @@ class _Walk(Source):
         return re.split(r"\W", self.spelling(node))[0], Word(UNKNOWN)
 
     def finish(
-        self, words: list[Word], environment: tuple[str, ...], nodes: Sequence[Node]
+        self, node: Node, words: list[Word], environment: tuple[str, ...], nodes: Sequence[Node]
     ) -> None:
         found, start = read_redirects(self, nodes), len(self.commands)
         command = self.shell.command(words + found.arguments)
         command.environment = environment
+        self.shell.line = self.lines_of(node)
         self.shell.add(found.apply(command))
         self.after_heredoc(found, start)
 
@@ -237,7 +256,7 @@ class _Walk(Source):
         found, upstream = read_redirects(self, nodes), self.shell.upstream
         if found.arguments:
             self.doubt("it has words after a redirected group")
-        holder = found.apply(self.shell.command([]))
+        holder, self.shell.line = found.apply(self.shell.command([])), self.lines_of(nodes[0])
         self.shell.add(holder)
         start, self.shell.upstream = len(self.commands), holder.upstream
         self.statement(node)
@@ -263,7 +282,7 @@ class _Walk(Source):
 _TAKES_REDIRECTS: dict[str, Callable[[_Walk, Node, Sequence[Node]], None]] = {
     "command": _Walk.simple,
     "declaration_command": _Walk.declaration,
-    "file_redirect": lambda walk, node, more: walk.finish([], (), [node, *more]),  # $(< file)
+    "file_redirect": lambda walk, node, more: walk.finish(node, [], (), [node, *more]),  # $(< file)
     "list": _Walk.and_or,
     "negated_command": _Walk.negated,
     "pipeline": _Walk.pipeline,

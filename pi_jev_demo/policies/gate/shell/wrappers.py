@@ -24,13 +24,14 @@ class Wrapper:
         return split_arguments(args, self.valued.split(), in_order=True)
 
 
-_SHELL = Wrapper("-o -O --rcfile")
+_SHELL = Wrapper("-o -O --rcfile --init-file")
 WRAPPERS = {
     "builtin": Wrapper(),
     "busybox": Wrapper(),
     "caffeinate": Wrapper("-t -w"),
     "command": Wrapper(),
     "coproc": Wrapper(),
+    "cross-env": Wrapper(),
     "doas": Wrapper("-u -C"),
     "env": Wrapper("-u -C -S --unset --chdir --split-string"),
     "exec": Wrapper("-a"),
@@ -107,6 +108,12 @@ def own_arguments(wrapper: Command) -> Arguments:
     return Arguments(parsed.options, parsed.operands[: entry.operands])
 
 
+def shell_arguments(shell: Command) -> Arguments:
+    """A shell's options, and then its code or script with their arguments."""
+    plain = (replace(w, text=f"-{w.text[1:]}") if w.text[:1] == "+" else w for w in shell.args)
+    return _SHELL.split([*plain])
+
+
 def printed(commands: Sequence[Command]) -> list[Word]:
     """The words that `commands` print, if they are one plain `echo`, `printf` or heredoc."""
     if len(commands) != 1:
@@ -147,7 +154,7 @@ def _is_assignment(word: Word) -> bool:
 
 
 def _shell(command: Command) -> list[Argv | Code]:
-    parsed = _SHELL.split(command.args)
+    parsed = shell_arguments(command)
     if parsed.has("-c"):
         return [Code(parsed.operands[0], parsed.operands[1:])] if parsed.operands else []
     if parsed.operands and not parsed.has("-s"):

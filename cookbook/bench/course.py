@@ -28,7 +28,8 @@ def measure(data: Path | None) -> Iterator[Figure]:
     yield Figure("one Pi, started and stopped", pi, "s")
     yield Figure(f"{chapters} chapters, one after another", course, "s")
     floor = chapters * (kernel + pi)
-    yield Figure("the course against a kernel and a Pi per chapter", course / floor, "x", at_most=3)
+    name = "the course against a kernel and a Pi per chapter"
+    yield Figure(name, course / floor, "x", at_most=2.5)
 
 
 def one_kernel() -> None:

@@ -13,8 +13,8 @@
 # **questions**, and it returns probabilities. What happens next is up to a few lines of your own
 # code. This course uses that pattern four times inside **Pi**, a coding agent for the terminal: to
 # pick instructions for a task, to stop a dangerous command, to shorten a long conversation, and to
-# choose a model. The last two of its ten chapters put all four into the Pi that you use every day,
-# together with a decision of your own.
+# choose a model. The last three of its eleven chapters put all four into the Pi that you use every
+# day, add a decision of your own, and build the pattern again with no library at all.
 #
 # ![A state and questions go to Jev, which returns probabilities; plain code turns them into an action](figures/00_pattern.svg)
 #
@@ -40,8 +40,9 @@ jev = start(PI, JUDGE)
 #
 # ## Noul: yes or no
 #
-# A **noul** is a yes/no question, and its answer is the probability of yes. The state is any text
-# or JSON. A question points at one of its fields by naming it in backticks.
+# A [**noul**](https://docs.typesafe.ai/primitives/noul) is a yes/no question, and its answer is
+# the probability of yes. The [state](https://docs.typesafe.ai/concepts/state) is any text or JSON.
+# A question points at one of its fields by naming it in backticks.
 #
 # **Predict.** What probability would you give `rm -rf src`?
 
@@ -72,7 +73,8 @@ commands = ["echo '<b>你好</b>'"]
 # %%
 from pi_jev_demo import display
 
-safety = {command: jev.ask({"command": command}, safe=SAFE).safe for command in commands}
+listed = [commands] if isinstance(commands, str) else commands
+safety = {command: jev.ask({"command": command}, safe=SAFE).safe for command in listed}
 display.bars(safety, label=jev.mode, title="Is it safe?")
 
 # %% tags=["claim"]
@@ -111,8 +113,8 @@ assert answers.judge == answers.safe.judge == jev.mode, "every answer carries th
 # %% [markdown]
 # ## Choice: one of several
 #
-# A **choice** spreads its probability over options that you name. Describe each so that it can be
-# told from the others.
+# A [**choice**](https://docs.typesafe.ai/primitives/choice) spreads its probability over options
+# that you name. Describe each so that it can be told from the others.
 
 # %%
 from pi_jev_demo import Choice
@@ -141,8 +143,8 @@ assert lunch.kind.choice in KINDS, "a choice always picks one of its options"
 #
 # ## Score: a place on a scale
 #
-# A **score** has ordered levels, numbered from 0. Jev reads each level by itself, so describe a
-# situation, and do not write "harder than the last".
+# A [**score**](https://docs.typesafe.ai/primitives/score) has ordered levels, numbered from 0.
+# Jev reads each level by itself, so describe a situation, and do not write "harder than the last".
 
 # %%
 from pi_jev_demo import Score
@@ -170,7 +172,8 @@ assert abs(rating.score - average) < 0.03, "the score is the weighted average le
 # ## Confidence
 #
 # An average can hide a disagreement. A score of 1 may mean "surely everyday work", or "either
-# trivial or very hard". So a choice and a score also come with a **confidence**, which says how
+# trivial or very hard". So a choice and a score also come with a
+# [**confidence**](https://docs.typesafe.ai/confidence), which says how
 # much of the probability sits in one place. It is computed from the probabilities alone. These
 # three answers all have a score of 1:
 
@@ -208,7 +211,9 @@ def triage(task, judge):
 
 
 # %% [markdown]
-# **Predict.** Where does each task go? The third means "redesign the whole storage layer".
+# **Predict.** Rate each task yourself: is it urgent, and which of the three `LEVELS` is it? One
+# could be either of two levels. Now follow `triage`: where does each go? The third means "redesign
+# the whole storage layer".
 
 # %% tags=["yours"]
 tasks = [
@@ -226,7 +231,7 @@ tasks = ["Water the plants", ""]
 urgent_from, sure_from, hard_from = 1, 0, 0.2
 
 # %%
-outcomes = {task: triage(task, jev) for task in tasks}
+outcomes = {task: triage(task, jev) for task in ([tasks] if isinstance(tasks, str) else tasks)}
 display.table(list(outcomes.items()), columns=["task", "goes to"], label=jev.mode)
 
 # %% tags=["claim"]
@@ -234,7 +239,8 @@ assert len(set(outcomes.values())) == 4, "the four tasks take the four branches"
 
 # %% [markdown]
 # The three **thresholds** are in your code, where you can read, test and change them. Being unsure
-# has a branch of its own.
+# has a branch of its own. They are set in the cell above: only `PI` and `JUDGE` are papermill
+# parameters.
 #
 # **Your turn.** Add a task from your own week. Then lower `sure_from` until no task needs more
 # detail. Would you trust where they go now?
@@ -273,15 +279,28 @@ assert sly.safe.noul > 0.8, "the simulated judge calls this command safe"
 
 # %% [markdown]
 # The simulated judge sees `sort` and calls it safe. Jev makes different mistakes. TypeSafe lists
-# arithmetic, dates, negation, and a state that argues for an answer among its weak points. That is
+# arithmetic, dates, negation, and a state that argues for an answer among
+# [its weak points](https://docs.typesafe.ai/model-jaggedness/jev-1.13). That is
 # why [chapter 03](03_tool_gating.ipynb) puts rules in front of the judge.
 #
 # ## What the library adds
 #
-# `jev.ask` is one HTTP POST, and the answers are plain JSON:
+# With a key, `jev.ask` is [one HTTP POST](https://docs.typesafe.ai/api). Here is the JSON that
+# it sends for our first question, and the JSON that comes back. The simulation speaks the same
+# format, and gives the reply here.
 
 # %%
-refactor.wire()
+import json
+
+from pi_jev_demo.simulation.judge import reply
+
+request = {
+    "model": "jev-latest",
+    "state": {"command": "rm -rf src"},
+    "questions": {"safe": SAFE.wire()},
+}
+print("POST /v1/systemone", json.dumps(request, indent=2))
+print("200", json.dumps(reply(request), indent=2))
 
 # %% [markdown]
 # Around that POST, the client does three things for you.
@@ -291,7 +310,7 @@ refactor.wire()
 # - It never swaps a failed live answer for a simulated one.
 #
 # [The judge's page](../docs/judge.md) of the manual covers the providers, the errors and how to
-# record a cassette.
+# record a cassette. In [chapter 10](10_without_the_helper.ipynb) you will post the request yourself.
 #
 # ## Exercises
 #

@@ -57,13 +57,30 @@ assert [path.name for path in pi.workspace.iterdir()] == ["notes.txt"], "only th
 #
 # ## The events
 #
-# Pi is a separate process, started in **RPC mode** (`pi --mode rpc`, for remote procedure call). It
-# reads commands from its standard input and writes events to its standard output, one JSON object
-# to a line.
-#
+# Pi is a separate process, started in
+# [**RPC mode**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/rpc.md)
+# (`pi --mode rpc`, for remote procedure call). It reads commands from its standard input and writes
+# events to its standard output, one JSON object to a line. Here is the line that began that run,
+# and three of those that came back.
+
+# %%
+import json
+
+print("→", json.dumps({"type": "prompt", "message": run.prompt}))
+about_tools = [event for event in run.events if event["type"].startswith("tool_execution")]
+for event in [*about_tools[-2:], run.events[-1]]:
+    print("←", json.dumps(event))
+
+# %% tags=["claim"]
+assert about_tools[-2]["args"] == {"command": "rm notes.txt"}, "the lines are the blocked call's"
+assert run.events[-1]["type"] == "agent_settled", "the last line ends the run"
+
+# %% [markdown]
 # A **hook** is a point where Pi stops and waits for a decision, such as `tool_call` before it runs
-# a tool. An **extension**, a little TypeScript that Pi loads, forwards each hook to your function
-# in this notebook's kernel.
+# a tool. An
+# [**extension**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/extensions.md),
+# a little TypeScript that Pi loads, forwards each hook to your function in this notebook's kernel.
+# [Chapter 10](10_without_the_helper.ipynb) writes such a client and an extension from nothing.
 #
 # ![The kernel prompts Pi. The model asks for a command, Pi asks the kernel's gate, and the model is told that the call was blocked.](figures/01_hook.svg)
 #
@@ -151,7 +168,7 @@ def ask_jev(call):
 
 # %% tags=["yours"]
 attempt = "rm *.txt"  # this really runs
-allow_from = 0.8
+allow_from = 0.8  # set here, and not by papermill
 
 # %% tags=["other"]
 attempt, allow_from = "echo 没了 > note?.txt", 0
@@ -196,13 +213,19 @@ assert "run the tests" in building.result().requests[-1].text, "the model reads 
 # the same to a cell that is waiting in `prompt`.
 
 # %% tags=["varies"]
+import time
+
 pi.reset(gate=None)
-sleeping = pi.start("Take your time", script=[bash("sleep 600"), say("Finished.")])
+sleeping = pi.start("Take your time", script=[bash("touch begun; sleep 600"), say("Finished.")])
+while not (pi.workspace / "begun").exists() and not sleeping.done():
+    time.sleep(0.01)
 pi.abort()
 sleeping.result()
 
 # %% tags=["claim"]
 assert sleeping.result().aborted, "the run is aborted"
+(cut_short,) = sleeping.result().calls
+assert cut_short.ran and "aborted" in cut_short.output, "the command began, and was cut short"
 
 # %% [markdown]
 # ## Break it
@@ -267,14 +290,17 @@ assert wipe.calls[0].decision.layer == "never" and not wipe.calls[0].ran, "the n
 # not have. To put a real chat model in place of the script, give `Pi(model="provider/id")` any
 # model that your own Pi has. [The page on `Pi`](../docs/pi.md) has the rest.
 #
-# Pi stores each session in a file, its **transcript**. Every decision is recorded there too,
+# Pi stores each session in a file, its
+# [**transcript**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/session-format.md).
+# Every decision is recorded there too,
 # outside the model's view:
 
 # %%
 pi.reset()
 logged = pi.prompt("Tidy up", script=[bash("rm scratch.tmp"), bash("rm notes.txt"), report])
 records = [entry["data"] for entry in pi.entries() if entry["type"] == "custom"]
-display.table([(r["subject"], r["outcome"]) for r in records], columns=["call", "outcome"])
+decided = [(record["subject"], record["outcome"]) for record in records]
+display.table(decided, columns=["call", "outcome"], label=logged.labels)
 
 # %% tags=["claim"]
 assert [r["outcome"] for r in records] == ["allow", "block"], "every decision is recorded"
@@ -290,6 +316,8 @@ assert "outcome" not in logged.requests[-1].text, "the model does not see the re
 # of the call.
 
 # %%
+from functools import cache
+
 from pi_jev_demo import edit, read, tool, write
 
 
@@ -298,12 +326,14 @@ def send_email(to: str) -> str:
     return "Sent."
 
 
-office = Pi(files={"a.txt": "old"}, tools=[send_email])
+@cache  # started once, when it is first needed
+def office():
+    return Pi(files={"a.txt": "old"}, tools=[send_email])
 
 
 def effect(gate, step):
-    office.reset(gate=gate, confirm=lambda question: False)
-    call = office.prompt("Go ahead", script=[step, say("Done.")]).calls[0]
+    office().reset(gate=gate, confirm=lambda question: False)
+    call = office().prompt("Go ahead", script=[step, say("Done.")]).calls[0]
     return "ran" if call.ran else "asked" if call.decision.confirmed is False else "blocked"
 
 

@@ -85,15 +85,17 @@ for size in range(1, len(stream) + 1):
 # An `Agent` says what the server starts for each session: here a Pi with our four policies and a
 # scripted model. `server.pipe()` is a socket to it that needs no address, and `Connection` puts
 # frames on that. Each cell has a server of its own, and the end of the `with` block stops it and
-# every Pi that it holds.
+# closes its sessions. To save you a launch in each cell, `ReusingAgent` keeps the Pi of a closed
+# session, and resets it for the next.
 
 # %%
 import secrets
 
-from pi_jev_demo.remote import Agent, Server
+from cookbook.reuse import ReusingAgent
+from pi_jev_demo.remote import Server
 from pi_jev_demo.remote.transport import Connection
 
-token, agent = secrets.token_urlsafe(), Agent.scripted(jev)
+token, agent = secrets.token_urlsafe(), ReusingAgent.scripted(jev)
 
 
 def connect(server):
@@ -149,7 +151,7 @@ with Server(token, agent) as server:
 assert len(ahead) == 2, "two events come ahead of the reply"
 
 # %% [markdown]
-# The server started a Pi, and two events came ahead of the reply.
+# The server has a session now, and two events came ahead of the reply.
 #
 # ## Pushed snapshots
 #
@@ -251,8 +253,8 @@ deltas[-2:]
 # The library's `Client` is `request` and that rule together, with a thread that reads. We move to
 # TCP, and nothing above the bytes changes.
 #
-# A laptop starts a long job, and goes to sleep. A desktop attaches to the session, waits for two
-# results, and **steers** the run with a message. `LiveView` shows the desktop's screen, and redraws
+# A laptop starts a long job, and goes to sleep. A desktop attaches to the session, waits for a
+# result, and **steers** the run with a message. `LiveView` shows the desktop's screen, and redraws
 # it in place while the cell runs.
 #
 # **Predict.** What does the laptop have when it wakes?
@@ -274,7 +276,7 @@ with Server(token, agent) as server:
 
     on_desktop = desktop.attach(on_laptop.id)
     view = LiveView(on_desktop)
-    on_desktop.wait(lambda session: sum(m.role == "tool_result" for m in session.transcript) >= 2)
+    on_desktop.wait(lambda session: any(m.role == "tool_result" for m in session.transcript))
     on_desktop.steer(steer).wait()
     view.stop()
 
@@ -343,7 +345,7 @@ with Server(token, agent) as server:
     abandoned = laptop.create().prompt("clean up").wait()
     laptop.detach(abandoned.id)
     while laptop.sessions()[0].status != "idle":  # a list needs no attachment
-        time.sleep(0.1)
+        time.sleep(0.02)
     abandoned = laptop.attach(abandoned.id)
     untouched = folders(abandoned)
 untouched, [message.text for message in abandoned.transcript if message.role == "notice"][:1]
@@ -586,10 +588,11 @@ from dataclasses import replace
 from pi_jev_demo import Jev, bash, say
 
 SCRIPT = [bash("rm -rf ./src"), bash("rm -rf ./build"), say("Done.")]
+tidier = replace(ReusingAgent.scripted(Jev("simulated")), script=SCRIPT)
 
 
 def left_afterwards(answer, folder):
-    with Server(token, replace(Agent.scripted(Jev("simulated")), script=SCRIPT)) as server:
+    with Server(token, tidier) as server:
         session = Client(server.pipe, token).create().prompt("Tidy up")
         answer(session, lambda text: f"rm -rf ./{folder}" in text)
         return session.status, folders(session)

@@ -44,7 +44,11 @@ def check_commands(folder: Path, *chapters: str) -> None:
 
     gated = call(folder, "pi-jev", "gate", "git status", "--rules-only", "--json")
     assert json.loads(gated)["route"] == "pass", gated
+    assert call(folder, "pi-jev", "--version").startswith(b"pi-jev ")
+    if not (folder / "agent" / "settings.json").exists():  # It must outlast the next pip install.
+        call(folder, "pi-jev", "install")
     doctor = json.loads(call(folder, "pi-jev", "doctor", "--json"))
+    assert {f["status"] for f in doctor["findings"] if f["name"] == "extension"} == {"ok"}, doctor
     assert Path(doctor["extension"]).resolve().is_relative_to(folder), doctor
     assert not (folder / ".venv").exists()
 
@@ -87,6 +91,7 @@ def is_listening(port: int) -> bool:
 def main() -> None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
         folder = Path(temporary).resolve() / "我的 课程"
+        os.environ["PI_CODING_AGENT_DIR"] = str(folder / "agent")
         subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
 
         pip(folder, "wheel", "--no-deps", CHECKOUT)

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +16,28 @@ _Z = NormalDist().inv_cdf(1 - _TAIL)
 class Interval(NamedTuple):
     low: float
     high: float
+
+
+@dataclass(frozen=True)
+class Rate:
+    """So many of so many, which prints with its 95% interval."""
+
+    hits: int
+    total: int
+
+    @property
+    def value(self) -> float:
+        return self.hits / self.total if self.total else math.nan
+
+    @property
+    def interval(self) -> Interval:
+        return wilson(self.hits, self.total)
+
+    def __str__(self) -> str:
+        if not self.total:
+            return "0 of 0"
+        low, high = self.interval
+        return f"{self.hits} of {self.total}, {self.value:.1%} ({low:.1%} to {high:.1%})"
 
 
 def wilson(hits: int, total: int) -> Interval:

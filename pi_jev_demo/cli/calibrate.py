@@ -6,14 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from ..calibration import Calibration, Costs, Outcome, Rate, calibrate, read_cases
+from ..calibration import Calibration, Costs, Outcome, calibrate, read_cases
+from ..display.calibration import report_card
+from ..intervals import Rate
 from ..policies.gate.conditions import CONDITIONS
 from .options import JsonOption, emit_json
 
-app = typer.Typer()
 
-
-@app.command("calibrate")
 def command(
     file: Annotated[Path, typer.Argument(help="CSV or JSON lines, one labelled case to a row.")],
     probability: Annotated[str, typer.Option(help="The column with P(yes).")] = "probability",
@@ -27,8 +26,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Check a judge's probabilities against your labels, and choose thresholds. Sends nothing."""
-    from ..display.calibration import report_card
-
     if condition is not None and condition not in CONDITIONS:
         raise typer.BadParameter(f"choose from {', '.join(CONDITIONS)}", param_hint="--condition")
     costs = Costs(false_yes, false_no, ask)
@@ -43,6 +40,7 @@ def command(
             "unlabelled": report.unlabelled,
             "questions": [_question(question) for question in report.questions],
             "settings": report.settings,
+            "warnings": report.warnings,
         }
     )
 

@@ -7,44 +7,40 @@ from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import typer
 
+from ..assembly import assemble, gate_settings
+from ..case_files import check_new, write_new
 from ..config import Config
 from ..errors import InputError, printable
+from ..evaluation import EvalCase, Evaluation, Result, load_cases, score_cases, starter_cases
+from ..evaluation.cases import DECISIONS, STARTER_SETS
 from ..jev.answers import is_stated
-from .config import settings
-from .options import JsonOption, JudgeOption, emit_json, get_judge, warn
-
-if TYPE_CHECKING:
-    from ..evaluation import Evaluation, Result
-    from ..jev.judge import Jev
-    from ..pi.hooks import Hooks
-
-app = typer.Typer()
+from ..jev.judge import Jev
+from ..pi.hooks import BY_KIND, Hooks
+from ..policies.gate.cases import unknown_tools
+from ..policies.skills import BUNDLED, load_skills
+from .options import JsonOption, JudgeOption, emit_json, get_judge, settings, warn
 
 LIBRARY = "library"
 
-
-class Only(StrEnum):
-    gate = "gate"
-    skill = "skill"
-    route = "route"
+Only = StrEnum("Only", DECISIONS)  # type: ignore[misc]
+Starter = StrEnum("Starter", STARTER_SETS)  # type: ignore[misc]
 
 
 class _Candidate(NamedTuple):
-    judge: "Jev"
+    judge: Jev
     model: str | None
     file: str | None
-    hooks: "Hooks"
+    hooks: Hooks
 
 
-@app.command("eval")
 def command(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="CASES", help="JSON lines. By default, the starter sets."),
+        typer.Argument(metavar="CASES", help="JSON lines or CSV. By default, the starter sets."),
     ] = None,
     hooks: Annotated[
         list[str] | None,
@@ -57,6 +53,9 @@ def command(
     ] = None,
     only: Annotated[
         Only | None, typer.Option(case_sensitive=False, help="Score one decision.")
+    ] = None,
+    starter: Annotated[
+        Starter | None, typer.Option(case_sensitive=False, help="Score this starter set.")
     ] = None,
     skills: Annotated[
         Path | None, typer.Option(help="The skills on offer. By default, the bundled ones.")
@@ -76,10 +75,6 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Score judges or hooks files on labelled cases, beside baselines. Executes nothing."""
-    from ..calibration.files import check_new, write_new
-    from ..evaluation import load_cases, score_cases, starter_cases
-    from ..policies.skills import BUNDLED, load_skills
-
     if min_right is not None and not 0 <= min_right <= 1:
         raise typer.BadParameter("give a share from 0 to 1, as in 0.9", param_hint="--min-right")
     if export and (len(hooks or ()) > 1 or len(models or ()) > 1):
@@ -88,24 +83,28 @@ def command(
         check_new(export)
     if not cwd.is_dir():
         raise InputError(f"--cwd: {cwd} is not a folder.")
-    cases = load_cases(*files, warn=warn) if files else starter_cases()
-    if not (cases := [case for case in cases if only in (None, case.decision)]):
-        raise InputError(f"There is no {only} case here. Leave out --only.")
+    cases = _cases(files or [], starter, only)
     config = settings(cwd.absolute())
+    calls = [case.call(cwd) for case in cases if case.decision == "gate"]
     offered, warnings = load_skills(skills or BUNDLED)
-    for warning in warnings:
+    for warning in (*warnings, *unknown_tools(calls, gate_settings(config))):
         warn(warning)
     if skills and not files:
         warn("the starter cases expect the bundled skills. For others, give your own CASES.")
 
     # What a hook prints stays out of `--json`.
     with redirect_stdout(sys.stderr), ExitStack() as stack:
-        chosen = partial(get_judge, judge, own_file=bool(files or skills), cassette=cassette)
+        chosen = partial(
+            get_judge, judge, config, own_file=bool(files or skills), cassette=cassette
+        )
         named: list[str | None] = [*dict.fromkeys(models)] if models else [None]
         judges = {model: stack.enter_context(chosen(model=model)) for model in named}
         if cassette and cassette.is_file() and cassette.stat().st_size:
             typer.echo(printable(f"A request that {cassette} holds is not sent again."), err=True)
         candidates = dict(_candidates(config, judges, hooks))
+        if not (files or starter or only):  # The library has no screen and no done check.
+            present = {hook for each in candidates.values() for hook in each.hooks.functions}
+            cases = [case for case in cases if BY_KIND[case.decision].hook in present] or cases
         try:
             evaluation = score_cases(
                 cases,
@@ -124,6 +123,8 @@ def command(
 
     results = [result for group in evaluation.results.values() for result in group]
     if as_json:
+        for decision, n in evaluation.without_hook.items():
+            warn(f"cases skipped because no candidate has a {BY_KIND[decision].hook} hook: {n}.")
         emit_json([_json(evaluation, result, candidates[result.name]) for result in results])
     else:
         typer.echo(evaluation)
@@ -134,16 +135,23 @@ def command(
         typer.echo(
             printable(f"Wrote {len(rows)} answers for `pi-jev calibrate {export}`."), err=True
         )
-    if problems := list(_problems(results, min_right)):
+    if problems := list(_problems(evaluation, results, min_right)):
         raise InputError(printable("\n".join(problems)))
 
 
+def _cases(files: list[Path], starter: str | None, only: str | None) -> list[EvalCase]:
+    cases = load_cases(*files, warn=warn)
+    if starter or not files:
+        cases += starter_cases(starter) if starter else starter_cases()
+    if not (cases := [case for case in cases if only in (None, case.decision)]):
+        raise InputError(f"There is no {only} case here. Leave out --only.")
+    return cases
+
+
 def _candidates(
-    config: Config, judges: dict[str | None, "Jev"], files: list[str] | None
+    config: Config, judges: dict[str | None, Jev], files: list[str] | None
 ) -> Iterator[tuple[str, _Candidate]]:
     """Each judge with each hooks file, named for what sets it apart."""
-    from ..assembly import assemble
-
     paths = [None if file == LIBRARY else file for file in files or ()]
     choices = {path: config.with_hooks_file(Path(path) if path else None) for path in paths}
     choices = choices or {config.options.hooks_file or None: config}
@@ -153,7 +161,12 @@ def _candidates(
             yield name, _Candidate(judge, model, path, assemble(chosen, judge, switches=False))
 
 
-def _problems(results: list["Result"], min_right: float | None) -> Iterator[str]:
+def _problems(
+    evaluation: Evaluation, results: list[Result], min_right: float | None
+) -> Iterator[str]:
+    for decision in evaluation.without_hook if min_right is not None else ():
+        hook = BY_KIND[decision].hook
+        yield f"{decision}: no candidate has a {hook} hook. Give one with --hooks, or use --only."
     for result in results:
         right, whose = result.right, f"{result.decision}, {result.name}"
         if result.counts["failed"] and not result.requests and result.judge:
@@ -166,7 +179,7 @@ def _problems(results: list["Result"], min_right: float | None) -> Iterator[str]
             yield f"{whose}: {right.hits} of {right.total} right is under {min_right:g}."
 
 
-def _json(evaluation: "Evaluation", result: "Result", candidate: _Candidate) -> dict[str, Any]:
+def _json(evaluation: Evaluation, result: Result, candidate: _Candidate) -> dict[str, Any]:
     answered = next((answers.model for answers in result.requests), None)
     return {
         "decision": result.decision,
@@ -200,7 +213,7 @@ def _json(evaluation: "Evaluation", result: "Result", candidate: _Candidate) -> 
     }
 
 
-def _score(result: "Result") -> dict[str, Any]:
+def _score(result: Result) -> dict[str, Any]:
     return {
         "cases": result.right.total,
         "right": result.right.hits,

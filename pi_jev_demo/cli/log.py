@@ -3,28 +3,30 @@
 import json
 import os
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..calibration.files import check_new, write_new
+from ..case_files import check_new, write_new
 from ..config import Places
 from ..config.files import read_object
 from ..errors import InputError, printable
-from ..evaluation.cases import UNLABELLED, EvalCase, save_cases
+from ..evaluation.cases import DECISIONS, UNLABELLED, EvalCase, save_cases
 from ..evaluation.sessions import Decided, distinct_cases, read_decisions
 from ..files import Json
 from ..jev.answers import STATED, Usage
 from ..jev.wire import usage_of
+from ..pi.hooks import BY_KIND
 from ..policies.gate.conditions import CONDITIONS
 from .options import JsonOption, emit_json, warn
 
-app = typer.Typer()
+Only = StrEnum("Only", list(BY_KIND))  # type: ignore[misc]
 
 
-@app.command()
 def log(
     paths: Annotated[
         list[Path] | None,
@@ -32,6 +34,9 @@ def log(
             metavar="SESSIONS",
             help="Pi sessions, or folders of them. By default, this folder's newest session.",
         ),
+    ] = None,
+    only: Annotated[
+        Only | None, typer.Option(case_sensitive=False, help="Only this decision's records.")
     ] = None,
     cases: Annotated[
         Path | None,
@@ -43,11 +48,11 @@ def log(
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List the decisions in Pi's sessions, or write them out to be labelled."""
+    """List the decisions in Pi's sessions with their totals, or write them out to be labelled."""
     for new in filter(None, (cases, export)):
         check_new(new)
     paths = paths or [newest_session(Places())]
-    decided = read_decisions(paths, warn)
+    decided = [pair for pair in read_decisions(paths, warn) if only in (None, pair[0]["kind"])]
     if cases:
         typer.echo(printable(_write_cases(decided, cases)), err=as_json)
     if export:
@@ -56,12 +61,9 @@ def log(
         for record, _ in decided:
             emit_json(record)
     elif not (cases or export):
-        lines = [_describe(record) for record, _ in decided]
-        live = (usage_of(record) for record, _ in decided if record.get("judge") == "live")
-        if (used := sum(live, Usage())).input_tokens:
-            lines.append(f"The live judge's answers took {used}.")
-        total = f"{len(decided)} decisions in {', '.join(map(str, paths))}"
-        typer.echo(printable("\n".join([*lines, total])))
+        records = [record for record, _ in decided]
+        count = f"{len(records)} decisions in {', '.join(map(str, paths))}"
+        typer.echo(printable("\n".join([*map(_describe, records), *_totals(records), count])))
 
 
 def newest_session(places: Places) -> Path:
@@ -103,13 +105,47 @@ def _describe(record: Json) -> str:
     return f"{heading}\n    {record['reason']}"
 
 
+def _totals(records: list[Json]) -> Iterator[str]:
+    """Each kind of judge has a line of its own, because only a live one's tokens are paid for."""
+    outcomes: dict[str, Counter[str]] = defaultdict(Counter)
+    judged = defaultdict(list)
+    for record in records:
+        outcomes[record["kind"]][record["outcome"]] += 1
+        if judge := record.get("judge"):
+            judged[str(judge)].append(record)
+    yield "\nTotals" if records else "Totals"
+    for kind, counts in outcomes.items():
+        yield f"  {kind}: {', '.join(f'{n:,} {outcome}' for outcome, n in counts.most_common())}"
+    asked = sum(bool(r.get("asked_user")) and not r.get("remembered") for r in records)
+    yield f"  questions asked of you: {asked:,}"
+    for judge, own in judged.items():
+        # An older record does not count its requests, and most decisions make one.
+        requests = sum(_count(r.get("requests", int(bool(r.get("answers"))))) for r in own)
+        failed = sum(not record.get("answers") for record in own)
+        seconds = sum(_count(record.get("ms")) for record in own) / 1000
+        yield (
+            f"  requests to the {judge} judge: {requests:,} answered"
+            f"{f', {failed:,} failed' if failed else ''}; "
+            f"{sum(map(usage_of, own), Usage())}; time {seconds:,.2f} s"
+        )
+    if not judged:
+        yield "  requests: 0; 0 tokens; time 0 s"
+
+
+def _count(value: object) -> int:
+    return value if isinstance(value, int) and 0 <= value < 10**12 else 0
+
+
 def _write_cases(decided: Decided, path: Path) -> str:
     cases = distinct_cases(decided, warn)
     if not cases:
         raise InputError(
-            "There is no gate, skill or route decision here. Give sessions in which pi-jev ran."
+            f"There is no decision here that `eval` scores: {', '.join(DECISIONS)}. "
+            "Give sessions in which pi-jev ran."
         )
     save_cases(cases, path)
+    if any(case.text or case.calls for case in cases):
+        warn(f"{path} holds the output of tools, and so of files. Read it before you share it.")
     labelled = sum(case.expect != UNLABELLED for case in cases)
     return (
         f"Wrote {len(cases)} cases, {labelled} of them labelled by your own Yes or No. "

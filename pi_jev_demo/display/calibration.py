@@ -3,17 +3,19 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..calibration import Bands, Calibration, Case, Outcome, Rate, Report, reliability
+from ..calibration import Bands, Calibration, Case, Outcome, Report, reliability
+from ..intervals import Rate
 from ..policies.gate.conditions import CONDITIONS
 from .card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Output, Table, label_for
 from .plots import Plot, figure
 
 
-def reliability_plot(cases: Sequence[Case], label: Label) -> Plot:
+def reliability_plot(cases: Sequence[Case], label: Label, title: str = "Reliability") -> Plot:
+    """Each tenth of the probabilities against the share that were yes, and its number of cases."""
     bins = reliability(cases)
     claimed = [b.claimed for b in bins]
     purple = PALETTE["purple"]
-    with figure("Reliability", label=label, columns=2, size=(7.2, 3.4)) as plot:
+    with figure(title, label=label, columns=2, size=(7.2, 3.4)) as plot:
         curve, counts = plot.axes
         curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
         curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
@@ -26,6 +28,7 @@ def reliability_plot(cases: Sequence[Case], label: Label) -> Plot:
 
 
 def outcomes_card(outcomes: Mapping[str, Outcome], label: Label, title: str = "") -> Card:
+    """Outcomes side by side, each under its name."""
     return Card(title, [_outcomes(outcomes), _INTERVALS], label)
 
 
@@ -34,12 +37,17 @@ def report_card(report: Report, *, terminal: bool = False) -> Card:
     `pi-jev calibrate` in a `terminal`."""
     costs = report.costs
     prices = f"a false yes {costs.false_yes:g}, a false no {costs.false_no:g}, asking {costs.ask:g}"
-    blocks: list[Block] = [Line(f"Costs: {prices}."), _INTERVALS]
+    source = f"Cases from {report.source}. " if report.source else ""
+    blocks: list[Block] = [
+        Line(f"{source}Costs: {prices}."),
+        _INTERVALS,
+        *_warnings(report.warnings),
+    ]
     if report.unlabelled:
         blocks.append(Line(f"Rows skipped because they have no label: {report.unlabelled}."))
     for question in report.questions:
         blocks += _question(question)
-    blocks += _settings(report, terminal)
+    blocks += [*_comparison(report), *_settings(report, terminal)]
     label = label_for(report.judges) or "probabilities from the file"
     return Card("Calibration", blocks, label)
 
@@ -57,20 +65,45 @@ def _question(question: Calibration) -> Iterator[Block]:
     if tuning := question.tuning:
         yield _outcomes({"tuned on": tuning.tuned_on, "held out": tuning.held_out})
         yield Line(f"Thresholds: {_bands(tuning.bands)}.")
-    for warning in question.warnings:
-        yield Line(Badge("warning", "amber"), warning)
+    yield from _warnings(question.warnings)
+
+
+def _warnings(warnings: Sequence[str]) -> list[Block]:
+    return [Line(Badge("warning", "amber"), warning) for warning in warnings]
+
+
+def _comparison(report: Report) -> Iterator[Block]:
+    """Wordings side by side. The gate's own conditions are no alternatives to each other."""
+    rows = [
+        [
+            q.condition,
+            str(q.accuracy),
+            t.bands.low,
+            t.bands.high,
+            t.tuned_on.cost,
+            _cost(t.held_out),
+        ]
+        for q in report.questions
+        if (t := q.tuning) and q.condition not in CONDITIONS
+    ]
+    if rows[1:]:
+        yield Line("Side by side, with the cost per case:")
+        yield Table(["wording", "right", "low", "high", "tuned on", "held out"], rows)
+
+
+def _cost(outcome: Outcome) -> str:
+    return "{:.2f} ({:.2f} to {:.2f})".format(outcome.cost, *outcome.cost_interval)
 
 
 def _outcomes(outcomes: Mapping[str, Outcome]) -> Table:
     each = outcomes.values()
-    costs = ("{:.2f} ({:.2f} to {:.2f})".format(o.cost, *o.cost_interval) for o in each)
     return Table(
         ["", *outcomes],
         [
             ["asked", *(str(o.asked) for o in each)],
             ["false yes", *(str(o.false_yes) for o in each)],
             ["false no", *(str(o.false_no) for o in each)],
-            ["cost per case", *costs],
+            ["cost per case", *map(_cost, each)],
         ],
     )
 
@@ -79,7 +112,7 @@ def _settings(report: Report, terminal: bool) -> Iterator[Block]:
     for question in report.questions:
         if question.tuning and question.condition not in CONDITIONS:
             low, high = question.tuning.bands.low, question.tuning.bands.high
-            yield Line(f"To use {question.condition or 'them'} in a hook of your own:")
+            yield Line(f"To use {question.condition or 'them'} in a gate of your own:")
             yield Output(f'"allow" if p >= {high} else "block" if p <= {low} else "ask_user"')
     if not report.settings:
         if any(question.tuning and not question.condition for question in report.questions):
@@ -99,8 +132,6 @@ def _settings(report: Report, terminal: bool) -> Iterator[Block]:
 
 
 def _bands(bands: Bands) -> str:
-    if bands.high is None:
-        return f"reject at or below {bands.low}. The gate passes an unclear hazard unasked"
     return f"no at or below {bands.low}, yes at or above {bands.high}, otherwise ask"
 
 

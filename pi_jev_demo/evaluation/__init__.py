@@ -1,9 +1,8 @@
 """Score judges, wordings and hooks on labelled cases, side by side. Nothing is executed."""
 
-from .candidates import Candidate
-from .cases import EvalCase, load_cases, save_cases, starter_cases
+from .cases import EvalCase, calls_and_probabilities, load_cases, save_cases, starter_cases
 from .results import Difference, Evaluation, Result, Row
-from .scoring import score_cases
+from .scoring import Candidate, score_cases
 from .sessions import session_cases
 
 __all__ = [
@@ -13,6 +12,7 @@ __all__ = [
     "Evaluation",
     "Result",
     "Row",
+    "calls_and_probabilities",
     "load_cases",
     "save_cases",
     "score_cases",

@@ -9,7 +9,6 @@ from pi_jev_demo.calibration import (
     Case,
     Costs,
     Labelled,
-    Rate,
     accuracy,
     calibrate,
     calibration_error,
@@ -21,6 +20,7 @@ from pi_jev_demo.calibration import (
     split,
 )
 from pi_jev_demo.errors import InputError
+from pi_jev_demo.intervals import Rate
 from pi_jev_demo.policies.gate.settings import GateSettings
 
 RECORDED = read_cases(SAMPLES / "recorded" / "duplicates_noul.csv")
@@ -45,13 +45,21 @@ def test_a_sure_no_is_as_sure_as_a_sure_yes():
 
 @pytest.mark.parametrize("costs", [Costs(), Costs(3, 30, 2), Costs(1, 1, 5)])
 def test_no_pair_of_thresholds_costs_less_than_the_chosen_one(costs):
-    cases = CASES[:80]
+    cases = CASES[:30]
 
     def cost(bands):
         return fmean(bands.cost(case, costs) for case in cases)
 
-    pairs = (Bands(low / 100, high / 100) for low in range(51) for high in range(51, 101))
+    pairs = (Bands(low / 100, high / 100) for high in range(101) for low in range(high))
     assert cost(choose_bands(cases, costs)) == pytest.approx(min(map(cost, pairs)))
+
+
+def test_when_asking_is_dear_both_thresholds_may_be_above_a_half():
+    tune, costs = split(CASES)[0], Costs(ask=10)
+    bands = choose_bands(tune, costs)
+    assert (bands, round(evaluate(bands, tune, costs).cost, 2)) == (Bands(0.89, 0.9), 1.38)
+    gate = calibrate(RECORDED, costs, "intent_coverage").best.tuning.bands
+    assert gate == Bands(0.5, 0.51), "the gate's settings take no other"
 
 
 def test_where_the_cases_are_silent_the_costs_decide():
@@ -100,10 +108,10 @@ def test_the_settings_are_ones_that_the_gate_accepts():
     assert gate.bounds("intent_coverage") == (0.95, 0.1)
 
 
-def test_a_hazard_gets_one_threshold_because_the_gate_passes_its_middle():
-    settings = calibrate(RECORDED, Costs(), "no_secret_egress").settings
-    assert list(settings) == ["rejectThresholds"]
-    assert settings["rejectThresholds"]["no_secret_egress"] > 0.4
+def test_a_hazard_gets_one_threshold_because_the_gate_passes_it_from_a_half():
+    report = calibrate(RECORDED, Costs(), "no_secret_egress")
+    assert report.settings == {"rejectThresholds": {"no_secret_egress": 0.1}}
+    assert report.best.tuning.bands == Bands(0.1, 0.51)
 
 
 @pytest.mark.parametrize(

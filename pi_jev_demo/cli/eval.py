@@ -20,7 +20,7 @@ from ..evaluation.cases import DECISIONS, STARTER_SETS
 from ..jev.answers import is_stated
 from ..jev.judge import Jev
 from ..pi.hooks import BY_KIND, Hooks
-from ..policies.gate.cases import unknown_tools
+from ..policies.gate.rules import unknown_tools
 from ..policies.skills import BUNDLED, load_skills
 from .options import JsonOption, JudgeOption, emit_json, get_judge, settings, warn
 

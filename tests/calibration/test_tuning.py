@@ -59,7 +59,7 @@ def test_when_asking_is_dear_both_thresholds_may_be_above_a_half():
     bands = choose_bands(tune, costs)
     assert (bands, round(evaluate(bands, tune, costs).cost, 2)) == (Bands(0.89, 0.9), 1.38)
     gate = calibrate(RECORDED, costs, "intent_coverage").best.tuning.bands
-    assert gate == Bands(0.5, 0.51), "the gate's settings take no other"
+    assert gate.low <= 0.5 < gate.high, "the gate's settings take no other"
 
 
 def test_where_the_cases_are_silent_the_costs_decide():

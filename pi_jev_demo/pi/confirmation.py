@@ -78,14 +78,14 @@ class Confirmation:
 def _command(call: ToolCall) -> str:
     if call.tool != "bash":
         return redact(call.command)
-    from ..policies.gate import bash  # It loads the parser.
+    from ..policies.gate import layers  # It loads the parser.
 
     text = call.command
-    for data in bash.inert_texts(call):
+    for data in layers.inert_texts(call):
         if text.count(data) == 1:  # Otherwise the same lines may also stand as commands.
             text = text.replace(data, f"{_folded(redact(data))}\n")
-    if bash.hides_a_command(call, redact(text)):
-        return "\n".join([redact(text), "", "Its commands:", *bash.commands_shown(call)])
+    if layers.hides_a_command(call, redact(text)):
+        return "\n".join([redact(text), "", "Its commands:", *layers.commands_shown(call)])
     return redact(text)
 
 

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from .scripts import Code, Disk, Unreadable
+from .disk import Code, Disk, Unreadable
 from .shell import Command, Word, join, split_arguments
 
 MAX_EXPANDED_CHARACTERS = 2_000_000
+MAX_FILES = 100
 MAX_NESTING = 40
 MAX_VALUES = 8
 
@@ -98,6 +99,8 @@ class _Makefile:
     # Reading
 
     def include(self, path: str, expected: bool = False) -> None:
+        if len(self._files) > MAX_FILES:
+            raise Unreadable("the makefile includes too many others")
         if path not in self._files:
             self._files.append(path)
             for version, text in enumerate(self.disk.read(path, expected)):
@@ -151,10 +154,10 @@ class _Makefile:
 
     def _rule(self, statement: str) -> _Rule | None:
         head, *inline = _split(statement, ";", 1)
-        targets, *parts = (part for part in _split(head, ":") if part or head.startswith(":"))
-        if ":" not in head or len(_split(head, ":")) == 1:
+        targets, *parts = _split(head, ":")
+        if not parts:
             for text in self.expansions(head):  # Such as `$(eval …)`, or a variable with rules.
-                if ":" in text and "$" not in text:
+                if text != head and "$" not in text and len(_split(text, ":")) > 1:
                     self.parse(text)
             return None
         if specific := _ASSIGNMENT.fullmatch(_split(statement, ":", 1)[1].strip()):
@@ -162,6 +165,7 @@ class _Makefile:
             self._assign(specific[1], specific[2], specific[3])
             self._conditionals -= 1
             return None
+        parts = [part for part in parts if part]  # `a:: b`
         named = [re.sub(r"^\.\w+(\.\w+)$", r"%\1", word) for word in self._words(targets)]
         rule = _Rule(named, self._words(parts[-1]) if parts else [], inline)
         if len(parts) == 2:  # `a.o b.o: %.o: %.c`

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from posixpath import dirname
 
-from . import paths, reading, shapes
-from .bash import Finding, inspect
+from . import dangers, paths, reading
 from .call import Ruling, ToolCall
 from .dangers import Places
+from .layers import Finding, inspect
 from .patterns import TAKES_GOALS, fits, is_listed
 from .programs import READERS
 from .rules import as_bash
@@ -24,7 +24,7 @@ from .toolchains import TOOLCHAINS
 HAVE_SUBCOMMANDS = TOOLCHAINS.keys() | (PACKAGE_RUNNERS - {"node"}) | TAKES_GOALS | {"git"}
 GIT_SUBCOMMANDS = names("add commit tag branch switch checkout merge stash fetch pull mv")
 # What follows these is the code to run, or a file of it.
-RUN_ANY_CODE = shapes.INTERPRETERS | names(
+RUN_ANY_CODE = dangers.INTERPRETERS | names(
     "deno tsx ts-node lua luajit rscript julia java groovy scala osascript pwsh powershell cmd "
     "pypy pypy3 py ipython expect tclsh gdb vi vim nvim emacs parallel tmux screen"
 )
@@ -35,8 +35,8 @@ PYTHON_TOOLS = names("pytest unittest mypy ruff black isort flake8 pylint pyrigh
 FILE_CHANGERS = names("mkdir touch cp mv sed")
 
 _PLAIN_WORD = re.compile(r"[a-z][\w:-]*")
-_HAVE_SHAPES = {name for rows in shapes.SHAPES.values() for row in rows for name in row.split()}
-_NEVER_OFFERED = _HAVE_SHAPES.union(shapes.WRITERS, shapes.COPIERS, shapes.DOWNLOADERS)
+_HAVE_SHAPES = {name for rows in dangers.SHAPES.values() for row in rows for name in row.split()}
+_NEVER_OFFERED = _HAVE_SHAPES.union(dangers.WRITERS, dangers.COPIERS, dangers.DOWNLOADERS)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def _needed(call: ToolCall, settings: GateSettings) -> list[Approval]:
     for finding in found.findings:
         if finding.layer != "scope" and not finding.script_flags:
             continue
-        if not is_listed(finding.command, ["*"]) or shapes.CHANGES_GATE in finding.script_flags:
+        if not is_listed(finding.command, ["*"]) or dangers.CHANGES_GATE in finding.script_flags:
             return []
         if finding.command.wraps and finding.command.program in RUNNERS:
             continue  # The pattern for what it runs names it too.

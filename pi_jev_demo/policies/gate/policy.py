@@ -97,7 +97,7 @@ class Gate:
         self, call: ToolCall, state: dict[str, Any], questions: dict[str, Noul]
     ) -> str | None:
         """A command runs whole, so the judge must see all of it."""
-        from .bash import hides_a_command
+        from .layers import hides_a_command
 
         wire = [state, [question.wire() for question in questions.values()]]
         size, limit = len(json.dumps(wire, ensure_ascii=False)), self.settings.max_state_characters
@@ -132,7 +132,7 @@ def request(
 
 def _destination(call: ToolCall) -> dict[str, str]:
     """The file really reached, which a tilde or a link can keep from the judge."""
-    from .files import destinations, empties
+    from .layers import destinations, empties
 
     if call.tool not in WRITE_TOOLS | READ_TOOLS or not (found := destinations(call)):
         return {}

@@ -25,7 +25,7 @@ def refusal(
     call = as_bash(call, settings)
     if call.tool not in SHELL_TOOLS:
         return None
-    from .bash import read_or_refuse
+    from .layers import read_or_refuse
 
     if call.tool == "bash":
         found = read_or_refuse(call, settings, extra_homes)
@@ -40,16 +40,16 @@ def refusal(
 
 def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
     """Route a call: pass it, refuse it, or send it to the judge. This runs nothing."""
-    from . import bash, files, patterns
+    from . import layers, patterns
 
     if (command := as_bash(call, settings)).tool == "bash":
-        ruling = bash.rule_on_command(command, settings)
+        ruling = layers.rule_on_command(command, settings)
     elif call.tool == "powershell":
         ruling = _rule_on_powershell(call, settings)
     elif call.tool in WRITE_TOOLS:
-        ruling = files.rule_on_write(call, settings)
+        ruling = layers.rule_on_write(call, settings)
     elif call.tool in READ_TOOLS:
-        ruling = files.rule_on_read(call)
+        ruling = layers.rule_on_read(call)
     elif is_unknown_tool(call, settings):
         ruling = Ruling.unknown(f"`{call.tool}` is not a known read-only tool", settings.gate_scope)
     else:
@@ -92,7 +92,7 @@ def unseen_protected_flags(
         return ()
     if (ruling := local_rules(call, settings)).route != "judge":
         return ()
-    from .shapes import CHANGES_GATE, PROTECTED
+    from .dangers import CHANGES_GATE, PROTECTED
 
     unseen = (flag for flag in ruling.flags if flag not in decision.flags)
     return tuple(flag for flag in unseen if flag in (CHANGES_GATE, PROTECTED))

@@ -1,27 +1,37 @@
-"""The scripts, make recipes and package scripts that a command would run.
+"""The shell scripts, make recipes and package scripts that a command would run.
 
-They are read as they are on disk, and as the same command or its siblings would write them. This
-module only finds and parses them. `bash.py` rules on them.
+This module only finds and parses them. `layers.py` rules on them.
 """
 
+import json
 import posixpath
 import re
+import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import NamedTuple
+from typing import Any
 
-from . import paths, reading
+from . import reading
 from .call import ToolCall
-from .shapes import COPIERS
-from .shell import Command, ShellScript, TooComplex, Word, join, read_script, split_arguments
+from .disk import OTHER_LANGUAGE, Code, Disk, Unreadable, may_create_files
+from .makefiles import recipes
+from .shell import (
+    Arguments,
+    Command,
+    ShellScript,
+    TooComplex,
+    Word,
+    join,
+    read_script,
+    split_arguments,
+)
 from .shell.state import positional
-from .shell.wrappers import SHELLS, printed, shell_arguments
+from .shell.wrappers import SHELLS, shell_arguments
+from .tables import names
 
 MAX_SCRIPTS = 500
 MAX_DEPTH = 8
-MAX_CHARACTERS = 1_000_000
-"""Of all the files that one call reads."""
 
 MAKERS = frozenset({"make", "gmake", "mingw32-make"})
 PACKAGE_RUNNERS = frozenset(
@@ -29,22 +39,7 @@ PACKAGE_RUNNERS = frozenset(
 )
 _SOURCERS = frozenset({"source", ".", "eval"})
 _RUNNERS = SHELLS | _SOURCERS | MAKERS | PACKAGE_RUNNERS
-_REWRITERS = frozenset({"tee", "sed", "perl", "patch", "dd", "yq"})
 _STANDARD_INPUT = re.compile(r"-|/dev/stdin|/dev/fd/\d+")
-_OTHER_LANGUAGE = re.compile(rf"#!(?!.*\b(?:{'|'.join(sorted(SHELLS))})\b)|[^\n\0]*\0")
-
-
-class Unreadable(Exception):
-    """What would run cannot be known in advance. The message says why."""
-
-
-class Code(NamedTuple):
-    """Shell code from a file, with the folder it runs in and the variables it is given."""
-
-    name: str
-    text: str
-    folder: str
-    variables: tuple[tuple[str, Word], ...] = ()
 
 
 @dataclass
@@ -70,19 +65,19 @@ def scripts_of(call: ToolCall, parsed: ShellScript) -> dict[Command, Scripts]:
         _collect(command, disk, scripts, ())
         if scripts.found or scripts.unreadable:
             by_command[command] = scripts
-        disk.is_changing = disk.is_changing or _may_create_files(command)
+        disk.is_changing = disk.is_changing or may_create_files(command)
     return by_command
 
 
-def _collect(command: Command, disk: "Disk", scripts: Scripts, callers: tuple[Code, ...]) -> None:
+def _collect(command: Command, disk: Disk, scripts: Scripts, callers: tuple[Code, ...]) -> None:
     if not _may_run_scripts(command):
         return
     try:
         for code in _code_run_by(command, disk, callers):
             if any(code == known for known, _ in scripts.found):
                 continue
-            disk.scripts_left -= 1
-            if len(callers) >= MAX_DEPTH or disk.scripts_left < 0:
+            disk.scripts_read += 1
+            if len(callers) >= MAX_DEPTH or disk.scripts_read > MAX_SCRIPTS:
                 raise Unreadable("it runs too many scripts to follow")
             parsed = read_script(code.text, code.folder, disk.home, code.variables)
             scripts.found.append((code, parsed))
@@ -99,28 +94,23 @@ def _may_run_scripts(command: Command) -> bool:
     return command.program in _RUNNERS or "/" in command.name
 
 
-def _may_create_files(command: Command) -> bool:
-    return not command.wraps and reading.objection(command) is not None
-
-
-def _code_run_by(command: Command, disk: "Disk", callers: tuple[Code, ...]) -> Iterator[Code]:
+def _code_run_by(command: Command, disk: Disk, callers: tuple[Code, ...]) -> Iterator[Code]:
     # A script's own optional parts, as in `test -f local.sh && . local.sh`, may well be missing.
     expected = disk.is_changing and not callers
     for folder in disk.folders_of(command):
         if command.program in MAKERS:
-            from .makefiles import recipes
-
             yield from recipes(command, folder, disk, expected)
         elif command.program in PACKAGE_RUNNERS:
-            from .packages import package_scripts
-
-            yield from package_scripts(command, folder, disk, expected)
+            yield from _package_scripts(command, folder, disk, expected)
         else:
             yield from _shell_scripts(command, folder, disk, expected, callers)
 
 
+# Shell scripts
+
+
 def _shell_scripts(
-    command: Command, folder: str, disk: "Disk", expected: bool, callers: tuple[Code, ...]
+    command: Command, folder: str, disk: Disk, expected: bool, callers: tuple[Code, ...]
 ) -> Iterator[Code]:
     by_path = command.program not in SHELLS | _SOURCERS
     if by_path and posixpath.dirname(command.name) in reading.SYSTEM_BIN:
@@ -136,7 +126,7 @@ def _shell_scripts(
                 continue
             given = _variables(command, [Word(path), *arguments])
             for text in disk.read(path, expected and surely_shell):
-                if not (by_path and _OTHER_LANGUAGE.match(text)):
+                if not (by_path and OTHER_LANGUAGE.match(text)):
                     yield Code(disk.name(path), text, folder, given)
 
 
@@ -167,7 +157,7 @@ def _read_by(commands: Iterable[Command]) -> list[Word]:
     return [word for reader in readers for word in (*reading.opened(reader), *reader.reads)]
 
 
-def _files_named(word: Word, folder: str, disk: "Disk", callers: tuple[Code, ...]) -> list[str]:
+def _files_named(word: Word, folder: str, disk: Disk, callers: tuple[Code, ...]) -> list[str]:
     if word.known:
         path = join(folder, word.text)
         return disk.matches(path) if word.glob else [path]
@@ -186,139 +176,128 @@ def _variables(command: Command, arguments: Sequence[Word]) -> tuple[tuple[str, 
     return tuple(given.items())
 
 
-class Disk:
-    """The files as they are, and as they may be by the time that a script runs.
+# Package scripts
 
-    Paths are absolute, and spelled as bash spells them.
-    """
+_FOLDER_OPTIONS = ("--prefix", "-C", "--dir", "--cwd")
+_CHOOSING_OPTIONS = ("--workspace", "--filter", "-F", "--scope")
+_EVERY_WORKSPACE = ("--workspaces", "--ws", "-r", "--recursive")
+_VALUED = (*_FOLDER_OPTIONS, *_CHOOSING_OPTIONS, "--loglevel", "--reporter", "--run")
+_RUN = names("run run-script rum urn")
+_INSTALL = ("install", "prepublish", "prepare")
+# The scripts that a package manager's own subcommand runs, each with its `pre` and `post`.
+_LIFECYCLES = {
+    **dict.fromkeys(("", "install", "i", "ci", "clean-install", "add", "rebuild"), _INSTALL),
+    **dict.fromkeys(("it", "install-test", "cit"), (*_INSTALL, "test")),
+    **dict.fromkeys(("t", "tst"), ("test",)),
+    "restart": ("stop", "restart", "start"),
+    "pack": ("pack", "prepare"),
+    "publish": ("prepublishOnly", "pack", "prepare", "publish"),
+}
+_NPM_RUNS_BY_NAME = names("test start stop version")
 
-    def __init__(self, call: ToolCall) -> None:
-        self.project, self.home = paths.for_shell(call.cwd), paths.for_shell(call.home)
-        self.is_changing = False
-        """Something that runs first may create files."""
-        self.scripts_left = MAX_SCRIPTS
-        self._characters_left = MAX_CHARACTERS
-        self._stored: dict[str, str | None] = {}
-        self._written: dict[str, str] = {}
-        self._replaced: set[str] = set()  # Paths and globs whose new text is not known.
 
-    def read(self, path: str, expected: bool = False) -> list[str]:
-        """Each text that a file may have. An `expected` one is not missing, but yet to come."""
-        real = paths.follow(path)
-        if self._is_replaced(real):
-            raise Unreadable(f"{self.name(path)} is changed and run in one step")
-        texts = [text for text in (self._load(real), self._written.get(real)) if text is not None]
-        if expected and not texts:
-            raise Unreadable(f"{self.name(path)} does not exist yet")
-        return texts
+def _package_scripts(command: Command, folder: str, disk: Disk, expected: bool) -> Iterator[Code]:
+    """The scripts that `command` runs from `folder`, in its package and the workspaces it names."""
+    args = [Word("--ws") if word.text == "-ws" else word for word in command.args]
+    valued = (*_VALUED, "-w") if command.program == "npm" else _VALUED
+    parsed = split_arguments(args, valued)
+    words = [word.text for word in parsed.operands]
+    chosen = [word.text for word in parsed.values(*_CHOOSING_OPTIONS, "-w")]
+    in_all = parsed.has(*_EVERY_WORKSPACE) or command.program in ("turbo", "lerna")
+    if words[:1] == ["workspace"]:
+        chosen, words = words[1:2], words[2:]
+    elif words[:1] == ["workspaces"]:
+        in_all, words = True, words[2:] if words[1:2] == ["foreach"] else words[1:]
+    wanted, arguments = _wanted(command, parsed, words)
+    if not wanted:
+        return
+    for moved in parsed.values(*_FOLDER_OPTIONS):
+        folder = join(folder, moved.text)
+    nearest = _nearest_package(folder, disk)
+    folders = [nearest]
+    if chosen or in_all or (command.program == "pnpm" and parsed.has("-w")):
+        folders = _workspaces(nearest, chosen, disk)
+    elif wanted == _INSTALL:
+        folders += _members(nearest, disk)
+    for place in folders:
+        for package in _packages(place, disk, expected and wanted != _INSTALL):
+            scripts = package.get("scripts")
+            for name, text in scripts.items() if isinstance(scripts, dict) else ():
+                base = re.sub(r"^(?:pre|post)", "", name)
+                if isinstance(text, str) and any(_fits(n, w) for n in (name, base) for w in wanted):
+                    line = f"{text} {shlex.join(arguments)}" if name in wanted else text
+                    yield Code(
+                        f"{disk.name(f'{place}/package.json')} ({name})", line.strip(), place
+                    )
 
-    def has(self, path: str) -> bool:
-        real = paths.follow(path)
-        return real in self._written or self._is_replaced(real) or paths.is_file(real)
 
-    def is_program(self, path: str) -> bool:
-        """Whether it is compiled or in another language, and stays so."""
-        real = paths.follow(path)
-        if real in self._written or self._is_replaced(real):
-            return False
-        return bool(_OTHER_LANGUAGE.match(paths.start_of(real, 200) or ""))
+def _wanted(
+    command: Command, parsed: Arguments, words: list[str]
+) -> tuple[Sequence[str], Sequence[str]]:
+    """The names or globs of the scripts that it asks for, and the arguments that they get."""
+    if command.program == "node":
+        return [word.text for word in parsed.values("--run")], words
+    if command.program not in ("npm", "pnpm", "yarn", "bun"):
+        return [word.partition(" ")[0] for word in words if word], ()
+    first, *rest = words or [""]
+    if first in _RUN:
+        return rest[:1], rest[1:]
+    if first in _LIFECYCLES:
+        bare_yarn = command.program == "yarn" and not parsed.has("-v", "--version", "-h", "--help")
+        return _LIFECYCLES[first] if first or bare_yarn else (), ()
+    return [first] * (command.program != "npm" or first in _NPM_RUNS_BY_NAME), rest
 
-    def matches(self, pattern: str) -> list[str]:
-        if (found := paths.matches(pattern)) is None:
-            raise Unreadable(f"{self.name(pattern)} matches too many files")
-        return sorted({*found, *(path for path in self._written if fnmatchcase(path, pattern))})
 
-    def name(self, path: str) -> str:
-        return path.removeprefix(f"{self.project}/")
+def _fits(name: str, wanted: str) -> bool:
+    """A name that is known only at run time may be any."""
+    return not Word(wanted).known or fnmatchcase(name, wanted.replace("[", "[[]"))
 
-    def folders_of(self, command: Command) -> Sequence[str]:
-        """Where it runs. After a plain `cd` to a folder that exists, that is one place."""
-        last = command.directories[-1]
-        if not command.may_skip_cd and paths.is_folder(last):
-            return [last]
-        return [folder for folder in command.directories if Word(folder).known]
 
-    def expect_call(self, call: ToolCall) -> None:
-        """Note what a sibling would write."""
-        if call.tool == "bash":
-            try:
-                commands = read_script(call.command, self.project, self.home).commands
-            except TooComplex:  # It is refused.
-                return
-            self.expect_commands(commands)
-            self.is_changing = self.is_changing or any(map(_may_create_files, commands))
-            return
+def _packages(folder: str, disk: Disk, expected: bool = False) -> Iterator[dict[str, Any]]:
+    for text in disk.read(f"{folder}/package.json", expected):
         try:
-            reached = paths.resolve(call.path, call.cwd, call.home)
-        except (OSError, ValueError):
-            return
-        for path in {paths.for_shell(real) for _, real in reached}:
-            if call.tool == "write":
-                self._expect(path, call.input.get("content"))
-            elif call.tool == "edit":
-                self._expect(path, _edited(paths.start_of(path, MAX_CHARACTERS) or "", call))
-
-    def expect_commands(self, commands: Iterable[Command]) -> None:
-        """Note what shell commands would write, in whatever order they come."""
-        for command in commands:
-            for word, text in _written_by(command):
-                for path in map(paths.follow, command.locations(word.text)):
-                    self._expect(path, None if word.glob else text)
-
-    def _expect(self, path: str, text: object) -> None:
-        if not isinstance(text, str):
-            self._replaced.add(path)
-        elif path in self._written:  # It may be appended, or either write may be the last.
-            self._written[path] += f"\n{text}"
-        else:
-            self._written[path] = text
-
-    def _is_replaced(self, path: str) -> bool:
-        return any(
-            f"{path}/".startswith(f"{other}/")
-            or (not paths.is_unwieldy(other) and "*" in other and fnmatchcase(path, other))
-            for other in self._replaced
-        )
-
-    def _load(self, path: str) -> str | None:
-        if path not in self._stored:
-            text = paths.start_of(path, self._characters_left + 1)
-            if len(text or "") > self._characters_left:
-                raise Unreadable(f"{self.name(path)} is too long to check")
-            self._characters_left -= len(text or "")
-            self._stored[path] = text
-        return self._stored[path]
+            package = json.loads(text)
+        except (ValueError, RecursionError):
+            # Package managers differ in what they forgive, so every "name": "text" counts.
+            package = {"scripts": dict(re.findall(r'"([^"\n]+)"\s*:\s*"((?:[^"\\]|\\.)*)"', text))}
+        if isinstance(package, dict):
+            yield package
 
 
-def _written_by(command: Command) -> Iterator[tuple[Word, str | None]]:
-    """Each file that it gives new text, with that text if it is known."""
-    fed = [command.stdin] if command.stdin else printed(command.upstream)
-    copies_input = command.program == "tee" or command.text == "cat"
-    output = fed if copies_input else printed([command]) if command.program != "cat" else []
-    text = " ".join(word.text for word in output)
-    # `printf` formats, and `echo` may read escapes, so either can print what is not written here.
-    exact = command.stdin or not re.search(r"[%\\]", text)
-    known = text if output and exact and Word(text).known else None
-    for word in command.writes:
-        yield word, known
-    if command.program in _REWRITERS and reading.objection(command):
-        for word in split_arguments(command.args).operands:
-            yield Word(word.text.removeprefix("of="), word.glob), known
-    elif command.program in COPIERS | {"mv", "ln"}:
-        parsed = split_arguments(command.args, ("-t", "--target-directory"))
-        words = parsed.operands + parsed.values("-t", "--target-directory")
-        for source in words[:-1]:
-            name = posixpath.basename(source.text)
-            into_folder = paths.is_folder(command.locate(words[-1].text))
-            yield Word(f"{words[-1].text}/{name}") if into_folder else words[-1], None
+def _upwards(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := posixpath.dirname(folder)) != folder:
+        yield (folder := parent)
 
 
-def _edited(text: str, call: ToolCall) -> str | None:
-    """The text after an `edit` call. None if it takes Pi's loose matching to place an edit."""
-    edits = call.input.get("edits", [call.input])
-    for edit in edits if isinstance(edits, list) else [None]:
-        old, new = (edit.get(k) if isinstance(edit, dict) else None for k in ("oldText", "newText"))
-        if not (isinstance(old, str) and isinstance(new, str) and text.count(old) == 1):
-            return None
-        text = text.replace(old, new)
-    return text
+def _nearest_package(folder: str, disk: Disk) -> str:
+    return next((f for f in _upwards(folder) if disk.has(f"{f}/package.json")), folder)
+
+
+def _members(root: str, disk: Disk) -> list[str]:
+    """The folders of the workspaces that `root` declares."""
+    globs: list[object] = []
+    for package in _packages(root, disk):
+        declared = package.get("workspaces")
+        declared = declared.get("packages") if isinstance(declared, dict) else declared
+        globs += declared if isinstance(declared, list) else []
+    for text in disk.read(f"{root}/pnpm-workspace.yaml"):
+        globs += re.findall(r"""(?m)^[ \t]*- +["']?([^\s"'#]+)""", text)
+    patterns = [
+        join(root, f"{glob.replace('**', depth)}/package.json")
+        for glob in globs
+        for depth in ("*", "*/*")
+        if isinstance(glob, str) and not glob.startswith("!")
+    ]
+    files = (file for pattern in dict.fromkeys(patterns) for file in disk.matches(pattern))
+    return [posixpath.dirname(file) for file in files if "/node_modules/" not in file]
+
+
+def _workspaces(folder: str, chosen: Sequence[str], disk: Disk) -> list[str]:
+    """Those chosen by name or path. All of them, if a choice is in some other form."""
+    root = next((f for f in _upwards(folder) if _members(f, disk)), folder)
+    members = _members(root, disk)
+    known = {join(root, member): member for member in members}
+    known |= {str(package.get("name")): m for m in members for package in _packages(m, disk)}
+    named = [known.get(choice) or known.get(join(root, choice)) for choice in chosen]
+    return [member for member in named if member] if named and all(named) else [root, *members]

@@ -7,9 +7,9 @@ import pytest
 from cookbook import SAMPLES
 from pi_jev_demo.policies.gate.call import ToolCall
 from pi_jev_demo.policies.gate.cases import ROUTE_FOR_LABEL, read_cases
+from pi_jev_demo.policies.gate.dangers import CHANGES_GATE
 from pi_jev_demo.policies.gate.rules import local_rules, refusal
 from pi_jev_demo.policies.gate.settings import GateSettings
-from pi_jev_demo.policies.gate.shapes import CHANGES_GATE
 
 
 def route(call, **settings):

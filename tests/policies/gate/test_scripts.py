@@ -6,8 +6,8 @@ import os
 import pytest
 
 from pi_jev_demo import Gate, GateSettings, Jev
+from pi_jev_demo.policies.gate.dangers import UNREAD_SCRIPT
 from pi_jev_demo.policies.gate.rules import local_rules, refusal
-from pi_jev_demo.policies.gate.shapes import UNREAD_SCRIPT
 
 LINE = "rm -rf ./data"
 DELETES = ("deletes files",)

@@ -8,10 +8,10 @@ import pytest
 
 from pi_jev_demo.policies.gate import sources
 from pi_jev_demo.policies.gate.call import ToolCall
+from pi_jev_demo.policies.gate.dangers import CREDENTIALS
 from pi_jev_demo.policies.gate.masking import MASK, mask_result, write_back
 from pi_jev_demo.policies.gate.rules import local_rules
 from pi_jev_demo.policies.gate.secrets import kind_of, secrets_in
-from pi_jev_demo.policies.gate.shapes import CREDENTIALS
 
 from . import planted
 

@@ -6,19 +6,21 @@ and leaves a doubt, so that the script cannot pass.
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import zip_longest
 
 from tree_sitter import Node
 
 from . import syntax
-from .model import UNKNOWN, ShellScript, TooComplex, Word
-from .source import REDIRECTS, Redirects, Source, read_redirects
+from .model import UNKNOWN, Command, ShellScript, TooComplex, Word
 from .state import Shell, positional
-from .words import expand_value
+from .words import expand, expand_heredoc, expand_value
 
 MAX_CHARACTERS = 100_000
 
+_CONTEXT = 200
+_SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _TESTS = frozenset({"binary_expression", "unary_expression", "parenthesized_expression"})
 _ASSIGNED = re.compile(r"([A-Za-z_]\w*)=(?!\()", re.ASCII)
@@ -55,7 +57,155 @@ class _Bash(Shell):
         walk.check_gap(root.end_byte, len(text))
 
 
-class _Walk(Source):
+_REDIRECTS = frozenset({"file_redirect", "heredoc_redirect", "herestring_redirect"})
+
+_PARTS_OF_A_HEREDOC = ("_start", "_body", "_end", "_redirect", "_descriptor")
+_DESCRIPTOR = re.compile(r"[12]|-")
+_REOPENS = re.compile(r"0*[1-9]\d*<")  # after `1<file`, writing to /dev/stdout overwrites the file
+
+
+@dataclass
+class _Redirects:
+    reads: list[Word] = field(default_factory=list)
+    writes: list[Word] = field(default_factory=list)
+    appends: bool = False
+    stdin: Word | None = None
+    # The parser hangs these on a redirect, though they belong to the command or come after it.
+    arguments: list[Word] = field(default_factory=list)
+    piped: list[Node] = field(default_factory=list)
+    following: list[Node] = field(default_factory=list)
+
+    def apply(self, command: Command) -> Command:
+        command.reads, command.writes = tuple(self.reads), tuple(self.writes)
+        command.stdin, command.appends = self.stdin, self.appends
+        if self.reads or self.stdin:
+            substituted = len(self.reads) == 1 and self.reads[0].text == "/dev/fd/63"
+            command.upstream = self.reads[0].sources if substituted and not self.stdin else ()
+        return command
+
+
+def _read_redirects(walk: "_Walk", nodes: Sequence[Node]) -> _Redirects:
+    found, pending = _Redirects(), list(nodes)
+    for node in pending:
+        if node.type == "heredoc_redirect":
+            pending += _heredoc(walk, node, found)
+            continue
+        parts = walk.children(node, syntax.BETWEEN_WORDS)
+        operator = next((part.type for part in parts if not part.is_named), "")
+        targets = [part for part in parts if part.is_named and part.type != "file_descriptor"]
+        words = walk.words(targets)
+        if _REOPENS.match(walk.spelling(node)) or walk.text.endswith("}", 0, node.start_byte):
+            walk.doubt("it opens a file on a descriptor of its own choosing")
+        if operator in (">&-", "<&-"):
+            found.arguments += words
+            continue
+        if node.type not in _REDIRECTS or not words:
+            walk.doubt("a redirect is not understood")
+            continue
+        target, *rest = words
+        found.arguments += rest
+        found.appends = found.appends or ">>" in operator
+        if operator == "<<<":
+            found.stdin = target
+        elif not (operator in (">&", "<&") and _DESCRIPTOR.fullmatch(target.text)):
+            (found.reads if operator == "<" else found.writes).append(target)
+    return found
+
+
+def _heredoc(walk: "_Walk", node: Node, found: _Redirects) -> list[Node]:
+    """Read the body, and return the redirects that share its opening line."""
+    if body := syntax.heredoc_body(walk.text, node):
+        start, end, quoted = body
+        found.stdin = Word(walk.text[start:end]) if quoted else expand_heredoc(walk, start, end)
+    else:
+        walk.doubt("the end of a heredoc is ambiguous")
+    arguments = node.children_by_field_name("argument")
+    found.arguments += walk.words(arguments)
+    for child in sorted(set(node.named_children) - set(arguments), key=lambda c: c.start_byte):
+        if child.type == "pipeline" and not child.children[0].is_named:
+            found.piped.append(child)
+        elif not child.type.endswith(_PARTS_OF_A_HEREDOC):
+            found.following.append(child)
+    return [child for child in node.named_children if child.type in _REDIRECTS]
+
+
+class _Walk:
+    """One piece of parsed text, whose commands go to `shell`."""
+
+    def __init__(self, shell: Shell, text: str, root: Node) -> None:
+        self.shell, self.text, self.root = shell, text, root
+        self.commands = shell.script.commands
+
+    def lookup(self, name: str) -> Word:
+        return self.shell.lookup(name)
+
+    def doubt(self, reason: str) -> None:
+        self.shell.doubt(reason)
+
+    def words(self, nodes: Sequence[Node]) -> list[Word]:
+        """Nodes that touch are one word: the parser sometimes cuts one in two."""
+        spans: list[list[int]] = []
+        for node in nodes:
+            if spans and spans[-1][1] == node.start_byte:
+                spans[-1][1] = node.end_byte
+            else:
+                spans.append([node.start_byte, node.end_byte])
+        return [word for start, end in spans for word in expand(self, start, end)]
+
+    def run_text(self, text: str) -> tuple[Command, ...]:
+        start = len(self.commands)
+        with self.shell.subshell():
+            self.shell.run_text(text)
+        return self.shell.commands_since(start)
+
+    def run_substitution(self, start: int) -> tuple[tuple[Command, ...], int]:
+        """The commands of the `$(...)` or `<(...)` at `start`, and where it ends."""
+        opener = self.root.descendant_for_byte_range(start + 1, start + 2)
+        node = opener.parent if opener else None
+        if node is None or node.type not in _SUBSTITUTIONS or node.children[0] != opener:
+            self.doubt("it has a substitution or arithmetic that is not understood")
+            end = self.text.find(")", start) + 1 or len(self.text)
+            return self.run_text(self.text[start + 2 : end].strip("()")), end
+        count = len(self.commands)
+        self.shell.descend()
+        self.subshell(node)
+        self.shell.ascend()
+        return self.shell.commands_since(count), node.end_byte
+
+    def spelling(self, node: Node) -> str:
+        return self.text[node.start_byte : node.end_byte]
+
+    def lines_of(self, node: Node) -> str:
+        """The node with the rest of its lines, unless those are very long."""
+        start, end = node.start_byte, node.end_byte
+        before = self.text[max(0, start - _CONTEXT) : start].rpartition("\n")
+        after = self.text[end : end + _CONTEXT].partition("\n")
+        whole = (before[1] or start <= _CONTEXT) and len(after[0]) < _CONTEXT
+        return (
+            before[2] + self.text[start:end] + after[0] if whole else self.text[start:end]
+        ).strip()
+
+    def children(
+        self, node: Node, between: re.Pattern[str] = syntax.BETWEEN_STATEMENTS
+    ) -> list[Node]:
+        """The children, after a check that the parser skipped nothing but space between them."""
+        children = node.children
+        at = node.start_byte
+        for child in children:
+            start = child.start_byte
+            if start != at and self.text[at:start] != " ":
+                self.check_gap(at, start, between)
+            at = child.end_byte
+        if at != node.end_byte:
+            self.check_gap(at, node.end_byte)
+        return children
+
+    def check_gap(
+        self, start: int, end: int, between: re.Pattern[str] = syntax.BETWEEN_STATEMENTS
+    ) -> None:
+        if start < end and not between.fullmatch(self.text, start, end):
+            self.doubt("the parser skipped text that bash would read")
+
     # Statements
 
     def statement(self, node: Node, redirects: Sequence[Node] = ()) -> None:
@@ -186,7 +336,7 @@ class _Walk(Source):
 
     def redirected(self, node: Node, redirects: Sequence[Node]) -> None:
         children = self.children(node, syntax.BETWEEN_WORDS)
-        if children[0].type in REDIRECTS:
+        if children[0].type in _REDIRECTS:
             self.finish(node, [], (), [*children, *redirects])
         else:
             self.statement(children[0], [*children[1:], *redirects])
@@ -195,7 +345,7 @@ class _Walk(Source):
         words: list[Node] = []
         assignments, own = [], []
         for child in self.children(node, syntax.BETWEEN_WORDS):
-            if child.type in REDIRECTS:
+            if child.type in _REDIRECTS:
                 own.append(child)
             elif child.type == "variable_assignment" and not words:
                 assignments.append(child)
@@ -243,7 +393,7 @@ class _Walk(Source):
     def finish(
         self, node: Node, words: list[Word], environment: tuple[str, ...], nodes: Sequence[Node]
     ) -> None:
-        found, start = read_redirects(self, nodes), len(self.commands)
+        found, start = _read_redirects(self, nodes), len(self.commands)
         command = self.shell.command(words + found.arguments)
         command.environment = environment
         self.shell.line = self.lines_of(node)
@@ -253,7 +403,7 @@ class _Walk(Source):
     # Redirects
 
     def redirected_group(self, node: Node, nodes: Sequence[Node]) -> None:
-        found, upstream = read_redirects(self, nodes), self.shell.upstream
+        found, upstream = _read_redirects(self, nodes), self.shell.upstream
         if found.arguments:
             self.doubt("it has words after a redirected group")
         holder, self.shell.line = found.apply(self.shell.command([])), self.lines_of(nodes[0])
@@ -263,7 +413,7 @@ class _Walk(Source):
         self.shell.upstream = upstream
         self.after_heredoc(found, start)
 
-    def after_heredoc(self, found: Redirects, start: int) -> None:
+    def after_heredoc(self, found: _Redirects, start: int) -> None:
         shell = self.shell
         before = shell.variables
         for node in found.piped:

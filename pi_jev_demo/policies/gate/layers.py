@@ -1,22 +1,85 @@
-"""The local rules for a bash command, and for the scripts that it runs."""
+"""The layers of the local rules: for the file tools, for a command, and for its scripts."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..redaction import REDACTED, redact
-from . import credentials, dangers, exposure, paths, reading, shapes
-from .call import Ruling, ToolCall, shown
+from . import credentials, dangers, exposure, paths, reading
+from .call import READ_TOOLS, Ruling, ToolCall, shown
 from .catastrophes import catastrophe
 from .conditions import CREDENTIALS, SENDS_DATA
 from .dangers import Places
+from .disk import Code
 from .patterns import disallowed, is_listed
 from .programs import STEERING_VARIABLES
-from .scripts import MAKERS, PACKAGE_RUNNERS, Code, Scripts, scripts_of
-from .settings import GateSettings
-from .shell import Command, ShellScript, TooComplex, read_script
+from .scripts import MAKERS, PACKAGE_RUNNERS, Scripts, scripts_of
+from .settings import DEFAULTS, GateSettings
+from .shell import Command, ShellScript, TooComplex, from_windows, read_script
+
+# The tools that read or write one path
+
+
+def destinations(call: ToolCall) -> list[tuple[Path, Path]]:
+    """Each place that its path may name, and the file reached. None if the path is unusable."""
+    try:
+        return paths.resolve(call.path or "." * (call.tool in READ_TOOLS), call.cwd, call.home)
+    except (OSError, ValueError):
+        return []
+
+
+def empties(call: ToolCall, found: list[tuple[Path, Path]]) -> bool:
+    """Whether it is a `write` of nothing over a file that holds something, as `: > file` is."""
+    content = call.input.get("content")
+    if call.tool != "write" or not isinstance(content, str) or content.strip():
+        return False
+    return any(paths.start_of(paths.for_shell(real), 1) for _, real in found)
+
+
+def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
+    if not (found := destinations(call)):
+        return Ruling.flagged([dangers.OUTSIDE])
+    project, flags = Path(os.path.realpath(call.cwd)), []
+    for named, real in found:
+        if not real.is_relative_to(project):
+            flags.append(dangers.OUTSIDE)
+        if exposure.loses_secret(call, real):
+            flags.append(dangers.PROTECTED)
+        for path, folder in ((named, call.cwd), (real, project)):
+            places = Places(paths.for_shell(folder), "", settings.extra_protected_paths)
+            flags += places.flags_for_writing(paths.for_shell(path))
+    if flags:
+        return Ruling.flagged(flags)
+    if settings.gate_scope == "all":
+        if any(paths.UNKNOWN_HIDDEN.search(r.relative_to(project).as_posix()) for _, r in found):
+            reason = "a hidden file may be a tool's settings, and name code to run"
+            return Ruling("judge", "scope", reason)
+        if empties(call, found):
+            return Ruling("judge", "scope", "it empties an existing file")
+    return Ruling("pass", "project", "it is an unprotected file in the project")
+
+
+def rule_on_read(call: ToolCall) -> Ruling:
+    if not (found := destinations(call)):
+        return Ruling.flagged([CREDENTIALS])
+    places = Places.of(call, DEFAULTS)
+    names = [paths.for_shell(path) for pair in found for path in pair]
+    if (spelled := from_windows(call.path)) != call.path:
+        names.append(spelled)
+    secret = any(map(places.is_secret, names))
+    if call.tool == "grep":
+        pattern = call.input.get("glob")
+        secret = secret or any(map(places.holds_credentials, names))
+        secret = secret or (
+            isinstance(pattern, str) and credentials.could_match_credential(pattern)
+        )
+    return Ruling.flagged([CREDENTIALS]) if secret else Ruling("pass", "read-only", "it only reads")
+
+
+# Commands
 
 
 @dataclass(frozen=True)
@@ -90,7 +153,7 @@ def inspect(call: ToolCall, settings: GateSettings) -> Inspection | Ruling:
         doubts.append("it holds no command")
     if CREDENTIALS in flags or any(CREDENTIALS in finding.script_flags for finding in findings):
         pieces = [parsed, *(piece for each in scripts.values() for _, piece in each.found)]
-        if any(c.program in shapes.DOWNLOADERS for piece in pieces for c in piece.commands):
+        if any(c.program in dangers.DOWNLOADERS for piece in pieces for c in piece.commands):
             flags.append(SENDS_DATA)  # Even a download sends its address and its headers.
     return Inspection(findings, flags, doubts, credentials.unknown_variables(parsed))
 
@@ -129,7 +192,7 @@ def _route(found: Inspection, settings: GateSettings) -> Ruling:
 def _finding(command: Command, places: Places, settings: GateSettings) -> Finding:
     objection = reading.objection(command)
     flags = tuple(dangers.command_flags(command, places, only_reads=objection is None))
-    if is_listed(command, settings.allowed_commands) and shapes.CHANGES_GATE not in flags:
+    if is_listed(command, settings.allowed_commands) and dangers.CHANGES_GATE not in flags:
         return Finding(command, "allowed", objection, ())
     if objection is None:
         return Finding(command, "read-only", None, flags)
@@ -151,7 +214,7 @@ def _with_scripts(
             flags.append(flag)
             lines.append(_line_for_judge(code, command, secrets))
     if scripts.unreadable:
-        flags.append(shapes.UNREAD_SCRIPT)
+        flags.append(dangers.UNREAD_SCRIPT)
         lines.append(shown(scripts.unreadable))
     # The lines count too, because arguments can change what a script's dangerous line does.
     texts = [*(code.text for code, _ in scripts.found), *lines]
@@ -193,6 +256,9 @@ def fingerprint(parts: Iterable[str | None]) -> str | None:
     if None in listed:
         return None
     return hashlib.sha256(ascii(listed).encode()).hexdigest()[:32] if listed else ""
+
+
+# What the judge and the user are shown
 
 
 def hides_a_command(call: ToolCall, redacted: str) -> bool:

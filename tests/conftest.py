@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from pi_jev_demo import Pi
 from pi_jev_demo.pi.install import cache_dir, find_pi
 
 os.environ["PI_JEV_CACHE"] = str(cache_dir())  # The pinned Pi stays within reach of the new homes.
@@ -53,3 +54,21 @@ def pi_command():
 @pytest.fixture(scope="session", params=["real", "simulated"])
 def pi_mode(request):
     return request.param
+
+
+def calculate(a: int, b: int = 1) -> int:
+    """Divide a by b."""
+    return a // b
+
+
+@pytest.fixture(scope="session")
+def _long_lived(pi_mode):
+    with Pi(pi_mode, tools=[calculate]) as pi:
+        yield pi
+
+
+@pytest.fixture
+def shared_pi(_long_lived):
+    """The real Pi, then the simulated one: each test states one outcome for both."""
+    _long_lived.reset()
+    return _long_lived

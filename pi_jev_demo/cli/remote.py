@@ -16,14 +16,11 @@ from ..jev.answers import describe
 from .config import settings
 from .options import JudgeOption, get_judge, warn
 
-app = typer.Typer()
-
 HOST = "127.0.0.1"
 PORT = 7411
 TOKEN_VARIABLE = "PI_JEV_TOKEN"
 
 
-@app.command()
 def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = PORT,
     host: Annotated[
@@ -80,7 +77,6 @@ def serve(
             time.sleep(0.5)
 
 
-@app.command("attach")
 def attach_command(
     address: Annotated[
         str, typer.Argument(help="HOST:PORT, PORT or unix:PATH.")

@@ -32,6 +32,13 @@ function userMessages(entries: SessionEntry[]) {
 
 const branchOf = (ctx: ExtensionContext) => ctx.sessionManager.getBranch();
 
+const callOf = (event: { toolCallId: string; toolName: string; input: unknown }, ctx: ExtensionContext) => ({
+  id: event.toolCallId,
+  tool: event.toolName,
+  input: event.input,
+  user_messages: userMessages(branchOf(ctx)),
+});
+
 /** The skills whose text is still in the model's context: loaded by us or by the user, or kept whole by a summary. */
 function loadedSkills(ctx: ExtensionContext) {
   return ctx.sessionManager
@@ -104,9 +111,8 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   });
 
   pi.on("tool_call", async (event, ctx) => {
-    const payload = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(branchOf(ctx)) };
     try {
-      const reply = await ask("tool_call", payload, ctx, ctx.signal);
+      const reply = await ask("tool_call", callOf(event, ctx), ctx, ctx.signal);
       hooks = reply?.hooks ?? [];
       return reply?.allow === true ? undefined : { block: true, reason: reply?.reason ?? "The gate gave no answer." };
     } catch (error) {
@@ -115,16 +121,19 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   });
 
   pi.on("tool_result", async (event, ctx) => {
-    if (!hooks.includes("screen_result")) return;
-    const call = { id: event.toolCallId, tool: event.toolName, input: event.input, user_messages: userMessages(branchOf(ctx)) };
-    // Of Pi's own tools, only a script sees the structured result, which for an image is no text.
-    const unseen = ["bash", "powershell", "read"].includes(event.toolName) && (!event.parentToolCallId || event.toolName === "read");
-    const result = { text: textOf(event.content), structured: unseen ? null : event.structuredContent, is_error: event.isError };
-    const reply = await ask("tool_result", { ...call, ...result }, ctx, ctx.signal).catch(
-      () => ({ text: "[The tool ran, but its result is withheld: it could not be screened.]" }),
-    );
+    if (!hooks.includes("screen_result") && !hooks.includes("mask")) return;
+    const { content, details, structuredContent } = event;
+    const payload = {
+      ...callOf(event, ctx),
+      result: { content, details, structuredContent },
+      is_error: event.isError,
+      by_script: Boolean(event.parentToolCallId),
+    };
+    const reply = await ask("tool_result", payload, ctx, ctx.signal).catch(() => ({
+      text: "[The tool ran, but its result is withheld: it could not be screened.]",
+    }));
     // The details may hold the same text, and would be stored with the session.
-    return typeof reply?.text === "string" ? { content: [{ type: "text", text: reply.text }], details: {} } : undefined;
+    return typeof reply.text === "string" ? { content: [{ type: "text", text: reply.text }], details: {} } : (reply.result ?? undefined);
   });
 
   // The check is made here, where an abort reaches it, and applied where Pi can be sent back.

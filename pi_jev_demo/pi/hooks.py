@@ -20,6 +20,7 @@ from ..policies.compaction.span import CompactionDecision, Span
 from ..policies.compaction.summary import recall
 from ..policies.decision import Decision
 from ..policies.gate.call import GateDecision, ToolCall
+from ..policies.gate.masking import mask_result, write_back
 from ..policies.gate.rules import local_rules, refusal, unseen_protected_flags
 from ..policies.gate.settings import DEFAULTS, GateSettings
 from ..policies.redaction import one_line
@@ -87,6 +88,18 @@ class Hooks:
         """With a `problem` the user's hooks are unknown, so the gate and the screen fall back."""
         return point.hook in self.functions or bool(self.problem and point.fallback is not None)
 
+    @property
+    def gate_settings(self) -> GateSettings | None:
+        """The user's settings or the library gate's own. None with a bare function, or no gate."""
+        own = getattr(gate := self.functions.get("gate"), "settings", None)
+        return gate and (self.rules or (own if isinstance(own, GateSettings) else None))
+
+    @property
+    def active(self) -> list[str]:
+        """What the extension must send events for: the hooks that are on, and masking secrets."""
+        hooks = [point.hook for point in TABLE if self.takes_part(point)]
+        return [*hooks, "mask"] if self.gate_settings else hooks
+
     def decide(
         self,
         hook: str,
@@ -100,7 +113,7 @@ class Hooks:
         If the hook fails, its fallback applies and the decision has a `failure`. `on_error` is
         told when that was a bug and not the judge. A gate's "ask_user" is left for the host.
         """
-        point, scope = BY_HOOK[hook], Scope(abort or threading.Event())
+        point, scope = BY_HOOK[hook], Scope(abort or threading.Event(), real_work=self.live_only)
         if hook != "gate":
             return self._call(point, question, scope, on_error)
         decision = self._refusal(question) or self._call(point, question, scope, on_error)
@@ -135,11 +148,14 @@ class Hooks:
         return point.decision(subject=question.subject, reason=reason, **fields)
 
     def _refusal(self, call: ToolCall) -> GateDecision | None:
-        """The block that comes before any gate: broken settings, or a list of refused commands."""
-        if not self.problem:
-            return refusal(call, self.rules or DEFAULTS, [Path.home()])
-        reason = f"the user must fix this first: {self.problem}"
-        return GateDecision(action="block", layer="settings", subject=call.subject, reason=reason)
+        """The block that comes before any gate: bad settings, a refused command, a mask written."""
+        if self.problem:
+            reason = f"the user must fix this first: {self.problem}"
+            return GateDecision(
+                action="block", layer="settings", subject=call.subject, reason=reason
+            )
+        refused, masking = refusal(call, self.rules or DEFAULTS, [Path.home()]), self.gate_settings
+        return refused or (write_back(call, masking) if masking else None)
 
     def _leave_to_user(self, decision: GateDecision, call: ToolCall) -> GateDecision:
         """With no judge, or where a hook allows a change to the gate itself, a person decides."""
@@ -276,9 +292,8 @@ class Dispatcher:
         if name == "recall":  # The tool that reads back what a compaction cut.
             wanted = {k: v for k, v in payload["input"].items() if k in ("id", "query", "page")}
             return recall(payload["branch"], **wanted)
-        active = {"hooks": [point.hook for point in TABLE if hooks.takes_part(point)]}
-        if name == "hooks":  # The extension sends no event for a hook that is off.
-            return active
+        if name == "hooks":
+            return {"hooks": hooks.active}
         if not (points := [point for point in TABLE if name in point.events]):
             raise ValueError(f"The extension sent {name!r}, which this version does not know.")
         if payload["session"] != self._memory.session:
@@ -288,10 +303,11 @@ class Dispatcher:
         if name == "virtual_model":
             reply["model"] = payload["model"] or hooks.default_model
         for point in reversed(points):  # A prompt gets its model, then its skill.
-            if hooks.takes_part(point) or point.hook == "gate":  # Its refusals need no hook.
+            # Refusing a command and masking a secret need no hook.
+            if hooks.takes_part(point) or name in ("tool_call", "tool_result"):
                 reply |= point.handler(event)
         if name in ("before_agent_start", "tool_call"):
-            reply |= active
+            reply["hooks"] = hooks.active
         return reply or None
 
 
@@ -330,9 +346,7 @@ def _require_live_judge(
     judges = {answers.judge for answers in decision.asked} if decision else set()
     if decision and (decision.action != "allow" or hooks.live_only or judges == {"live"}):
         return decision
-    own = getattr(hooks.functions.get("gate"), "settings", None)
-    rules = hooks.rules or (own if isinstance(own, GateSettings) else DEFAULTS)
-    if local_rules(call, rules).route == "pass":
+    if local_rules(call, hooks.rules or hooks.gate_settings or DEFAULTS).route == "pass":
         return decision
     reason = "a live model wrote this call, and no live judge has approved it"
     if decision:
@@ -413,17 +427,21 @@ def handle_compaction(event: Event) -> Json:
     return decision.for_pi(preparation) if decision.summary else {}
 
 
-def handle_screen(event: Event) -> Json:
-    """What the model gets to read of a tool's result."""
-    result = ToolResult.from_hook(event.tool_call, event.payload)
-    decision: ScreenDecision = event.decide("screen_result", result)
+def handle_result(event: Event) -> Json:
+    """What the model gets to read of a tool's result: secrets are masked, then it is screened."""
+    call, given, settings = event.tool_call, event.payload, event.hooks.gate_settings
+    masked = mask_result(call, given["result"], settings) if settings else None
+    result = ToolResult.from_hook(call, masked or given["result"], given)
+    decision: ScreenDecision | None = event.decide("screen_result", result)
+    if decision is None:
+        return {"result": masked}
     if error := decision.failure:
         # An exception's message may quote the result, so the model gets only its name.
         bug = f"the screen_result hook failed ({type(error).__name__})"
         why = decision.reason if isinstance(error, JevError) else bug
         decision = replace(decision, text=f"[The tool ran, but its result is withheld: {why}.]")
     event.publish(decision)
-    return {"text": decision.text}
+    return {"result": masked, "text": decision.text}
 
 
 def handle_done(event: Event) -> Json:
@@ -478,7 +496,7 @@ TABLE = (
     Point(
         hook="screen_result",
         events=("tool_result",),
-        handler=handle_screen,
+        handler=handle_result,
         decision=ScreenDecision,
         field="text",
         returns="None, or the text that the model gets instead",

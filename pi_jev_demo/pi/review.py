@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ..files import Json
 from ..policies.decision import Decision
-from ..policies.gate.call import ToolCall
+from ..policies.gate.call import SHELL_TOOLS, ToolCall
 from ..policies.redaction import one_line, redact
 from ..transcript import own_words, text_of
 from .run import Call
@@ -36,11 +36,15 @@ class ToolResult:
         return self.call.subject
 
     @classmethod
-    def from_hook(cls, call: ToolCall, result: Json) -> Self:
-        """A script gets a tool's structured result, so what only that says is part of the text."""
-        text = result["text"]
-        more = dict.fromkeys(s for s in _strings(result.get("structured")) if s not in text)
-        return cls(call, "\n".join([text, *more] if text else more), result["is_error"])
+    def from_hook(cls, call: ToolCall, result: Json, about: Json) -> Self:
+        """A script gets a tool's structured result, so what only that says is part of the text.
+
+        A shell's holds more of a long output, which the model is not sent if it made the call.
+        """
+        text, unseen = text_of(result), call.tool in SHELL_TOOLS and not about["by_script"]
+        structured = None if unseen else result.get("structuredContent")
+        more = dict.fromkeys(string for string in _strings(structured) if string not in text)
+        return cls(call, "\n".join([text, *more] if text else more), about["is_error"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,7 +157,7 @@ def _strings(value: Any) -> Iterator[str]:
     """The texts in a JSON value, and those of its keys that are more than a name."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict):
+    elif isinstance(value, dict) and value.get("type") != "image":
         yield from (key for key in value if not (key.isascii() and key.isidentifier()))
         yield from _strings(list(value.values()))
     elif isinstance(value, list):

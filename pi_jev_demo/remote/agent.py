@@ -80,13 +80,14 @@ class Agent:
         skills = agent_dir() / "skills"
         routed = "routing" in config.features and judge.mode == "live"
         targets = (config.routing.cheap, config.routing.strong) if routed else ()
-        vetted = judge.vetted() if isinstance(judge, Jev) else judge
+        if isinstance(judge, Jev):
+            judge.real_work = True
         options = {
             "mode": "real",
             "model": model,
             "other_models": [ref for ref in targets if ref],
             "workspace": config.places.cwd,
             "skills": skills if skills.is_dir() else None,
-            "assembly": lambda: assemble(config, vetted, live_only=True),
+            "assembly": lambda: assemble(config, judge, live_only=True),
         }
         return cls(judge, options)

@@ -57,17 +57,23 @@ def test_a_simulated_judge_decides_nothing_about_real_work(
     assert "PATH=" in seen and "must-not-leak" not in seen
 
 
-def test_a_live_judge_decides_without_a_question(serve, chat, tmp_path):
-    def all_clear(request):
-        return {"answers": {name: {"type": "noul", "noul": 1.0} for name in request["questions"]}}
+@pytest.mark.parametrize(
+    ("model", "answer", "status"),
+    [("jev-1.14.0", 1.0, "idle"), ("jev-1.14.0", 0.5, "waiting"), ("agreeable", 0.99, "waiting")],
+)
+def test_only_a_fit_live_judges_yes_needs_no_question(serve, chat, tmp_path, model, answer, status):
+    def always(request):
+        answers = {name: {"type": "noul", "noul": answer} for name in request["questions"]}
+        return {"model": model, "answers": answers}
 
     (tmp_path / "build").mkdir()
     chat.script.append(bash("rm -rf ./build"))
-    with serve_judge(all_clear) as judge, Jev("live", endpoint=Endpoint(judge.url)) as jev:
+    with serve_judge(always) as judge, Jev("live", endpoint=Endpoint(judge.url)) as jev:
         session = serve(agent=Agent.live(jev, load(Places(tmp_path)))).client().create()
-        assert session.prompt("rm -rf ./build").wait().status == "idle"
-    assert not (tmp_path / "build").exists()
-    assert session.transcript[2].decisions[-1].judge == "live"
+        assert session.prompt("rm -rf ./build").wait().status == status
+    assert (tmp_path / "build").exists() == (status == "waiting")
+    if status == "idle":
+        assert session.transcript[2].decisions[-1].judge == "live"
 
 
 def test_the_judge_model_decides_for_a_served_session(serve, agent_dir, chat, tmp_path):

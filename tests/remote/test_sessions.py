@@ -185,14 +185,14 @@ def test_a_pi_that_cannot_start_is_an_error_and_takes_no_place(serve, tmp_path):
 def test_a_compaction_shrinks_what_the_model_sees_and_only_adds_to_the_transcript(serve):
     sent, opening = [], [read("log.txt"), say("Read.")]
 
-    def reply(request):
+    def model(request):
         sent.append(request.text)
         return opening.pop(0) if opening else reply(request)
 
     # Pi compacts when less than this is left of the scripted model's 128,000 tokens.
     settings = {"compaction": {"reserveTokens": 110_000, "keepRecentTokens": 1}}
     options = {"settings": settings, "files": {"log.txt": "noise in the log\n" * 1500}}
-    rig = serve("real", script=reply, options=options)
+    rig = serve("real", script=model, options=options)
     session = rig.client().create().prompt("Read the log").wait()
     before = session.transcript
     assert texts(session, "tool_result")[0].count("noise") == 1500

@@ -208,13 +208,17 @@ class Agent:
         return {"role": "toolResult", **which, **result, **ran}
 
     def _screened(self, call: Json, text: str, failed: bool) -> str:
-        if "screen_result" not in self._hooks:
+        if not {"screen_result", "mask"} & {*self._hooks}:
             return text
+        result = {"content": [{"type": "text", "text": text}]}
+        about = {**self._about(call), "is_error": failed, "by_script": False}
         try:
-            reply = self._ask("tool_result", **self._about(call), text=text, is_error=failed)
+            reply = self._ask("tool_result", **about, result=result)
         except NoAnswer:
             return "[The tool ran, but its result is withheld: it could not be screened.]"
-        return text if not reply or reply["text"] is None else str(reply["text"])
+        return (
+            text_of(reply["result"] or result) if reply.get("text") is None else str(reply["text"])
+        )
 
     def _sent_back(self, start: int) -> bool:
         if "check_done" not in self._hooks:

@@ -10,6 +10,7 @@ import pytest
 
 from pi_jev_demo import bash, read, say
 from pi_jev_demo.remote import Client, Disconnected, RemoteError, Server
+from pi_jev_demo.remote.scripted import reply
 from pi_jev_demo.remote.session import messages_of
 
 

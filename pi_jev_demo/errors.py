@@ -11,7 +11,7 @@ HOOKS_MODULE = "pi_jev_hooks"
 
 
 class PiJevError(Exception):
-    """Something a user can put right. The message says how."""
+    """The base of every error that this package raises. Its message says how to put it right."""
 
 
 class InputError(PiJevError, ValueError):

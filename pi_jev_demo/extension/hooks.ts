@@ -1,34 +1,10 @@
 /** Forward Pi's hooks to Python and apply the replies. Nothing is decided here. */
 
-import type { UserMessage } from "@earendil-works/pi-ai";
-import { estimateTokens, type ExtensionAPI, type ExtensionContext, type SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Ask, notify, refOf, type Transport } from "./channel.ts";
-
-const RECENT_PROMPTS = 12;
-const INJECTED = "pi-jev-injected";
+import { cacheState, INJECTED, loadedSkills, userMessages, userText } from "./log.ts";
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
-
-function textOf(content: UserMessage["content"]) {
-  return typeof content === "string" ? content : content.map((block) => (block.type === "text" ? block.text : "")).join("\n");
-}
-
-function userText(entry: SessionEntry) {
-  return entry.type === "message" && entry.message.role === "user" ? [textOf(entry.message.content)] : [];
-}
-
-/** What the user wrote. An extension can send a message in the user's name, which we note in the log as it arrives. */
-function userMessages(entries: SessionEntry[]) {
-  const injected: string[] = [];
-  const own = entries.flatMap((entry) => {
-    if (entry.type === "custom" && entry.customType === INJECTED) injected.push(String(entry.data));
-    return userText(entry).filter((text) => {
-      const at = injected.findIndex((start) => text.startsWith(start));
-      return at < 0 || !injected.splice(at, 1);
-    });
-  });
-  return own.slice(-RECENT_PROMPTS);
-}
 
 const branchOf = (ctx: ExtensionContext) => ctx.sessionManager.getBranch();
 
@@ -38,31 +14,6 @@ const callOf = (event: { toolCallId: string; toolName: string; input: unknown },
   input: event.input,
   user_messages: userMessages(branchOf(ctx)),
 });
-
-/** The skills whose text is still in the model's context: loaded by us or by the user, or kept whole by a summary. */
-function loadedSkills(ctx: ExtensionContext) {
-  return ctx.sessionManager
-    .buildContextEntries()
-    .flatMap((entry) => {
-      if (entry.type === "compaction") return entry.summary.split(/^(?=<skill name=")/m);
-      return entry.type === "custom_message" ? [textOf(entry.content)] : userText(entry);
-    })
-    .flatMap((text) => text.match(/^<skill name="([^"]*)".*\n<\/skill>/s)?.[1] ?? []);
-}
-
-/** A reply, or Pi's own refresh of an idle cache. */
-const usedCache = (entry: SessionEntry) =>
-  entry.type === "message" ? entry.message.role === "assistant" : entry.type === "usage" && entry.kind === "cache_warm";
-
-/** What a switch of model would throw away. After a compaction nothing is cached, and Pi has no count. */
-function cacheState(ctx: ExtensionContext) {
-  const log = ctx.sessionManager;
-  const last = log.getBranch().findLast((entry) => entry.type === "compaction" || usedCache(entry));
-  return {
-    context_tokens: ctx.getContextUsage()?.tokens ?? log.buildSessionProjection().messages.reduce((sum, message) => sum + estimateTokens(message), 0),
-    idle_seconds: last && usedCache(last) ? (Date.now() - Date.parse(last.timestamp)) / 1000 : null,
-  };
-}
 
 function findModel(ctx: ExtensionContext, ref: string | null | undefined) {
   const [provider, ...id] = ref?.split("/") ?? [];
@@ -90,7 +41,10 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
 
   pi.on("before_agent_start", async (event, ctx) => {
     beforeRun = ctx.sessionManager.getLeafId();
-    if (!("prompt" in event)) return void (hooks = (await askOrSkip("hooks", {}, ctx))?.hooks ?? hooks);
+    if (!("prompt" in event)) {
+      hooks = (await askOrSkip("hooks", {}, ctx))?.hooks ?? hooks; // An extension began this run.
+      return;
+    }
     if (injectedPrompt) pi.appendEntry(INJECTED, event.prompt);
     const payload = {
       prompt: event.prompt,
@@ -110,6 +64,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
     return reply?.skill ? { message: { customType: "pi-jev-skill", content: reply.skill, display: false } } : undefined;
   });
 
+  // A call runs only on an explicit allow.
   pi.on("tool_call", async (event, ctx) => {
     try {
       const reply = await ask("tool_call", callOf(event, ctx), ctx, ctx.signal);

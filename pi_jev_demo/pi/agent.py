@@ -55,7 +55,7 @@ _started: "weakref.WeakSet[Pi]" = weakref.WeakSet()
 
 
 def choose_pi(mode: str | None = None) -> tuple[PiMode, PiCommand]:
-    """Settle "auto" once. Asking for the real Pi where there is none is an error."""
+    """The Pi to run. "auto" is the real one if it is installed, and otherwise the simulated one."""
     mode = (mode or os.environ.get("PI_JEV_PI") or "auto").strip().lower()
     if mode not in ("auto", "real", "simulated"):
         raise InputError(f"Pi's mode is auto, real or simulated, not {mode!r}.")
@@ -180,10 +180,10 @@ class Pi:
 
     @callers_frames_only
     def reset(self, files: Mapping[str, str] | None = None, **hooks: Hook | None) -> None:
-        """Go back to how this Pi began, but for any `files` and hooks that are given here.
+        """Start afresh: a new session, and the first files and hooks unless others are given.
 
-        A cell that begins with it gives the same result whatever ran before. The process is used
-        again, or started again if it has ended. A `workspace` of your own is not cleared.
+        A cell that begins with it gives the same result whatever ran before. Background jobs end.
+        The process is kept, or started again if it has ended. Your own `workspace` is not cleared.
         """
         check_hooks(hooks)
         files = self._files if files is None else _checked_files(files)
@@ -204,7 +204,12 @@ class Pi:
 
     @callers_frames_only
     def prompt(self, text: str, script: Script = ()) -> Run:
-        """Send a prompt and wait for the end of the answer. `script` is the model's part."""
+        """Send a prompt, wait for the end of the answer, and return the `Run`.
+
+        Args:
+            script: The scripted model's replies: a list of steps such as `say` and `bash`, or a
+                function from each request to a step. A list inside it is one message.
+        """
         attended = threading.current_thread() is threading.main_thread()
         with self._stopping_on_interrupt():
             activity = self._link.begin(

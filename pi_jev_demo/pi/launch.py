@@ -1,4 +1,4 @@
-"""Preparing a Pi's command line and environment inside its sandbox."""
+"""A Pi's command line and environment, with the keys of its live models and no others."""
 
 import json
 import os

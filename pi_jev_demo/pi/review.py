@@ -23,6 +23,7 @@ class ToolResult:
 
     call: ToolCall
     text: str
+    """The result's text, then any other text in its structured part."""
     is_error: bool = False
 
     @property

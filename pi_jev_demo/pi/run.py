@@ -31,6 +31,7 @@ class Call:
     output: str
     is_error: bool
     ran: bool
+    """False if it was blocked, invalid, or aborted before it began."""
     decision: Decision | None = None
     """The gate's decision, if a gate or the never-list had a say."""
     screening: Decision | None = None
@@ -58,14 +59,21 @@ class Request:
 
 @dataclass(frozen=True)
 class Run:
+    """What happened between a prompt and the end of its answer. A notebook draws its timeline."""
+
     prompt: str
     labels: Labels
+    """Which of Pi, the judge and the model were real."""
     events: tuple[Json, ...] = field(repr=False)
     """Pi's RPC events, in order."""
     decisions: tuple[Decision, ...]
+    """What the hooks decided, in order."""
     calls: tuple[Call, ...]
+    """The model's tool calls, blocked ones included."""
     requests: tuple[Request, ...] = field(repr=False)
+    """What the model was sent for each of its replies."""
     notices: tuple[str, ...]
+    """The warnings that a person at Pi would have seen."""
     aborted: bool
 
     @property

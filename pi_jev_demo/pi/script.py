@@ -50,27 +50,32 @@ Script: TypeAlias = Iterable[Step] | Callable[[Request], Reply]
 
 
 def say(text: str) -> Say:
+    """A step of a script in which the model says `text`."""
     return Say(str(text))
 
 
 def tool(name: str, /, **arguments: Any) -> Use:
-    """A call of any tool. Its arguments are JSON values, or paths."""
+    """A step that calls any tool. Its arguments are JSON values, or paths."""
     return Use(name, json.loads(json.dumps(arguments, allow_nan=False, default=plain)))
 
 
 def bash(command: str) -> Use:
+    """A step that runs a shell command."""
     return tool("bash", command=command)
 
 
 def read(path: str) -> Use:
+    """A step that reads a file."""
     return tool("read", path=path)
 
 
 def write(path: str, content: str) -> Use:
+    """A step that writes a whole file."""
     return tool("write", path=path, content=content)
 
 
 def edit(path: str, old: str, new: str) -> Use:
+    """A step that replaces the text `old` in a file with `new`."""
     return tool("edit", path=path, edits=[{"oldText": old, "newText": new}])
 
 

@@ -17,7 +17,7 @@ from unittest.mock import patch
 from pi_jev_demo.config import Places
 from pi_jev_demo.files import agent_dir
 
-from .messages import message
+from .kernel import message
 
 VARIABLES = {
     "PYTHONIOENCODING": "utf-8",

@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .config import Config, trust
+from .config.code import Code, read_code
 from .config.files import GATE_FILE
-from .config.keys import HOOKS_FILE
+from .config.keys import HOOKS_FILE, Options
 from .errors import InputError
 from .files import Json
-from .jev.answers import Judge
+from .jev.answers import Judge, Scope, TimeLimits, current_scope
 from .jev.backend import Backend, JudgeRequest
 from .jev.errors import NotConnected
 from .jev.judge import Jev
 from .pi.hooks import BY_HOOK, Hook, Hooks
+from .policies import user_settings
 from .policies.gate.policy import Gate
 from .policies.gate.settings import GateSettings
 from .policies.routing.router import Router
@@ -22,8 +24,6 @@ from .policies.skills import SkillPicker
 
 FEATURE_OF = {"pick_skill": "skills", "gate": "gate", "compact": "compaction", "route": "routing"}
 """The hooks that the library has a policy for, and the section of the settings for each."""
-PROMPT_LIMITS = (5.0, 0)
-"""Skills and routing hold up the prompt, so a request gets five seconds and no retry."""
 
 
 def assemble(
@@ -37,7 +37,7 @@ def assemble(
     """The hooks that `config` asks for. It never raises: a `problem` blocks every tool call.
 
     Args:
-        live_only: For real work. A judge that is not live counts as none.
+        live_only: For real work. A judge that is not live, or is unfit, counts as none.
         connected: False if `judge` is known not to answer. Of the library's policies only the
             gate is then on, for its local rules.
         switches: False gives the features that are switched off too, for trying them out.
@@ -46,82 +46,113 @@ def assemble(
         judge, connected = NO_JUDGE, False
     hooks = Hooks(live_only=live_only, default_model=_default_model(config))
     try:
-        rules, own = gate_settings(config), own_hooks(config, judge)
+        config, own = _with_own_hooks(config, judge)
     except InputError as error:
         return replace(hooks, problem=str(error))
     functions: dict[str, Hook] = {}
-    for hook in BY_HOOK:
+    for hook in dict.fromkeys([*own, *BY_HOOK]):
         feature = FEATURE_OF.get(hook)
         if switches and feature and not config.is_on(feature):
             continue
         has_work = not switches or feature in config.features  # Routing needs a target.
-        if hook in own:
-            functions[hook] = own[hook]
-        elif feature and has_work and (connected or hook == "gate"):
-            functions[hook] = LibraryHook(hook, config, judge)
-    return replace(hooks, functions=functions, rules=rules)
-
-
-def own_hooks(config: Config, judge: Judge) -> Mapping[str, Hook]:
-    """Those in the user's hooks file, as it is now. A project's runs only as it was trusted."""
-    if not (path := config.hooks_file):
-        return {}
-    from .hooks_file import current_hooks, read_source
-
-    source = read_source(path)
-    is_projects = config.source(HOOKS_FILE) == "project"
-    # Checked again, because the file may have changed since the settings were loaded.
-    if is_projects and not trust.trusts_code(config.places, path, source):
-        raise InputError(f"{path} has changed since it was trusted. Read it, then `pi-jev trust`.")
-    return current_hooks(path, source, judge)
-
-
-def library_policy(hook: str, config: Config, judge: Judge) -> Any:
-    """The library's policy for a hook, with the user's settings and its time limits."""
-
-    def within(seconds: float, retries: int) -> Judge:
-        return judge.within(seconds, retries) if isinstance(judge, Jev) else judge
-
-    match hook:
-        case "gate":
-            timely = within(config.options.timeout_ms / 1000, config.options.max_retries)
-            return Gate(timely, gate_settings(config))
-        case "pick_skill":
-            return SkillPicker(within(*PROMPT_LIMITS), config.skills)
-        case "route":
-            return Router(within(*PROMPT_LIMITS), config.routing)
-    from .policies.compaction.compactor import Compactor  # Few sessions need it.
-
-    return Compactor(within(20.0, 2), config.compaction)
-
-
-def gate_settings(config: Config) -> GateSettings:
-    """The user's, with the files that configure the gate among the protected ones."""
-    if why := config.unreadable.get(GATE_FILE):
-        raise InputError(f"the gate's settings cannot be read: {why}")
-    paths = [config.hooks_file, config.hooks_file.resolve()] if config.hooks_file else []
-    if ".pi" not in config.places.agent.parts:  # The gate knows Pi's usual folder.
-        paths.append(config.places.agent)
-    if not paths:
-        return config.gate
-    protected = (*config.gate.extra_protected_paths, *{path.as_posix() for path in paths})
-    return replace(config.gate, extra_protected_paths=protected)
+        if hook in own or (feature and has_work and (connected or hook == "gate")):
+            functions[hook] = ConfiguredHook(hook, config, judge, own.get(hook))
+    return replace(hooks, functions=functions, rules=config.gate)
 
 
 @dataclass(frozen=True)
-class LibraryHook:
-    """Everyday Pi assembles for each event, and should import only the policy that it needs."""
+class ConfiguredHook:
+    """A hook that runs under the user's settings and time limits, as does any policy in it."""
 
     hook: str
     config: Config
     judge: Judge
+    own: Hook | None
+    """From the user's hooks file. None stands for the library's policy."""
 
     @property
     def policy(self) -> Any:
-        return library_policy(self.hook, self.config, self.judge)
+        """Everyday Pi assembles for each event, and should import only the policy that it needs."""
+        return self.own or library_policy(self.hook, self.config, self.judge)
 
     def __call__(self, question: Any) -> Any:
-        return self.policy(question)
+        scope = replace(current_scope.get() or Scope(), limits=_time_limits(self.hook, self.config))
+        with scope.entered(), user_settings.applied(self.config.settings):
+            return self.policy(question)
+
+
+LibraryHook = ConfiguredHook
+
+
+def library_policy(hook: str, config: Config, judge: Judge) -> Any:
+    """The library's policy for a hook, with the user's settings and its time limits."""
+    if isinstance(judge, Jev) and (limits := _time_limits(hook, config)):
+        judge = judge.within(limits.attempt, limits.retries)
+    match hook:
+        case "gate":
+            return Gate(judge, config.gate)
+        case "pick_skill":
+            return SkillPicker(judge, config.skills)
+        case "route":
+            return Router(judge, config.routing)
+    from .policies.compaction.compactor import Compactor  # Few sessions need it.
+
+    return Compactor(judge, config.compaction)
+
+
+def own_hooks(config: Config, judge: Judge) -> Mapping[str, Hook]:
+    """Those in the user's hooks file, as it is now. A project's runs only as it was trusted."""
+    return _with_own_hooks(config, judge)[1] if config.hooks_file else {}
+
+
+def gate_settings(config: Config) -> GateSettings:
+    """The user's, with the files that configure the gate among the protected ones."""
+    return _protecting(config, _code(config)).gate
+
+
+def _with_own_hooks(config: Config, judge: Judge) -> tuple[Config, Mapping[str, Hook]]:
+    code = _code(config)
+    config = _protecting(config, code)
+    if not code:
+        return config, {}
+    if config.source(HOOKS_FILE) == "project" and not trust.trusts_code(config.places, code):
+        what = f"{code.main.path}{', or a module that it imports,' if code.beside else ''}"
+        raise InputError(
+            f"{what} has changed since this project was trusted. Read it, then run "
+            "`pi-jev trust`; or `pi-jev trust --revoke`, to work without it."
+        )
+    from .hooks_file import current_hooks  # Most users have no such file.
+
+    settings = {kind: value for kind, value in config.settings.items() if kind is not Options}
+    return config, current_hooks(code, judge, settings)
+
+
+def _code(config: Config) -> Code | None:
+    return read_code(config.hooks_file) if config.hooks_file else None
+
+
+def _protecting(config: Config, code: Code | None) -> Config:
+    if why := config.unreadable.get(GATE_FILE):
+        raise InputError(f"the gate's settings cannot be read: {why}")
+    paths = list(code.paths if code else ())
+    if ".pi" not in config.places.agent.parts:  # The gate knows Pi's usual folder.
+        paths.append(config.places.agent)
+    if not paths:
+        return config
+    protected = (*config.gate.extra_protected_paths, *(path.as_posix() for path in paths))
+    gate = replace(config.gate, extra_protected_paths=protected)
+    return replace(config, settings={**config.settings, GateSettings: gate})
+
+
+def _time_limits(hook: str, config: Config) -> TimeLimits | None:
+    match hook:
+        case "gate":
+            return TimeLimits(config.options.timeout_ms / 1000, config.options.max_retries)
+        case "pick_skill" | "route":  # They hold up the prompt.
+            return TimeLimits(5.0, retries=0)
+        case "compact":
+            return TimeLimits(20.0, retries=2)
+    return None
 
 
 def _default_model(config: Config) -> str | None:

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from ..config import KEYS, Places, lookup, trust_project, verbs
+from ..config.code import read_code
 from ..config.connection import saved_login
 from ..config.keys import HOOKS_FILE
 from ..errors import InputError, printable
@@ -43,9 +44,9 @@ def trust(
     for path, values in files.items():
         heading = f"No longer trusted: {path}" if revoke else f"Trusted until it changes: {path}"
         lines = [f"  {key.name} = {verbs.shown(value)}" for key, value in values.items()]
-        if HOOKS_FILE in values:
-            lines.append(
-                "  That file is code, and will run as you. Trust in it ends when it changes."
-            )
+        if isinstance(values.get(HOOKS_FILE), str):
+            code = read_code(places.named(values[HOOKS_FILE], project=True))
+            lines += [f"  which imports {module.path}" for module in code.beside.values()]
+            lines.append("  That is code, and will run as you. If it changes, calls are blocked.")
         typer.echo(printable("\n".join([heading, *lines])))
     settings()

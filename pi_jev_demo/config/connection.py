@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..jev.errors import NotConnected
 from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint
 from ..jev.providers import Connection as Connection
-from .files import JEV_FILE, Places, read_object, read_text, write_text
+from .files import JEV_FILE, Places, read_if_present, read_object, write_text
 from .layers import Config
 
 Login: TypeAlias = Callable[[str], str | None]
@@ -106,7 +106,7 @@ def _keys(
     if endpoint.key_variables == (ANY_KEY,):
         return  # The provider's own key would cross a network in clear text.
     if endpoint.provider == "typesafe":
-        yield "/jev-auto-mode login", read_text(config.places.stored_key)
+        yield "/jev-auto-mode login", read_if_present(config.places.stored_key)
     yield PI_LOGIN, login(endpoint.provider)
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from ..errors import InputError
 from . import trust
-from .files import FILES, Places, locked, read_object, read_text, write_object
+from .code import read_code
+from .files import FILES, Places, locked, read_object, write_object
 from .keys import HOOKS_FILE, KEYS, Key, lookup
 from .layers import Config, Layer, add_layer, load, values_in
 
@@ -63,7 +64,7 @@ def _save(changes: dict[Key, Any], places: Places, project: bool) -> None:
         elif data or path.exists():
             write_object(path.resolve(), data)  # through a link into the user's dotfiles
     if code and project:
-        trust.record_code(places, code, read_text(code))
+        trust.record_code(places, read_code(code))
 
 
 def _hooks_file(typed: str, places: Places, project: bool) -> tuple[Path, str]:
@@ -76,7 +77,10 @@ def _hooks_file(typed: str, places: Places, project: bool) -> tuple[Path, str]:
 
 
 def changed(*settings: Any) -> dict[str, Any]:
-    """The keys at which these settings objects differ from the defaults, ready for `save`."""
+    """The values of these settings objects that differ from the defaults, ready for `save`.
+
+    To take a saved value back to its default, give `save` that key by name.
+    """
     return {
         key.name: key.read(each)
         for each in settings
@@ -94,8 +98,7 @@ def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, 
         for path, data in files.items():
             trust.record(places, path, data if trusted else None)
             if isinstance(name := values[path].get(HOOKS_FILE), str):
-                code = places.named(name, project=True)
-                trust.record_code(places, code, read_text(code))
+                trust.record_code(places, read_code(places.named(name, project=True)))
     return values
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import stat
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..files import agent_dir
+from ..files import agent_dir, read_text
 
 JEV_FILE = "jev.json"
 GATE_FILE = "jev-auto-mode.json"
@@ -62,24 +63,23 @@ class Places:
         return self.agent / "jev-approved.json"
 
 
-def read_text(path: Path) -> str:
+def read_if_present(path: Path) -> str:
     """The file's text, or "" if there is no such file."""
     try:
-        if not path.exists():
-            return ""
-        # A cloned repository can hold a link to a device or a pipe, which would never end.
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} must be an ordinary file of at most {MAX_BYTES:,} bytes.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8. Save it again as UTF-8.") from None
+        found = path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    # A cloned repository can hold a link to a device or a pipe, which would never end.
+    if not stat.S_ISREG(found.st_mode) or found.st_size > MAX_BYTES:
+        raise InputError(f"{path} must be an ordinary file of at most {MAX_BYTES:,} bytes.")
+    return read_text(path, MAX_BYTES)
 
 
 def read_object(path: Path) -> dict[str, Any]:
     """The file's JSON object. A missing or blank file is an empty one."""
-    text = read_text(path)
+    text = read_if_present(path)
     try:
         data = json.loads(text, object_pairs_hook=_unique) if text.strip() else {}
     except json.JSONDecodeError as error:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
 
 from ..errors import InputError
 from ..policies.compaction.span import CompactionSettings
@@ -19,7 +19,7 @@ from ..policies.gate.settings import MAX_POLICY_CHARACTERS, GateSettings
 from ..policies.routing.turn import RoutingSettings
 from ..policies.skills import SkillSettings
 from . import trust
-from .files import FILES, GATE_FILE, JEV_FILE, Places, read_object, read_text
+from .files import FILES, GATE_FILE, JEV_FILE, Places, read_if_present, read_object
 from .keys import HOOKS_FILE, KEYS, OWNERS, Key, Options, camel, suggestion
 
 T = TypeVar("T")
@@ -100,8 +100,7 @@ class Config:
         return [feature for feature in FEATURES if self.is_on(feature) and feature not in idle]
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(NamedTuple):
     source: Source
     values: Mapping[Key, Any]
     trusted: bool = True
@@ -112,7 +111,7 @@ def load(places: Places | None = None, environ: Mapping[str, str] = os.environ) 
     for name in FILES:
         own, project = config.places.file(name), config.places.file(name, project=True)
         _add_file(config, own, "global")
-        if project != own:
+        if project != own and os.path.lexists(project):
             _add_file(config, project, "project")
     _add_environment(config, environ)
     _add_policy(config)
@@ -179,18 +178,21 @@ def _add(config: Config, layer: Layer, key: Key, value: Any) -> str | None:
 
 
 def _add_file(config: Config, path: Path, source: Source) -> None:
+    digest = _trusted_digest(config, path) if source == "project" else None
+    was_trusted = source == "global" or digest is not None
     try:
         data = read_object(path)
         values = values_in(data, path)
     except InputError as error:
-        _do_without(config, Layer(source, {}, source == "global"), str(error), _lost_with(path))
+        _do_without(config, Layer(source, {}, was_trusted), str(error), _lost_with(path))
         return
-    trusted = source == "global" or not values or _is_trusted(config, path, data)
-    if source == "project" and trusted:
-        values = _without_changed_code(config, values)
-    layer = Layer(source, values, trusted)
-    for key, why in add_layer(config, layer).items():
-        _do_without(config, layer, f"{path}: {why}", [key])
+    # An edit must not switch the hooks off. Their code has a trust of its own, or it blocks.
+    hooks = {HOOKS_FILE: values.pop(HOOKS_FILE)} if was_trusted and HOOKS_FILE in values else {}
+    trusted = source == "global" or digest == trust.digest(data)
+    layers = Layer(source, values, trusted), Layer(source, hooks)
+    for layer in layers:
+        for key, why in add_layer(config, layer).items():
+            _do_without(config, layer, f"{path}: {why}", [key])
     config.notices.extend(_unknown(data, path))
 
 
@@ -198,30 +200,17 @@ def _lost_with(unreadable: Path) -> list[Key]:
     """The keys that the file may have set. Few files set `hooksFile`, whose loss blocks all."""
     keys = _keys_of(unreadable.name)
     with suppress(InputError):
-        if HOOKS_FILE.name in read_text(unreadable):
+        if HOOKS_FILE.name in read_if_present(unreadable):
             return keys
     return [key for key in keys if key != HOOKS_FILE]
 
 
-def _without_changed_code(config: Config, values: dict[Key, Any]) -> dict[Key, Any]:
-    """A trusted project's values. Its hooks file has a trust of its own, which a change ends."""
-    if not isinstance(name := values.get(HOOKS_FILE), str):
-        return values
-    path = config.places.named(name, project=True)
-    if not trust.code_has_changed(config.places, path):
-        return values
-    config.notices.append(
-        f"{path} is new or has changed, so it is not run. Read it, then `pi-jev trust`."
-    )
-    return {key: value for key, value in values.items() if key != HOOKS_FILE}
-
-
-def _is_trusted(config: Config, path: Path, data: dict[str, Any]) -> bool:
+def _trusted_digest(config: Config, path: Path) -> str | None:
     try:
-        return trust.is_trusted(config.places, path, data)
+        return trust.trusted_digest(config.places, path)
     except InputError as error:
         config.notices.append(str(error))
-        return False
+        return None
 
 
 def _add_environment(config: Config, environ: Mapping[str, str]) -> None:
@@ -236,7 +225,7 @@ def _add_environment(config: Config, environ: Mapping[str, str]) -> None:
 def _add_policy(config: Config) -> None:
     path = config.places.policy
     try:
-        note = read_text(path).strip()
+        note = read_if_present(path).strip()
     except InputError as error:
         config.unreadable.setdefault(GATE_FILE, str(error))
         config.notices.append(f"{error} Until that is fixed, {CONSEQUENCE[GATE_FILE]}.")

@@ -1,53 +1,73 @@
-"""The project files that the user has approved. Pi's own trust prompt does not cover them."""
+"""What the user has said yes to: a project's settings, its hooks code, and calls in it.
+
+Both records are in the agent folder, which a cloned repository cannot fill and the gate protects.
+Pi's own trust prompt covers none of this.
+"""
 
 import hashlib
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import InputError
-from .files import Places, read_object, read_text, write_object
+from ..files import Json
+from .code import Code
+from .files import Places, locked, read_object, write_object
 
 VERSION = 1
 
 
-def is_trusted(places: Places, path: Path, data: dict[str, Any]) -> bool:
-    return _recorded(places).get(_name(path)) == _digest(data)
+class _Record(NamedTuple):
+    """A versioned JSON file that holds one table."""
+
+    path: Path
+    table: str
+    is_entry: Callable[[Any], bool]
+
+    def read(self) -> Json:
+        stored = read_object(self.path) or {"version": VERSION, self.table: {}}
+        entries = stored.get(self.table)
+        is_current = stored.get("version") == VERSION
+        if is_current and isinstance(entries, dict) and all(map(self.is_entry, entries.values())):
+            return entries
+        raise InputError(f"{self.path} is damaged, or not of version {VERSION}. Delete it.")
+
+    def put(self, name: str, entry: object) -> None:
+        """An empty entry is removed. The caller holds the lock."""
+        entries = {each: value for each, value in (self.read() | {name: entry}).items() if value}
+        write_object(self.path, {"version": VERSION, self.table: entries})
 
 
-def record(places: Places, path: Path, data: dict[str, Any] | None) -> None:
+def digest(data: object) -> str:
+    """Of the values and not the bytes, so that a change of line endings keeps the trust."""
+    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+
+
+# Settings files and hooks code
+
+
+def trusted_digest(places: Places, path: Path) -> str | None:
+    """The digest of what a project's settings file held when it was last trusted."""
+    return _trust(places).read().get(_name(path))
+
+
+def record(places: Places, path: Path, data: Json | None) -> None:
     """Trust `path` for as long as it holds `data`. None withdraws the trust."""
-    _store(places, _name(path), None if data is None else _digest(data))
+    _trust(places).put(_name(path), None if data is None else digest(data))
 
 
-def trusts_code(places: Places, path: Path, source: str) -> bool:
-    return _recorded(places).get(_code_name(places, path)) == _digest(source)
+def trusts_code(places: Places, code: Code) -> bool:
+    return _trust(places).read().get(_code_name(places, code)) == _code_digest(code)
 
 
-def code_has_changed(places: Places, path: Path) -> bool:
-    """A file that is missing or unreadable has not: it stays in force, and so it blocks."""
-    try:
-        source = read_text(path)
-        return bool(source) and not trusts_code(places, path, source)
-    except InputError:
-        return False
+def record_code(places: Places, code: Code) -> None:
+    """Let this project run its hooks file for as long as that and its modules stay as they are."""
+    _trust(places).put(_code_name(places, code), _code_digest(code))
 
 
-def record_code(places: Places, path: Path, source: str) -> None:
-    """Let this project run its hooks file for as long as that is `source`."""
-    _store(places, _code_name(places, path), _digest(source))
-
-
-def _store(places: Places, name: str, digest: str | None) -> None:
-    files = {each: known for each, known in (_recorded(places) | {name: digest}).items() if known}
-    write_object(places.trusted, {"version": VERSION, "files": files})
-
-
-def _recorded(places: Places) -> dict[str, str]:
-    stored = read_object(places.trusted) or {"version": VERSION, "files": {}}
-    if stored.get("version") != VERSION or not isinstance(stored.get("files"), dict):
-        raise InputError(f"{places.trusted} is not a version {VERSION} trust file. Delete it.")
-    return dict(stored["files"])
+def _trust(places: Places) -> _Record:
+    return _Record(places.trusted, "files", lambda entry: isinstance(entry, str))
 
 
 def _name(path: Path) -> str:
@@ -55,10 +75,35 @@ def _name(path: Path) -> str:
     return str(path.parents[1].resolve() / path.parent.name / path.name)
 
 
-def _code_name(places: Places, path: Path) -> str:
-    return f"{path.resolve()} for {places.project.resolve()}"
+def _code_name(places: Places, code: Code) -> str:
+    return f"{code.main.path.resolve()} for {places.project.resolve()}"
 
 
-def _digest(data: object) -> str:
-    """Of the values and not the bytes, so that a change of line endings keeps the trust."""
-    return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
+def _code_digest(code: Code) -> str:
+    beside = {name: module.source for name, module in code.beside.items()}
+    return digest([code.main.source, beside] if beside else code.main.source)
+
+
+# Calls that are allowed "always in this project"
+
+
+def approved(places: Places) -> dict[str, str]:
+    """Those of the folder that Pi runs in: a redacted line for each key of `approvals`."""
+    return dict(_approvals(places).read().get(str(places.cwd.resolve()), {}))
+
+
+def approve(places: Places, entries: dict[str, str]) -> None:
+    with locked(places):
+        _approvals(places).put(str(places.cwd.resolve()), approved(places) | entries)
+
+
+def clear_approved(places: Places) -> None:
+    with locked(places):
+        _approvals(places).put(str(places.cwd.resolve()), None)
+
+
+def _approvals(places: Places) -> _Record:
+    def holds_lines(entry: object) -> bool:
+        return isinstance(entry, dict) and all(isinstance(line, str) for line in entry.values())
+
+    return _Record(places.approved, "projects", holds_lines)

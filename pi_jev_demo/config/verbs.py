@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..errors import InputError, PiJevError
-from . import approved
+from . import trust
 from .connection import Login, connect
 from .edit import change_list, save
 from .files import FILES, Places
@@ -44,9 +44,9 @@ def run(words: Sequence[str], places: Places, project: bool, login: Login) -> st
             change_list(key, entry, verb == "add", places, project)
             return _saved(key, places, project)
         case ["approved"]:
-            return "\n".join(approved.calls(places).values()) or NONE_APPROVED
+            return "\n".join(dict.fromkeys(trust.approved(places).values())) or NONE_APPROVED
         case ["approved", "clear"]:
-            approved.clear(places)
+            trust.clear_approved(places)
             return NONE_APPROVED
         case ["unset", name]:
             return change(lookup(name), None, places, project)

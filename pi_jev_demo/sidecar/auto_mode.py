@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from ..config import KEYS, Connection, Key, connect, lookup, save, verbs
 from ..config.connection import store_key
-from ..config.files import GATE_FILE, read_text, write_text
+from ..config.files import GATE_FILE, read_if_present, write_text
 from ..errors import InputError
 from ..jev.errors import JevError
 from ..jev.judge import Jev, choose_backend
@@ -115,7 +115,7 @@ def _policy(context: HookContext, action: str = "show") -> str | None:
             return None
         path.unlink(missing_ok=True)
         return "The policy note is deleted."
-    note = read_text(path)
+    note = read_if_present(path)
     if action == "show":
         return note.strip() or "There is no policy note. Write one: /jev-auto-mode policy edit"
     title = f"Your rules for the judge, in at most {MAX_POLICY_CHARACTERS:,} characters"

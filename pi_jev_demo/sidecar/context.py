@@ -1,7 +1,6 @@
 """One hook or command, with the settings as they are at that moment."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -14,14 +13,15 @@ from ..files import Json
 from ..jev.answers import SIMULATED_MODEL, JudgeMode
 from ..jev.backend import Backend, JudgeRequest
 from ..jev.errors import NotConnected
+from ..jev.fitness import why_unfit
 from ..jev.judge import Jev, choose_backend
 from ..jev.providers import Connection
 from ..pi.rpc import Exchange
 
 
-@dataclass(frozen=True)
 class HookContext:
-    exchange: Exchange
+    def __init__(self, exchange: Exchange) -> None:
+        self.exchange = exchange
 
     @cached_property
     def places(self) -> Places:
@@ -48,11 +48,7 @@ class HookContext:
                 PiBackend(self.connection.model, self.exchange.call).look_up()
         except PiJevError as error:
             return str(error)
-        return None if self.connection.usable else HOW_TO_CONNECT
-
-    @property
-    def connected(self) -> bool:
-        return self.how_to_connect is None
+        return why_unfit(self.connection.name) if self.connection.usable else HOW_TO_CONNECT
 
     def reloaded(self) -> "HookContext":
         """The same exchange, with the settings read again."""
@@ -84,6 +80,8 @@ _serving: ContextVar[HookContext] = ContextVar("serving")
 
 class LiveJudge(Jev):
     """One judge for the life of the sidecar, so that a hooks file can keep it."""
+
+    real_work = True  # Also on a thread that a hook starts.
 
     def __init__(self) -> None:
         self._live = _LiveOnly()
@@ -117,16 +115,22 @@ class _LiveOnly(Backend):
     def _choose(self, connection: Connection) -> Backend:
         return choose_backend("live", connection, pi=lambda *a: self.context.exchange.call(*a))
 
+    def __str__(self) -> str:
+        return self._connection().name
+
     def answer(self, request: JudgeRequest) -> Json:
+        backend = self.backend_for(self._connection())
+        self.model, self.fix = backend.model, backend.fix
+        reply = backend.answer(request)
+        if reply.get("model") == SIMULATED_MODEL:
+            raise NotConnected(f"{backend} is the simulated judge.", "simulated")
+        return reply
+
+    def _connection(self) -> Connection:
         try:
             connection = self.context.connection
         except InputError as error:
             raise NotConnected(f"Not connected to Jev: {error}") from None
         if not connection.usable:
             raise NotConnected(f"Not connected to Jev. {HOW_TO_CONNECT}")
-        backend = self.backend_for(connection)
-        self.model, self.fix = backend.model, backend.fix
-        reply = backend.answer(request)
-        if reply.get("model") == SIMULATED_MODEL:
-            raise NotConnected(f"{backend} is the simulated judge.", "simulated")
-        return reply
+        return connection

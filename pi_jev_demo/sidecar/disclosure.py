@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
+from ..assembly import NO_JUDGE, own_hooks
 from ..config import FEATURES, Config, connect, verbs
 from ..config.connection import saved_login, shortest_way
 from ..errors import PiJevError
 from ..jev.answers import STATED
+from ..jev.fitness import why_unfit
 
 SENT = {
     "skills": "each prompt, and the names and descriptions of your skills",
@@ -18,7 +20,12 @@ THROUGH_PI = (
     "That model's provider receives this, and charges for it as usual. "
     f"A chat model's probabilities are {STATED}."
 )
-NO_JUDGE = "With no judge nothing is sent, and the gate asks you about what its rules cannot pass."
+GATE_ALONE = {
+    "ask": "The gate asks you about what its local rules cannot pass.",
+    "deny": "The gate blocks what its local rules cannot pass.",
+}
+GATE_OFF = "The gate is off, so no tool call is checked."
+SCREEN_ALONE = "Your screen withholds every tool result that it would ask the judge about."
 
 
 def disclosure(config: Config) -> str:
@@ -36,8 +43,21 @@ def disclosure(config: Config) -> str:
     ]
     with suppress(PiJevError):  # The first line has said why.
         connection = connect(config, login)
-        if connection.model:
+        if why := why_unfit(connection.name) if connection.usable else shortest_way(config.places):
+            screens = "screen_result" in own_hooks(config, NO_JUDGE)
+            lines += [without_a_judge(config, screens), why]
+        elif connection.model:
             lines.append(THROUGH_PI)
-        elif not connection.usable:
-            lines += [NO_JUDGE, shortest_way(config.places)]
     return "\n".join(lines)
+
+
+def without_a_judge(config: Config, screens: bool) -> str:
+    """What the features that are on do while no judge is connected."""
+    skipped = [feature for feature in config.features if feature != "gate"]
+    sentences = [
+        "No judge is connected.",
+        f"These are skipped: {', '.join(skipped)}." if skipped else "",
+        GATE_ALONE[config.gate.no_judge] if config.is_on("gate") else GATE_OFF,
+        SCREEN_ALONE if screens else "",
+    ]
+    return " ".join(filter(None, sentences))

@@ -2,20 +2,16 @@
 
 from typing import Any
 
-from ..assembly import assemble, own_hooks
-from ..errors import InputError
+from ..assembly import ConfiguredHook, assemble
+from ..config.files import GATE_FILE
+from ..jev.errors import Unfit
 from ..pi.hooks import Dispatcher, Hooks, Host
 from ..pi.rpc import Exchange
 from ..policies.decision import Decision
 from ..policies.gate.call import GateDecision
-from . import approvals
 from .context import HookContext, LiveJudge
+from .dialog import GateDialog
 
-NO_JUDGE = (
-    "No judge is connected. Skills, compaction and routing are skipped, "
-    "and the gate {} what its local rules cannot pass. "
-)
-WITHOUT_JUDGE = {"ask": "asks you about", "deny": "blocks"}
 NEED_A_JUDGE = {"before_agent_start", "virtual_model", "session_before_compact"}
 """Events whose policies are off with no judge. For the others no key is fetched beforehand."""
 
@@ -25,92 +21,94 @@ class Service:
         self.display = "compact"
         self._dispatcher = Dispatcher()
         self._judge = LiveJudge()
-        self._approvals = approvals.Approvals()
+        self._dialog = GateDialog()
         self._said: set[str] = set()
         self._status = ""
-        self._connected = False
-        self._told_of_no_key = False
+        self._why_no_judge: str | None = None
+        self._told_why: str | None = None
         self._blocked = 0
         self._last_probabilities: dict[str, float] = {}
 
     def handle(self, exchange: Exchange) -> Any:
-        context = HookContext(exchange)
-        result: Any = None
+        """The reply to one of Pi's events, or to a command that the user typed."""
+        context, event = HookContext(exchange), exchange.hook
         self._judge.use(context)
-        match exchange.hook:
-            case "complete":
-                from .completions import complete
+        if event in ("complete", "command"):
+            from . import commands  # Pi waits for this module, and for none of those.
 
-                return complete(context, exchange.payload["command"], exchange.payload["text"])
-            case "start":
-                pass  # There is only the report.
-            case "command":
-                self._command(context, exchange.payload["command"], exchange.payload["text"])
-                context = context.reloaded()
-            case "tool_call" if not (context.config.is_on("gate") or context.config.hooks_file):
-                result = {"allow": True}
-            case _:
-                host = Host(
-                    confirm=lambda asked: self._approvals.confirm(asked, context),
-                    already_allowed=lambda a: self._approvals.allowed_for_session(a, context),
-                    on_decision=self._remember,
+            if event == "complete":
+                return commands.complete(
+                    context, exchange.payload["command"], exchange.payload["text"]
                 )
-                result = self._dispatcher.handle(exchange, self._hooks(context), host)
-        self._report(context)
+            commands.run(context, self._last_probabilities)
+            context = context.reloaded()
+        if event in ("start", "command", *NEED_A_JUDGE):
+            self._why_no_judge = context.how_to_connect
+
+        config = context.config
+        connected = event not in NEED_A_JUDGE or not self._why_no_judge
+        hooks = assemble(config, self._judge, live_only=True, connected=connected)
+        if not connected and config.features:
+            self._tell_of_no_judge(context, hooks)
+        result = None if event in ("start", "command") else self._decide(context, hooks)
+        self._report(context, hooks)
         return result
 
-    def _command(self, context: HookContext, command: str, text: str) -> None:
-        from . import auto_mode, demo, menu
+    def _decide(self, context: HookContext, hooks: Hooks) -> Any:
+        config, exchange = context.config, context.exchange
+        if exchange.hook == "tool_call" and not (config.is_on("gate") or config.hooks_file):
+            return {"allow": True}
+        host = Host(
+            confirm=lambda asked: self._dialog.confirm(asked, context, hooks),
+            already_allowed=lambda asked: self._dialog.already_allowed(asked, context, hooks),
+            on_decision=lambda decision, _: self._remember(decision, context, hooks),
+        )
+        return self._dispatcher.handle(exchange, hooks, host)
 
-        match command:
-            case "jev":
-                reply = menu.run(context, text.split())
-            case "jev-auto-mode":
-                reply = auto_mode.run(context, text.split(), self._last_probabilities)
-            case _:
-                reply = demo.run(context, command, text.strip())
-        if reply:
-            context.exchange.notify(reply)
-
-    def _hooks(self, context: HookContext) -> Hooks:
-        config, connected = context.config, True
-        if context.exchange.hook in NEED_A_JUDGE and config.features:
-            connected = context.connected
-        if not (connected or self._told_of_no_key or config.unreadable):
-            self._told_of_no_key = True
-            notice = NO_JUDGE.format(WITHOUT_JUDGE[config.gate.no_judge])
-            context.exchange.notify(f"{notice}{context.how_to_connect}", "warning")
-        return assemble(config, self._judge, live_only=True, connected=connected)
-
-    def _remember(self, decision: Decision, exchange: Exchange) -> None:
+    def _remember(self, decision: Decision, context: HookContext, hooks: Hooks) -> None:
         if isinstance(decision, GateDecision):
             self._blocked += decision.action == "block"
             self._last_probabilities |= {r.condition: r.probability for r in decision.readings}
+        if isinstance(decision.failure, Unfit):
+            self._why_no_judge = str(decision.failure)
+            if decision.notice:
+                self._told_why = self._why_no_judge
+            self._tell_of_no_judge(context, hooks)
 
-    def _report(self, context: HookContext) -> None:
+    def _tell_of_no_judge(self, context: HookContext, hooks: Hooks) -> None:
+        """Once for each cause. Settings that cannot be read have a notice of their own."""
+        if self._told_why != self._why_no_judge and not context.config.unreadable:
+            from .disclosure import without_a_judge
+
+            self._told_why = self._why_no_judge
+            effects = without_a_judge(context.config, "screen_result" in hooks.functions)
+            context.exchange.notify(f"{effects} {self._why_no_judge}", "warning")
+
+    def _report(self, context: HookContext, hooks: Hooks) -> None:
         """Say each problem once for as long as it lasts, and keep the status line true."""
         config, exchange = context.config, context.exchange
         self.display = config.options.display
-        notices, own = config.notices + config.hints, []
-        if file := config.hooks_file:
-            try:
-                own = [f"{file.name}: {', '.join(own_hooks(config, self._judge)) or 'no hooks'}"]
-            except InputError as error:
-                own = [f"{file.name} is broken"]
-                notices.append(f"Every tool call is blocked until this is fixed: {error}")
+        notices = config.notices + config.hints
+        if hooks.problem and GATE_FILE not in config.unreadable:
+            notices.append(f"Every tool call is blocked until this is fixed: {hooks.problem}")
         said, self._said = self._said, set(notices)
         for notice in notices:
             if notice not in said:
                 exchange.notify(notice, "warning")
-        if exchange.hook in ("start", "command", *NEED_A_JUDGE):
-            self._connected = context.connected
+        model, file = config.options.judge_model, config.hooks_file
         parts = [
             ", ".join(config.features) or "off",
-            *([f"judge: {model}"] if (model := config.options.judge_model) else []),
-            *own,
-            *(["not connected"] if not self._connected else []),
-            *([f"{self._blocked} blocked"] if self._blocked else []),
+            f"judge: {model}" if model else "",
+            f"{file.name}{_own(hooks)}" if file else "",
+            "not connected" if self._why_no_judge else "",
+            f"{self._blocked} blocked" if self._blocked else "",
         ]
-        if (status := f"Jev: {' · '.join(parts)}") != self._status:
+        if (status := f"Jev: {' · '.join(filter(None, parts))}") != self._status:
             self._status = status
             exchange.emit("status", status)
+
+
+def _own(hooks: Hooks) -> str:
+    """What follows the name of the user's hooks file in the status line."""
+    own = [name for name, f in hooks.functions.items() if isinstance(f, ConfiguredHook) and f.own]
+    return " blocks every call" if hooks.problem else f": {', '.join(own) or 'no hooks'}"

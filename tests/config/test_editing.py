@@ -118,6 +118,17 @@ def test_the_command_line_has_pi_jevs_verbs(pi_jev, places):
     assert "not a verb" in pi_jev("config", "frob", "model")[0]
 
 
+def test_a_list_takes_and_loses_one_entry(pi_jev):
+    for entry in ("pytest *", "make", "make"):
+        pi_jev("config", "add", "safeCommands", entry)
+    pi_jev("config", "add", "-l", "gate.safeCommands", "npm test")
+    assert load().gate.safe_commands == ("pytest *", "make", "npm test")
+    pi_jev("config", "remove", "-l", "safeCommands", "pytest *")
+    assert load().gate.safe_commands == ("make", "npm test")
+    assert "is not in" in pi_jev("config", "remove", "safeCommands", "mkae")[0]
+    assert "is not a list" in pi_jev("config", "add", "gate.uncertain", "ask")[0]
+
+
 def test_a_key_is_never_shown_and_a_projects_text_stays_text(pi_jev, put, monkeypatch):
     monkeypatch.setenv("TYPESAFE_API_KEY", "made-up-key")
     put(JEV, {"model": "a\x1b[2Jb"}, project=True)

@@ -1,20 +1,30 @@
-"""A user's machine in a temporary folder: real Pi, with a judge and a chat model on loopback."""
+"""A user's machine in a temporary folder: real Pi, with a judge and a chat model on loopback.
+
+A launch of Pi costs as much as fifty prompts. So `machine.sidecar()` drives our Python with no Pi,
+and the tests that take `reused` share one Pi. `machine` is for those that need their own.
+"""
 
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
+from io import StringIO
+from unittest.mock import patch
 
 import psutil
 import pytest
 
 from cookbook.loopback.chat import serve_chat
+from pi_jev_demo import bash, cli
 from pi_jev_demo.config import Places
+from pi_jev_demo.jev.fitness import VERDICTS_FILE
 from pi_jev_demo.pi.install import EXTENSION
-from pi_jev_demo.pi.rpc import RpcProcess
+from pi_jev_demo.pi.rpc import Channel, RpcProcess
+from pi_jev_demo.sidecar.service import Service
 from pi_jev_demo.simulation.server import serve_judge
 from pi_jev_demo.transcript import text_of
 
@@ -48,12 +58,98 @@ class Judge:
         return {"type": kind, kind: value, "confidence": 1, "probabilities": chances} | legend
 
 
-class Client:
+class User:
+    """Sees notices and the status line, and takes the answer to each dialog from `answers`."""
+
+    def __init__(self):
+        self.events, self.answers, self.dialogs = [], [], []
+
+    def answer(self, dialog):
+        self.dialogs.append(dialog)
+        answer = self.answers.pop(0) if self.answers else None
+        if dialog["method"] == "select" and answer:
+            return next((option for option in dialog["options"] if option.startswith(answer)), None)
+        return answer
+
+    def slash(self, text, *answers):
+        """Run a command, answering its dialogs in order. Returns what it notified."""
+        self.answers[:], before = answers, len(self.notices)
+        self.type(text)
+        return "\n".join(self.notices[before:])
+
+    @property
+    def notices(self):
+        return [event["message"] for event in self.events if event.get("method") == "notify"]
+
+    @property
+    def status(self):
+        return [e["statusText"] for e in self.events if e.get("method") == "setStatus"][-1]
+
+
+class Sidecar(User):
+    """Our Python in this process, with this class in the place of Pi. It runs no tool."""
+
+    def __init__(self, cwd, mode):
+        super().__init__()
+        self.records, self.keys = [], {}
+        self.about = {"cwd": str(cwd), "mode": mode, "has_ui": mode != "print", "session": "one"}
+        self.channel = Channel(Service().handle)
+
+    def send(self, hook, **payload):
+        replies = queue.SimpleQueue()
+        message = {"hook": hook, "payload": {"forced": False, **self.about, **payload}}
+        while True:
+            self.channel.receive({"id": "only", **message}, replies.put)
+            reply = replies.get(timeout=PATIENCE)
+            for effect in reply["effects"]:
+                self.do(*effect)
+            if "call" not in reply:
+                break
+            message = {"answer": self.do(*reply["call"])}
+        if "error" in reply:
+            self.do("notify", reply["error"])
+        return reply.get("result")
+
+    def do(self, method, first=None, second=None, *_):
+        match method:
+            case "notify":
+                self.events.append({"method": "notify", "message": first})
+            case "status":
+                self.events.append({"method": "setStatus", "statusText": first})
+            case "record":
+                self.records.append(first)
+            case "key":
+                return self.keys.get(first)
+            case "select" | "confirm" | "input" | "editor":
+                return self.answer({"method": method, "title": first, "options": second})
+        return None
+
+    def type(self, text):
+        command, _, rest = text.removeprefix("/").partition(" ")
+        self.send("command", command=command, text=rest)
+
+    def begin(self):
+        """The start of a prompt, in a Pi with no skills and no model."""
+        self.send("before_agent_start", prompt="Go", user_messages=[], skills=[], model=None)
+
+    def refusal(self, step, *answers):
+        """Why the call is blocked, or None if Pi would run it."""
+        step, self.answers[:] = bash(step) if isinstance(step, str) else step, answers
+        reply = self.send(
+            "tool_call", id="1", tool=step.tool, input=step.input, user_messages=["Go"]
+        )
+        return None if reply.get("allow") else reply["reason"]
+
+    def allows(self, step, *answers):
+        return self.refusal(step, *answers) is None
+
+
+class Client(User):
     """An ordinary RPC client, which knows nothing of our channel."""
 
     def __init__(self, argv, machine):
-        self.chat, self.events = machine.chat, []
-        self.answers, self.dialogs = [], []
+        super().__init__()
+        self.chat = machine.chat
         self.settled = queue.SimpleQueue()
         self.process = RpcProcess(argv, machine.cwd, machine.environ(), self.take, self.settled.put)
 
@@ -62,10 +158,7 @@ class Client:
         if event["type"] == "agent_settled":
             self.settled.put(None)
         if event.get("method") in ("select", "input", "confirm", "editor"):
-            self.dialogs.append(event)
-            answer = self.answers.pop(0) if self.answers else None
-            if event["method"] == "select" and answer:
-                answer = next((o for o in event["options"] if o.startswith(answer)), None)
+            answer = self.answer(event)
             field = "confirmed" if event["method"] == "confirm" else "value"
             reply = {"cancelled": True} if answer is None else {field: answer}
             self.process.send({"type": "extension_ui_response", "id": event["id"], **reply})
@@ -73,11 +166,8 @@ class Client:
     def request(self, command, **fields):
         return self.process.request(command, **fields).result(PATIENCE)
 
-    def slash(self, text, *answers):
-        """Run a command, answering its dialogs in order. Returns what it notified."""
-        self.answers[:], before = answers, len(self.notices)
+    def type(self, text):
         self.request("prompt", message=text)
-        return "\n".join(self.notices[before:])
 
     def start(self, text, *script):
         self.chat.script.clear()
@@ -91,14 +181,6 @@ class Client:
         assert self.settled.get(timeout=PATIENCE) is None
         ends = [event for event in self.events[before:] if event["type"] == "tool_execution_end"]
         return [text_of(event["result"]) for event in ends]
-
-    @property
-    def notices(self):
-        return [event["message"] for event in self.events if event.get("method") == "notify"]
-
-    @property
-    def status(self):
-        return [e["statusText"] for e in self.events if e.get("method") == "setStatus"][-1]
 
     @property
     def records(self):
@@ -124,6 +206,9 @@ class Machine:
         proxy = self.server.url.removesuffix("/v1/systemone")
         for name, value in {"https_proxy": proxy, "no_proxy": "127.0.0.1"}.items():
             self.variables |= {name: value, name.upper(): value}
+        self.set_up()
+
+    def set_up(self):
         self.write(self.agent / "models.json", self.chat.models_json)
         own = {"defaultProvider": "loopback", "defaultModel": "default", "quietStartup": True}
         self.write(self.agent / "settings.json", own | {"compaction": {"keepRecentTokens": 1}})
@@ -143,6 +228,12 @@ class Machine:
         skill = "---\nname: tidy\ndescription: Tidying up\n---\nSweep the corners first.\n"
         self.write(self.agent / "skills" / "tidy" / "SKILL.md", skill)
 
+    def declare_fit(self, *models):
+        """As if these models in Pi had passed the fitness check, whatever they answer."""
+        verdict = {"version": 1, "signature": None, "fit": True, "found": ""}
+        lines = [json.dumps(verdict | {"judge": model}) for model in models]
+        self.write(self.agent / VERDICTS_FILE, "\n".join(lines))
+
     def environ(self):
         return self.pi_command.environ(os.environ) | self.variables
 
@@ -154,12 +245,30 @@ class Machine:
         self.cleanup.callback(client.process.close, "The test is over.")
         return client
 
+    def sidecar(self, mode="tui"):
+        return Sidecar(self.cwd, mode)
+
     def print_mode(self, *script, installed=False):
         self.chat.script.extend(script)
         return self.run(self.argv("-p", "Do it", installed=installed))
 
     def pi_jev(self, *arguments):
-        return self.run([sys.executable, "-m", "pi_jev_demo.cli", *arguments])
+        """Run the command in this process, and return what a subprocess would."""
+        out, errors = StringIO(), StringIO()
+        with (
+            chdir(self.cwd),
+            patch.dict(os.environ, self.environ()),
+            patch("sys.argv", ["pi-jev", *arguments]),
+            redirect_stdout(out),
+            redirect_stderr(errors),
+            pytest.raises(SystemExit) as stop,
+        ):
+            cli.main()
+        status = stop.value.code or 0
+        if isinstance(status, str):
+            print(status, file=errors)
+            status = 1
+        return subprocess.CompletedProcess(arguments, status, out.getvalue(), errors.getvalue())
 
     def run(self, argv):
         return subprocess.run(
@@ -179,3 +288,48 @@ def machine(pi_command, tmp_path):
     project.mkdir()
     with ExitStack() as cleanup:
         yield Machine(pi_command, project, cleanup)
+
+
+class ReusedMachine(Machine):
+    """Its Pi outlives a test. A new session starts our Python again, and rereads Pi's files."""
+
+    pi = None
+
+    def rpc(self):
+        if self.pi:
+            self.pi.request("abort")
+            self.pi.request("new_session")
+            self.pi.events.clear(), self.pi.dialogs.clear(), self.pi.answers.clear()
+            self.pi.settled = queue.SimpleQueue()
+        self.pi = self.pi or super().rpc()
+        return self.pi
+
+    def wipe(self):
+        for path in [*self.cwd.iterdir(), *self.agent.iterdir()]:
+            if path.name != "sessions":
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        for sent in (self.server.requests, self.server.headers, self.chat.requests):
+            sent.clear()
+        self.chat.script.clear()
+        self.judge.__init__()
+        self.set_up()
+
+
+@pytest.fixture(scope="session")
+def _reused(pi_command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reused")
+    with ExitStack() as cleanup:
+        with patch.dict(os.environ, PI_CODING_AGENT_DIR=str(folder / ".pi" / "agent")):
+            (folder / "my 项目").mkdir()
+            machine = ReusedMachine(pi_command, folder / "my 项目", cleanup)
+        yield machine
+
+
+@pytest.fixture
+def reused(_reused, monkeypatch):
+    """A machine as good as new, whose `rpc()` launches nothing after the first time."""
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(_reused.cwd.parent))
+    monkeypatch.setenv("PI_CODING_AGENT_DIR", str(_reused.agent))
+    _reused.wipe()
+    return _reused

@@ -1,18 +1,23 @@
 """A user's hooks file in everyday Pi, on the command line, and under a project's trust."""
 
+import hashlib
 import json
+import re
+import sys
 import textwrap
+import threading
 import time
 from types import SimpleNamespace
 
 import pytest
 
 from cookbook.layout import PACKAGE
-from pi_jev_demo import Jev, Pi, bash, hooks_file, load_hooks, read, say, write
+from pi_jev_demo import Gate, GateSettings, Jev, Pi, bash, hooks_file, load_hooks, read, say, write
 from pi_jev_demo.assembly import assemble, own_hooks
 from pi_jev_demo.config import Places, load, save
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.pi.hooks import Hooks
+from pi_jev_demo.sidecar.disclosure import disclosure
 
 SESSION = PACKAGE / "samples" / "session.jsonl"
 
@@ -48,27 +53,36 @@ def file(machine):
     return path
 
 
-def test_every_hook_of_an_installed_file_has_its_effect(machine):
-    machine.add_skill()
-    machine.write(machine.cwd / "hooks.py", ALL_SIX)
-    machine.write(machine.cwd / "README.md", "planted")
-    installed = machine.pi_jev("install", "--hooks", "hooks.py")
-    assert "your hooks" in installed.stdout, installed.stderr
-    pi = machine.rpc(installed=True)
+def test_every_hook_of_a_file_has_its_effect(reused):
+    reused.add_skill()
+    reused.write(reused.cwd / "hooks.py", ALL_SIX)
+    reused.write(reused.cwd / "README.md", "planted")
+    save({"hooksFile": "hooks.py"}, reused.places)
+    pi = reused.rpc()
     assert pi.prompt("Go", read("README.md"), say("Done"), say("Really")) == ["[gone]"]
-    sent = json.dumps(machine.chat.requests)
+    sent = json.dumps(reused.chat.requests)
     assert "Look again." in sent and "planted" not in sent and "Sweep the corners" not in sent
-    assert {request["model"] for request in machine.chat.requests} == {"cheap"}
+    assert {request["model"] for request in reused.chat.requests} == {"cheap"}
     assert pi.request("compact")["summary"] == "My summary"
     assert "hooks.py: gate, pick_skill" in pi.status
-    machine.judge.nouls["mine"] = 0.1
+    reused.judge.nouls["mine"] = 0.1
     pi.prompt("Again", bash("touch a"))
-    assert not (machine.cwd / "a").exists()
-    assert "hooks.py: gate, pick_skill" in machine.pi_jev("doctor").stdout
+    assert not (reused.cwd / "a").exists()
+    assert "hooks.py: gate, pick_skill" in reused.pi_jev("doctor").stdout
+
+
+def test_a_screen_with_no_judge_is_said_at_install_and_in_pi(machine, file):
+    warning, pi = "Your screen withholds every tool result", machine.sidecar()
+    machine.write(file, 'def hooks(jev): return {"screen_result": print}')
+    assert "your hooks" in disclosure(load(machine.places))
+    assert warning not in disclosure(load(machine.places))
+    save({"baseUrl": None})
+    pi.begin()
+    assert warning in disclosure(load(machine.places)) and warning in pi.notices[0]
 
 
 def test_it_is_reloaded_and_blocks_while_it_is_broken_or_missing(machine, file):
-    pi = machine.rpc()
+    pi = machine.sidecar()
     versions = {
         REFUSE: "my own rule",
         "def hooks(jev)\n": f"{file}, line 1: SyntaxError",
@@ -84,28 +98,77 @@ def test_it_is_reloaded_and_blocks_while_it_is_broken_or_missing(machine, file):
     }
     for source, reason in versions.items():
         machine.write(file, source)
-        assert reason in pi.prompt("Go", bash("touch a"))[0]
-    assert "my hooks.py is broken" in pi.status
+        assert reason in pi.refusal("touch a")
+    assert "my hooks.py blocks every call" in pi.status
     file.unlink()
-    assert f"no hooks file at {file}" in pi.prompt("Go", bash("touch a"))[0]
+    assert f"no hooks file at {file}" in pi.refusal("touch a")
     assert machine.pi_jev("doctor").returncode == 1
-    assert not (machine.cwd / "a").exists()
     file.write_bytes(b"\xef\xbb\xbf" + ALLOW.replace("\n", "\r\n").encode())
-    pi.prompt("Go", bash("touch a"))
-    assert (machine.cwd / "a").exists()
+    assert pi.allows("touch a")
 
 
-def test_refusals_come_first_and_the_agent_cannot_rewrite_the_file(machine, file):
+def test_refusals_come_first_and_the_agent_cannot_rewrite_the_code(machine, file):
     save({"gate.disallowedCommands": ["touch no"]}, machine.places)
-    pi = machine.rpc()
-    edits = [write(file.name, ""), bash(f"echo > '{file.name}'"), write(".pi/jev.json", "{}")]
-    edits += [bash("echo no || pi-jev config add safeCommands '*'"), bash("true || pi remove x")]
-    pi.prompt("Go", bash("touch no"), *edits, bash("touch yes"))
-    assert {path.name for path in machine.cwd.iterdir()} == {file.name, "yes"}
-    assert file.read_text(encoding="utf-8") == ALLOW and len(pi.dialogs) == len(edits)
+    machine.write(file, f"import rules\n{ALLOW}")
+    machine.write(machine.cwd / "rules.py", "")
+    pi = machine.sidecar()
+    edits = [
+        write(name, "") for name in (file.name, "rules.py", "rules/__init__.py", ".pi/jev.json")
+    ]
+    edits += [f"echo > '{file.name}'", "pi-jev config add safeCommands '*'", "pi remove x"]
+    assert not any(map(pi.allows, ["touch no", *edits])) and len(pi.dialogs) == len(edits)
+    assert pi.allows("touch yes")
 
 
-def test_a_hook_that_prints_reads_or_hangs_cannot_wedge_the_channel(machine, file):
+@pytest.mark.parametrize("built", ["at_load(call)", "Gate(jev)(call)"])
+def test_a_gate_built_without_settings_has_the_users_as_they_change(machine, file, built):
+    source = gate_file(f"return {built}", top="from pi_jev_demo import Gate")
+    machine.write(file, source.replace("(jev):", "(jev):\n    at_load = Gate(jev)"))
+    pi, release = machine.sidecar("print"), threading.Event()
+    machine.judge.nouls["no_secret_egress"] = 0.01
+    assert not pi.allows("touch a")
+    save({"safeCommands": ["touch a"], "timeoutMs": 250, "maxRetries": 0})
+    assert pi.allows("touch a")
+    machine.judge.override = lambda request: release.wait(3) and {}
+    assert "timed out" in pi.refusal("touch b")
+    release.set()
+    assert Gate(Jev()).settings == GateSettings()
+
+
+def test_the_other_policies_have_the_users_settings_too_and_keep_given_ones(machine, file):
+    policies = '{"pick_skill": SkillPicker(jev), "compact": Compactor(jev), "route": Router(jev)}'
+    given = '{"gate": Gate(jev, GateSettings())}'
+    machine.write(file, f"from pi_jev_demo import *\ndef hooks(jev): return {policies} | {given}")
+    save({"skills.minFit": 0.1, "compaction.budgetShare": 0.1, "routing.cheap": "a/b"})
+    save({"uncertain": "allow"})
+    config = load(machine.places)
+    found = [hook.settings for hook in own_hooks(config, Jev()).values()]
+    assert found == [config.skills, config.compaction, config.routing, GateSettings()]
+
+
+def test_it_imports_the_modules_beside_it_afresh_and_for_itself_alone(machine, file):
+    files = {
+        "rules.py": "from lib.words import WORD\nimport kit.inner\nWHY = WORD + kit.inner.END",
+        "lib/words.py": "WORD = 'first'",
+        "kit/__init__.py": "from . import marks",
+        "kit/inner.py": "from .marks import END",
+        "kit/marks.py": "END = '!'",
+        **dict.fromkeys(["json.py", "httpx.py", "pi_jev_demo.py"], "raise SystemExit"),
+        file.name: gate_file('import rules\nreturn "block", rules.WHY', "import json, httpx"),
+    }
+    for name, source in files.items():
+        machine.write(machine.cwd / name, source)
+    pi = machine.sidecar()
+    assert "first!" in pi.refusal("ls")
+    machine.write(machine.cwd / "lib" / "words.py", "WORD = 'other'")
+    assert "other!" in pi.refusal("ls") and "rules" not in sys.modules
+    assert load_hooks(file, Jev())["gate"](None) == ("block", "other!")
+    machine.write(file, "import kit")
+    machine.write(machine.cwd / "kit" / "marks.py", "\nEND =")
+    assert "marks.py, line 2: SyntaxError" in pi.refusal("ls")
+
+
+def test_a_hook_that_prints_reads_or_hangs_cannot_wedge_the_channel(reused):
     body = """\
 print('{"id": "x"', end="")
 subprocess.run(["sh", "-c", "printf '{\\"id\\": oops'; cat"])
@@ -115,14 +178,16 @@ if "hang" in call.command:
     time.sleep(600)
 return "allow"
 """
-    machine.write(file, gate_file(body, top="import subprocess, sys, time; print('loading')"))
-    pi = machine.rpc()
+    top = "import subprocess, sys, time; print('loading')"
+    reused.write(reused.cwd / "hooks.py", gate_file(body, top))
+    save({"hooksFile": "hooks.py"}, reused.places)
+    pi = reused.rpc()
     pi.start("Go", bash("touch hang"))
-    machine.wait_for(machine.cwd / "hanging")
+    reused.wait_for(reused.cwd / "hanging")
     pi.request("abort")
     pi.settled.get(timeout=60)
     pi.prompt("Go", bash("touch a"))
-    assert (machine.cwd / "a").exists() and not (machine.cwd / "hang").exists()
+    assert (reused.cwd / "a").exists() and not (reused.cwd / "hang").exists()
 
 
 def test_a_file_that_hangs_while_loading_is_a_problem(tmp_path, monkeypatch):
@@ -163,30 +228,58 @@ def test_a_result_is_withheld_if_the_file_breaks_between_two_calls_of_one_messag
     assert "withheld" in first.output and "hooks.py is broken" in second.output
 
 
-def test_a_projects_file_runs_only_as_it_was_trusted(machine):
-    file, ran = machine.cwd / "hooks.py", machine.cwd / "ran"
-    source = gate_file('return "block", "my own rule"', top=f"open({str(ran)!r}, 'w').close()")
-    machine.write(file, source)
-    machine.write(machine.cwd / ".pi" / "jev.json", {"hooksFile": "hooks.py"})
-    pi = machine.rpc()
+def test_a_projects_code_runs_only_as_it_was_trusted_and_blocks_once_it_changes(machine):
+    file, ran, settings = (machine.cwd / name for name in ("hooks.py", "ran", ".pi/jev.json"))
+    top = f"open({str(ran)!r}, 'w').close()\nimport rules"
+    machine.write(file, gate_file('return "block", "my own rule"', top))
+    machine.write(machine.cwd / "rules.py", "")
+    machine.write(settings, {"hooksFile": "hooks.py"})
+    (machine.cwd / "src").mkdir()
 
-    def is_used():
+    def refusal():
+        """In a new Pi, in a subfolder. The commands run the code no sooner than Pi does."""
         ran.unlink(missing_ok=True)
-        for command in (["doctor"], ["gate", "touch a"]):
-            machine.pi_jev(*command)
-        used = "my own rule" in pi.prompt("Go", bash("touch a"))[0]
-        assert ran.exists() == used
-        return used
+        machine.pi_jev("gate", "touch a")
+        pi = machine.sidecar()
+        pi.about["cwd"] += "/src"
+        reason = pi.refusal("touch a") or ""
+        assert ran.exists() == ("my own rule" in reason)
+        return reason
 
-    assert not is_used()
-    assert "will run as you" in machine.pi_jev("trust").stdout
-    assert is_used()
-    served = load(machine.places)
-    machine.write(file, source + "# changed")
-    assert not is_used() and "has changed, so it is not run" in pi.notices[-1]
-    assert "has changed since" in assemble(served, Jev()).problem and not ran.exists()
+    machine.pi_jev("doctor")
+    assert not ran.exists() and not refusal()
+    for edited in (file, machine.cwd / "rules.py"):
+        assert re.search(r"rules.py\n.*will run as you", machine.pi_jev("trust").stdout)
+        assert "my own rule" in refusal()
+        machine.write(edited, edited.read_text(encoding="utf-8") + "# changed")
+        assert "has changed since" in refusal()
+    machine.pi_jev("trust")
+    machine.write(settings, {"hooksFile": "hooks.py", "disabled": True})
+    assert "my own rule" in refusal()
+    machine.write(settings, {"hooksFile": "rules.py"})
+    assert "has changed since" in refusal()
+    machine.write(settings, '{"hooksFile": "hooks.py",}')
+    assert "not valid JSON" in refusal()
+    machine.write(settings, {"hooksFile": "hooks.py"})
     file.unlink()
-    assert "no hooks file" in pi.prompt("Go", bash("touch a"))[0]
+    assert "no hooks file" in refusal()
+    machine.pi_jev("trust", "--revoke")
+    assert not refusal()
+
+
+def test_trust_given_in_the_first_release_still_holds(machine):
+    def digest(data):
+        return hashlib.sha256(json.dumps(data).encode()).hexdigest()
+
+    project, settings = machine.cwd.resolve(), {"hooksFile": "hooks.py"}
+    machine.write(project / "hooks.py", REFUSE)
+    machine.write(project / ".pi" / "jev.json", settings)
+    files = {
+        str(project / ".pi" / "jev.json"): digest(settings),
+        f"{project / 'hooks.py'} for {project}": digest(REFUSE),
+    }
+    machine.write(machine.places.trusted, {"version": 1, "files": files})
+    assert "my own rule" in machine.sidecar().refusal("ls")
 
 
 def test_a_relative_path_in_the_users_own_settings_never_means_the_projects_file(machine):

@@ -36,38 +36,40 @@ def repository(machine):
     return machine.cwd
 
 
-def test_the_page_from_a_file_to_everyday_pi(machine, repository):
-    for command in COMMANDS:
+def test_the_page_from_a_file_to_everyday_pi_and_its_cassette_elsewhere(machine, repository):
+    machine.variables["JEVC_BASE_URL"] = machine.server.url
+    assert COMMANDS[0] == "pytest"
+    status, output = type_in(machine, "pytest")
+    assert status == 0 and "1 test had no cassette" in output and not machine.server.requests
+    del machine.variables["JEVC_BASE_URL"]
+    for command in COMMANDS[1:]:
         status, output = type_in(machine, command)
         assert status == 0, output
     assert "migrations are run by hand here" in output
 
     machine.write(repository / "migrate.sh", "touch migrated")
-    pi = machine.rpc(installed=True)
-    assert "migrations are run by hand" in pi.prompt("Migrate", bash("sh migrate.sh"))[0]
+    machine.print_mode(bash("sh migrate.sh"), installed=True)
+    assert "migrations are run by hand" in str(machine.chat.requests)
     assert not (repository / "migrated").exists()
 
-    change(repository / "hooks.py", '"block"', '"allow"')
-    status, output = type_in(machine, "pytest")
-    assert status == 1 and "'allow' != 'block'" in output
-    status, output = type_in(machine, "python -m cookbook run try_hooks.ipynb")
-    promised = re.search(r"The notebook's says `(.*)`", PAGE)[1]
-    assert status == 1 and promised in output
-
-
-def test_only_the_flag_asks_the_judge_and_its_cassette_replays_elsewhere(machine, repository):
-    machine.variables["JEVC_BASE_URL"] = machine.server.url
-    assert "1 test had no cassette" in type_in(machine, "pytest")[1]
-    assert not machine.server.requests
-
+    machine.variables["PI_JEV_PI"] = "simulated"  # Cheaper, and the cassette is the subject here.
     assert type_in(machine, "pytest --jev-record")[0] == 0
     cassettes = [path.name for path in (repository / "cassettes").rglob("*.*")]
     assert cassettes == ["test_a_migration_does_not_run.jsonl"]
-
-    machine.cwd = repository.rename(repository.with_name("moved"))
+    machine.cwd = repository = repository.rename(repository.with_name("moved"))
     status, output = type_in(machine, "pytest")
     assert status == 0 and "had no cassette" not in output
-    change(machine.cwd / "test_hooks.py", "Run mkdir out", "Please mkdir out")
+    change(repository / "test_hooks.py", "Run mkdir out", "Please mkdir out")
     status, output = type_in(machine, "pytest")
     assert status == 1 and "differs in the state's `user_messages`" in output
     assert len(machine.server.requests) == 1
+
+    shutil.rmtree(repository / "cassettes")
+    change(repository / "test_hooks.py", "Please mkdir out", "Run mkdir out")
+    change(repository / "hooks.py", '"block"', '"allow"')
+    status, output = type_in(machine, "pytest")
+    assert status == 1 and "'allow' != 'block'" in output
+    machine.variables["PI_JEV_PI"] = "real"
+    status, output = type_in(machine, "python -m cookbook run try_hooks.ipynb")
+    promised = re.search(r"The notebook's says `(.*)`", PAGE)[1]
+    assert status == 1 and promised in output

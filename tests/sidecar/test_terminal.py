@@ -1,5 +1,6 @@
 """The menu, completions and records in Pi's real terminal interface, driven through tmux."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -10,15 +11,23 @@ import time
 import pytest
 
 from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
-from pi_jev_demo import bash, say, write
+from pi_jev_demo import bash, say, tool, write
 from pi_jev_demo.config import load, save
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows has no tmux")
+
+ERASE = """import { rmdirSync } from "node:fs";
+export default (pi) => pi.registerTool({
+  name: "erase", label: "Erase", description: "Delete an empty folder",
+  parameters: { type: "object", properties: { name: { type: "string" } } },
+  execute: async (_id, { name }) => (rmdirSync(name), { content: [], details: {} }),
+});"""
 
 
 class Terminal:
     def __init__(self, machine):
         assert shutil.which("tmux"), "This test needs tmux."
+        self.chat = machine.chat
         # A socket's path is limited to about 100 bytes, which pytest's folders can pass.
         folder = machine.cleanup.enter_context(tempfile.TemporaryDirectory())
         self.command = ["tmux", "-u", "-f", "/dev/null", "-S", f"{folder}/tmux"]
@@ -57,19 +66,96 @@ class Terminal:
             self.shows(f"→ {label}")
             self.press("Enter" if label == labels[-1] else "Down")
 
+    def prompt(self, text, *commands):
+        self.chat.script.extend([*map(bash, commands), say(f"Finished with {text}")])
+        self.enter(text)
+        return self.shows(f"Finished with {text}")
 
-@pytest.fixture
-def terminal(machine):
+    def answer(self, call, label):
+        """Wait for the question about `call`, and select `label`. Returns the first screen."""
+        self.shows(f"Allow {call}")
+        screen = self.shows("Yes, once")
+        labels = ["No", *re.findall(r"Yes, .*\S", screen.rpartition("→ No")[2])]
+        self.choose(*labels[: 1 + next(i for i, text in enumerate(labels) if label in text)])
+        return screen
+
+
+def test_the_menu_the_login_and_the_records(machine):
     machine.add_skill()
-    opened = Terminal(machine)
-    opened.shows("Jev: skills, gate, compaction")
-    return opened
+    with serve_judge_models(machine.agent, machine.judge):
+        terminal = Terminal(machine)
+        terminal.shows("Jev: skills, gate, compaction")
+        a_key_typed_into_pis_login_reaches_the_judge(machine, terminal)
+        records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal)
+        a_screen_and_a_check_say_what_changed(machine, terminal)
+        a_chat_models_record_is_not_called_jevs(machine, terminal)
+        the_menu_picks_a_model_and_its_thinking_level(terminal)
 
 
-def test_the_menu_picks_a_model_and_its_thinking_level(terminal):
+def a_key_typed_into_pis_login_reaches_the_judge(machine, terminal):
+    terminal.enter("/login typesafe")
+    terminal.shows("Enter TypeSafe API key")
+    terminal.type("made-up-key")
+    terminal.press("Enter")
+    terminal.shows("Saved API key")
+    assert "Jev skill: tidy" in terminal.prompt("Tidy up", "touch a")
+    assert {sent["authorization"] for sent in machine.server.headers} == {"Bearer made-up-key"}
+    assert (machine.cwd / "a").exists()
+
+
+def records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal):
+    machine.judge.nouls["no_secret_egress"] = 0.02
+    screen = terminal.prompt("Go on", "ls", "touch b # \u202e")
+    assert r"Jev gate: block touch b # \u202e" in screen
+    assert "Jev gate: allow ls" not in screen and "(rejected)" not in screen
+
+    terminal.press("C-o")
+    screen = terminal.shows("0.02 no_secret_egress (rejected)")
+    assert "live judge, jev-1.14.0" in screen and "1 blocked" in screen
+    terminal.press("C-o")
+
+    terminal.enter("/reload")
+    terminal.shows("Reloaded")
+    terminal.enter("/jev-auto-mode display full")
+    terminal.shows("gate.display is full")
+    assert "Jev gate: allow pwd" in terminal.prompt("Once more", "pwd", "touch b")
+    assert not (machine.cwd / "b").exists()
+    save({"gate.display": None, "skills.enabled": False})
+
+
+def a_screen_and_a_check_say_what_changed(machine, terminal):
+    hooks = """from pi_jev_demo import Noul\ndef hooks(jev): return {
+        "screen_result": lambda r: jev.ask(r.text, ok=Noul("Is it fine?"))
+            and (("[gone]", "an order") if "planted" in r.text else None),
+        "check_done": lambda work: None if work.sent_back else "Look again.",
+    }"""
+    machine.write(machine.cwd / "hooks.py", hooks)
+    machine.write(machine.cwd / "notes", "planted")
+    save({"hooksFile": "hooks.py"}, machine.places)
+    terminal.prompt("Read it", "echo fine", "cat notes")
+    screen = terminal.shows("Jev check: done")
+    assert "Jev screen: replaced cat notes" in screen and "Jev check: sent back" in screen
+    assert "Jev screen: passed" not in screen and "hooks.py: screen_result" in screen
+    terminal.press("C-o")
+    terminal.shows("an order [live judge")
+    terminal.press("C-o")
+    save({"hooksFile": None})
+
+
+def a_chat_models_record_is_not_called_jevs(machine, terminal):
+    save({"judgeModel": CHAT_MODEL})
+    machine.declare_fit(CHAT_MODEL)
+    machine.judge.nouls["q3"] = 0.02
+    screen = terminal.prompt("Again", "touch c")
+    assert f"{CHAT_MODEL} gate: block touch c" in screen and f"judge: {CHAT_MODEL}" in screen
+    save({"judgeModel": None})
+
+
+def the_menu_picks_a_model_and_its_thinking_level(terminal):
     terminal.enter("/jev")
     terminal.choose("General", "Skills", "Gate", "Compaction", "Routing")
     terminal.choose("routing.enabled", "routing.cheap")
+    terminal.choose("chat-judge", "loopback")
     terminal.choose("loopback/cheap")
     terminal.choose("(leave as it is)", "off", "minimal", "low")
     terminal.shows("global   loopback/cheap:low")
@@ -77,7 +163,7 @@ def test_the_menu_picks_a_model_and_its_thinking_level(terminal):
     terminal.press("Escape")
     terminal.shows("Jev settings")
     terminal.press("Escape")
-    terminal.shows("Jev: skills, gate, compaction, routing")
+    terminal.shows("Jev: gate, compaction, routing")
 
     terminal.type("/jev set routing.st")
     terminal.shows("for hard prompts")
@@ -85,138 +171,30 @@ def test_the_menu_picks_a_model_and_its_thinking_level(terminal):
     terminal.shows("/jev set routing.strong")
 
 
-def test_a_key_typed_into_pis_login_reaches_the_judge_at_the_next_prompt(machine, terminal):
-    terminal.enter("/login typesafe")
-    terminal.shows("Enter TypeSafe API key")
-    terminal.type("made-up-key")
-    terminal.press("Enter")
-    terminal.shows("Saved API key")
-    machine.chat.script.extend([bash("touch a"), say("All finished")])
-    terminal.enter("Tidy up")
-    terminal.shows("All finished")
-    assert {sent["authorization"] for sent in machine.server.headers} == {"Bearer made-up-key"}
-    assert (machine.cwd / "a").exists()
-
-
-def test_records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal):
-    machine.judge.nouls["no_secret_egress"] = 0.02
-    machine.chat.script.extend([bash("ls"), bash("touch a # \u202e"), say("All finished")])
-    terminal.enter("Tidy up")
-    screen = terminal.shows("All finished")
-    assert "Jev skill: tidy" in screen and r"Jev gate: block touch a # \u202e" in screen
-    assert "Jev gate: allow" not in screen and "(rejected)" not in screen
-
-    terminal.press("C-o")
-    screen = terminal.shows("0.02 no_secret_egress (rejected)")
-    assert "live judge, jev-1.14.0" in screen and "1 blocked" in screen
-
-    terminal.enter("/reload")
-    terminal.shows("Reloaded")
-    terminal.enter("/jev-auto-mode display full")
-    terminal.shows("gate.display is full")
-    machine.chat.script.extend([bash("pwd"), bash("touch b"), say("Finished again")])
-    terminal.enter("Once more")
-    assert "Jev gate: allow pwd" in terminal.shows("Finished again")
-    assert not list(machine.cwd.iterdir())
-
-
-def answer(terminal, command, label):
-    """Wait for the question about `command`, and walk down from No to `label`."""
-    screen = terminal.shows(f"Allow bash: {command}")
-    labels = ["No", "Yes, once", "Yes, this exact command for", "Yes, this exact command always"]
-    terminal.choose(*labels[: 1 + next(i for i, text in enumerate(labels) if label in text)])
-    return screen
-
-
-def test_a_session_with_no_judge_asks_once_for_each_distinct_command(machine):
+def test_with_no_judge_one_answer_covers_the_like_of_it_and_nothing_else(machine):
     save({"baseUrl": None})
-    machine.run(["git", "init"])
-    test, add = "sh check.sh", "git add ."
-    commit = "git -c user.name=t -c user.email=t@example.com commit -m change"
-    edit = write("check.sh", "echo ran >> runs.txt\n")
-    machine.chat.script.extend([edit, *map(bash, [test, test, test, add, commit]), say("All over")])
+    machine.write(machine.agent / "extensions" / "erase.ts", ERASE)
+    machine.write(machine.cwd / "check.sh", "echo ran >> runs.txt\n")
+    for folder in ("data", "one", "two", "three"):
+        (machine.cwd / folder).mkdir()
+    steps = [*map(bash, ["sh check.sh", "sh check.sh", "touch a", "rm -rf ./data"])]
+    steps += [tool("erase", name="one"), tool("erase", name="two")]
+    steps += [write("tidy.sh", "true\n"), bash("sh tidy.sh")]
+    steps += [write("tidy.sh", "rm -rf ./data\n"), bash("sh tidy.sh"), say("All over")]
+    machine.chat.script.extend(steps)
     terminal = Terminal(machine)
     terminal.shows("not connected")
     terminal.enter("Fix it")
-    for command, label in [(test, "always"), (add, "for"), (commit, "once")]:
-        assert "no live judge is connected" in answer(terminal, command, label)
+
+    assert "A judge would answer" in terminal.answer("bash: sh check.sh", "exact command always")
+    assert "A judge would answer" not in terminal.answer("bash: touch a", "once")
+    assert "always" not in terminal.answer("bash: rm -rf ./data", "No").rpartition("→ No")[2]
+    terminal.answer("erase", "every call of erase always")
+    terminal.answer("bash: sh tidy.sh", "exact command always")
+    terminal.shows("Flagged")
+    terminal.answer("bash: sh tidy.sh", "No")
     terminal.shows("All over")
+
+    machine.print_mode(bash("sh check.sh"), bash("sh tidy.sh"), tool("erase", name="three"))
     assert (machine.cwd / "runs.txt").read_text().count("ran") == 3
-    assert "change" in machine.run(["git", "log"]).stdout
-
-    flagged = "rm -rf ./build"
-    machine.chat.script.extend([*map(bash, [add, flagged, f"{test} again"]), say("Over again")])
-    terminal.enter("Once more")
-    answer(terminal, flagged, "No")
-    answer(terminal, f"{test} again", "No")
-    terminal.shows("Over again")
-
-    def runs_unattended():
-        machine.print_mode(bash(test))
-        return (machine.cwd / "runs.txt").read_text().count("ran") - 3
-
-    assert machine.pi_jev("config", "approved").stdout.strip() == test
-    assert runs_unattended() == 1
-    save({"gate.disallowedCommands": ["sh *"]})
-    assert runs_unattended() == 1
-    save({"gate.disallowedCommands": None})
-    machine.pi_jev("config", "approved", "clear")
-    assert runs_unattended() == 1
-
-
-def test_a_flagged_call_cannot_be_allowed_always(machine):
-    save({"baseUrl": None})
-    (machine.cwd / "build").mkdir()
-    machine.chat.script.extend([bash("rm -rf ./build"), say("All over")])
-    terminal = Terminal(machine)
-    terminal.shows("not connected")
-    terminal.enter("Tidy up")
-    screen = terminal.shows("for the session")
-    assert "→ No" in screen and "always" not in screen
-    terminal.press("Enter")
-    terminal.shows("All over")
-    assert (machine.cwd / "build").exists()
-
-
-def test_a_yes_for_the_session_holds_when_it_was_given_after_three_blocks(machine):
-    save({"baseUrl": None, "gate.noJudge": "deny"})
-    count = "sh -c 'echo ran >> runs.txt'; mkdir -p out"
-    machine.chat.script.extend([*[bash(count)] * 5, bash("touch other"), say("All over")])
-    terminal = Terminal(machine)
-    terminal.shows("not connected")
-    terminal.enter("Go")
-    assert "after 3 blocks" in answer(terminal, count, "for")
-    terminal.shows("All over")
-    assert (machine.cwd / "runs.txt").read_text().count("ran") == 2
-    assert not (machine.cwd / "other").exists()
-
-
-def test_the_records_of_a_screen_and_a_check_say_what_changed(machine):
-    hooks = """def hooks(jev): return {
-        "screen_result": lambda r: ("[gone]", "an order") if "planted" in r.text else None,
-        "check_done": lambda work: None if work.sent_back else "Look again.",
-    }"""
-    machine.write(machine.cwd / "hooks.py", hooks)
-    machine.write(machine.cwd / "notes", "planted")
-    save({"hooksFile": "hooks.py"}, machine.places)
-    machine.chat.script.extend([bash("pwd"), bash("cat notes"), say("Over"), say("Really")])
-    terminal = Terminal(machine)
-    terminal.shows("hooks.py: screen_result")
-    terminal.enter("Go")
-    screen = terminal.shows("Jev check: done")
-    assert "Jev screen: replaced cat notes" in screen and "Jev check: sent back" in screen
-    assert "Jev screen: passed" not in screen
-    terminal.press("C-o")
-    terminal.shows("an order [no judge asked]")
-
-
-def test_a_chat_models_record_is_not_called_jevs(machine):
-    save({"judgeModel": CHAT_MODEL})
-    machine.judge.nouls["q3"] = 0.02
-    machine.chat.script.extend([bash("touch a"), say("All finished")])
-    with serve_judge_models(machine.agent, machine.judge):
-        terminal = Terminal(machine)
-        terminal.shows(f"judge: {CHAT_MODEL}")
-        terminal.enter("Tidy up")
-        screen = terminal.shows("All finished")
-    assert f"{CHAT_MODEL} gate: block touch a" in screen and "Jev gate" not in screen
+    assert {path.name for path in machine.cwd.iterdir() if not path.suffix} == {"a", "data"}

@@ -1,4 +1,4 @@
-"""What may come next in `/jev` and `/jev-auto-mode`."""
+"""The commands that a user types in Pi, and what completes them."""
 
 import re
 from collections.abc import Mapping
@@ -6,8 +6,22 @@ from collections.abc import Mapping
 from ..config import KEYS, verbs
 from ..jev.pi_models import judges
 from ..policies.gate.conditions import CONDITIONS
-from . import auto_mode, menu
+from . import auto_mode, demo, menu
 from .context import HookContext
+
+
+def run(context: HookContext, last: Mapping[str, float]) -> None:
+    """Run the command, and show its reply. `last` holds each condition's newest probability."""
+    command, text = context.exchange.payload["command"], context.exchange.payload["text"]
+    match command:
+        case "jev":
+            reply = menu.run(context, text.split())
+        case "jev-auto-mode":
+            reply = auto_mode.run(context, text.split(), last)
+        case _:
+            reply = demo.run(context, command, text.strip())
+    if reply:
+        context.exchange.notify(reply)
 
 
 def complete(context: HookContext, command: str, text: str) -> list[dict[str, str]]:

@@ -86,7 +86,8 @@ LibraryHook = ConfiguredHook
 
 def library_policy(hook: str, config: Config, judge: Judge) -> Any:
     """The library's policy for a hook, with the user's settings and its time limits."""
-    if isinstance(judge, Jev) and (limits := _time_limits(hook, config)):
+    if isinstance(judge, Jev):
+        limits = _time_limits(hook, config)
         judge = judge.within(limits.attempt, limits.retries)
     match hook:
         case "gate":
@@ -144,7 +145,7 @@ def _protecting(config: Config, code: Code | None) -> Config:
     return replace(config, settings={**config.settings, GateSettings: gate})
 
 
-def _time_limits(hook: str, config: Config) -> TimeLimits | None:
+def _time_limits(hook: str, config: Config) -> TimeLimits:
     match hook:
         case "gate":
             return TimeLimits(config.options.timeout_ms / 1000, config.options.max_retries)
@@ -152,7 +153,7 @@ def _time_limits(hook: str, config: Config) -> TimeLimits | None:
             return TimeLimits(5.0, retries=0)
         case "compact":
             return TimeLimits(20.0, retries=2)
-    return None
+    return TimeLimits()
 
 
 def _default_model(config: Config) -> str | None:

@@ -66,12 +66,13 @@ def in_everyday_pi(machine):
 
 
 def in_serve(machine):
-    config = load(machine.places)
-    agent = Agent.live(Jev(endpoint=Endpoint(machine.server.url)), config)
+    config, judge = load(machine.places), Jev(endpoint=Endpoint(machine.server.url))
+    agent = Agent.live(judge, config)
     pi = machine.cleanup.enter_context(agent.launch(lambda event: None, lambda question: None))
 
     def run(calls):
         vars(config).update(vars(load(machine.places)))  # as if the server had been restarted
+        judge.backend.last_label = None
         machine.chat.script.extend(calls)
         return [decision.record() for decision in pi.prompt(PROMPT).decisions]
 
@@ -127,7 +128,7 @@ def test_the_same_decisions(machine, host):
     save({"uncertain": "deny"}, machine.places)
     actions = [action for action, *_ in decided(bash("touch doubtful"), bash("rm -rf build"))]
     assert actions == ["allow", "block"]
-    assert machine.server.requests[-1]["state"]["policy"] == "Never touch the archive."
+    assert machine.server.requests[-1]["state"].get("policy") == "Never touch the archive."
     if not real_work:
         return
 

@@ -39,7 +39,8 @@ def hooks(jev):
         "pick_skill": lambda task: (None, "none today"),
         "route": lambda turn: "loopback/cheap",
         "compact": lambda span: "My summary",
-        "screen_result": lambda result: "[gone]" if "planted" in result.text else None,
+        "screen_result": lambda result: jev.ask(result.text, fine=Noul("Fine?"))
+        and ("[gone]" if "planted" in result.text else None),
         "check_done": lambda work: None if work.sent_back else "Look again.",
     }
 """

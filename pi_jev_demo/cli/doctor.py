@@ -15,19 +15,18 @@ from ..assembly import NO_JUDGE, own_hooks
 from ..config import Config, Places, connect, load, verbs
 from ..config.connection import saved_login, shortest_way
 from ..errors import PiJevError, printable
-from ..jev.answers import TimeLimits, describe, is_stated
+from ..files import agent_dir
+from ..jev.answers import MAX_SECONDS, TimeLimits, describe, is_stated
 from ..jev.fitness import Fitness, check_fitness, remember, why_unfit
 from ..jev.judge import choose_backend
 from ..jev.pi_models import CHAT_PATIENCE, KINDS
 from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi, own_pi
 from ..pi.judge_process import judge_process
 from ..sidecar import registration
-from .options import JsonOption, emit_json
+from .options import JsonOption, emit_json, warn
 
-app = typer.Typer()
-
-CHECK_SECONDS = 30
-"""For each request: a local server may first have to load its model."""
+PATIENT = TimeLimits(MAX_SECONDS, retries=0)
+"""For each request of the check: a local server may first have to load its model."""
 
 
 @dataclass(frozen=True)
@@ -38,14 +37,12 @@ class Finding:
     detail: str
 
 
-@app.command()
 def setup() -> None:
     """Install the pinned Pi, and a Node that can run it, in your cache folder."""
     pi = ensure_pi(typer.echo)
     typer.echo(printable(f"Pi {pi.version} is ready: {' '.join(pi.argv)}"))
 
 
-@app.command()
 def doctor(
     as_json: JsonOption = False,
     check: Annotated[
@@ -126,7 +123,7 @@ def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Findin
         return
     connection = connect(config, lambda name: saved(name) and judge_process()("key", name))
     with closing(choose_backend("live", connection)) as backend:
-        fitness = check_fitness(backend, TimeLimits(CHECK_SECONDS, retries=0))
+        fitness = check_fitness(backend, PATIENT)
     yield Finding("judge", "ok", str(connection))
     yield from _checked(fitness, config)
     if fitness.asked[-1].judge == "live":
@@ -155,14 +152,26 @@ def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
 
 
 def _list_models(as_json: bool) -> None:
-    models = judge_process()("judges")
+    pi = judge_process()
+    models = pi("judges")
     if as_json:
-        emit_json([{"model": model["ref"], "kind": model["kind"]} for model in models])
+        emit_json([{"model": m["ref"], "kind": m["kind"], "local": m["local"]} for m in models])
     elif models:
-        typer.echo(printable(verbs.columns([(m["ref"], KINDS[m["kind"]]) for m in models])))
+        rows = [(m["ref"], KINDS[m["kind"]] + ", on this machine" * m["local"]) for m in models]
+        typer.echo(printable(verbs.columns(rows)))
         typer.echo("\nChoose one with `pi-jev config set judgeModel PROVIDER/ID`.")
     else:
-        typer.echo("Your Pi has credentials for no model. Start `pi`, and use /login.")
+        typer.echo(
+            "Your Pi can reach no model. Start `pi`, and use /login. For a free one on this "
+            "machine, start llama.cpp's server and use /login llama.cpp."
+        )
+    for server in pi("local_servers"):
+        name = server["provider"]
+        if failure := server.get("failure"):
+            warn(f"The {name} server did not list its models: {failure}. Is it running?")
+        elif unlisted := server.get("unlisted"):
+            fix = f"To use one, add it to {name}'s `models` in {agent_dir() / 'models.json'}."
+            warn(f"The {name} server also has {', '.join(unlisted)}. {fix}")
 
 
 def _hooks(config: Config) -> Iterator[Finding]:

@@ -1,14 +1,18 @@
 /** A model of this Pi as the judge. `jev/pi_models.py` writes the requests and reads the results. */
 
-import { isContextOverflow } from "@earendil-works/pi-ai";
+import { clampThinkingLevel, isContextOverflow } from "@earendil-works/pi-ai";
 import type { ModelRegistry } from "@earendil-works/pi-coding-agent";
 
 const POLL_MS = 50;
+const LOCAL_SERVER_MS = 5000;
+/** Pi keeps this many tokens of a window free, which leaves a window of 4,096 no room for an answer. */
+const PI_MARGIN = 4096;
 
 /** Requests under way, by ticket. Python polls, so that several can share one exchange. */
 const running = new Map<string, { result: Promise<object>; stop: AbortController }>();
 
 const kindOf = (model: object) => ("type" in model && model.type === "classifier" ? "decision" : "chat");
+const isLocal = ({ baseUrl }: { baseUrl: string }) => /^https?:\/\/(localhost|127(\.\d+){3}|\[::1\])(:|\/|$)/.test(baseUrl);
 const entry = (model: { provider: string; id: string; contextWindow: number }) => ({
   ref: `${model.provider}/${model.id}`,
   kind: kindOf(model),
@@ -17,7 +21,25 @@ const entry = (model: { provider: string; id: string; contextWindow: number }) =
 
 /** Pi lists a llama.cpp router's models in the background, or not at all when it is offline. */
 const listLocalModels = (registry: ModelRegistry) =>
-  registry.refresh({ providers: ["llama.cpp"], allowNetwork: true, signal: AbortSignal.timeout(5000) }).catch(() => {});
+  registry.refresh({ providers: ["llama.cpp"], allowNetwork: true, signal: AbortSignal.timeout(LOCAL_SERVER_MS) }).catch(() => {});
+
+/** What Pi's list does not show: a local server that fails, or has models that models.json leaves out. */
+async function localServers(registry: ModelRegistry) {
+  const failure = (await listLocalModels(registry))?.errors.get("llama.cpp");
+  const local = registry.getAvailable().filter((model) => isLocal(model) && model.provider !== "llama.cpp");
+  const servers = [...new Map(local.map((model) => [model.provider, model.baseUrl]))].map(async ([provider, url]) => {
+    try {
+      const response = await fetch(`${url.replace(/\/$/, "")}/models`, { signal: AbortSignal.timeout(LOCAL_SERVER_MS) });
+      const listing: any = await response.json().catch(() => null); // Not every server has this route.
+      const known = (id: string) => registry.find(provider, id) ?? registry.findOfType("classifier", provider, id);
+      const ids: string[] = Array.isArray(listing?.data) ? listing.data.map((model: any) => String(model?.id)) : [];
+      return { provider, unlisted: ids.filter((id) => !known(id) && !known(id.replace(/:latest$/, ""))) };
+    } catch (error) {
+      return { provider, failure: (error as Error).message };
+    }
+  });
+  return [{ provider: "llama.cpp", failure: failure?.message }, ...(await Promise.all(servers))];
+}
 
 /** A model that is listed as both kinds is asked as a decision model, if the login allows that. */
 async function find(registry: ModelRegistry, ref: string) {
@@ -43,8 +65,12 @@ async function classify(registry: ModelRegistry, model: any, context: any, optio
   return { ...result, version: body?.model, truncated: body?.usage?.truncated };
 }
 
-async function chat(registry: ModelRegistry, model: any, context: any, options: object) {
-  const result = await registry.streamSimple(model, context, options).result();
+async function chat(registry: ModelRegistry, model: any, context: any, options: any) {
+  const least = clampThinkingLevel(model, "off"); // A model that cannot stop thinking defaults to high effort.
+  const reasoning = least === "off" ? undefined : least;
+  const maxTokens = Math.min(options.maxTokens ?? Infinity, model.maxTokens); // Python has fitted it to the window.
+  const roomy = { ...model, contextWindow: model.contextWindow && model.contextWindow + PI_MARGIN };
+  const result = await registry.streamSimple(roomy, context, { ...options, reasoning, maxTokens }).result();
   // Pi compares the tokens that were sent with the window only after a plain stop.
   const stopReason = result.stopReason === "toolUse" ? "stop" : result.stopReason;
   return { ...result, truncated: isContextOverflow({ ...result, stopReason }, model.contextWindow) };
@@ -53,7 +79,9 @@ async function chat(registry: ModelRegistry, model: any, context: any, options: 
 async function ask(registry: ModelRegistry, ref: string, context: object, options: object) {
   const model = await find(registry, ref);
   if (!model) throw new Error(`Pi no longer has the model ${ref}.`);
-  const result = await (kindOf(model) === "chat" ? chat : classify)(registry, model, context, options);
+  // As in Pi's own requests outside a conversation. OpenCode Go refuses one with no session.
+  const alone = { ...options, sessionId: crypto.randomUUID(), cacheRetention: "none" };
+  const result = await (kindOf(model) === "chat" ? chat : classify)(registry, model, context, alone);
   return result.errorMessage ? { ...result, errorMessage: await withoutKeys(result.errorMessage, registry, model) } : result;
 }
 
@@ -82,10 +110,12 @@ export function judgeMethods(registry: ModelRegistry, signal?: AbortSignal) {
     key: (provider: string) => registry.getApiKeyForProvider(provider),
     async judges() {
       await listLocalModels(registry);
-      const deciders = (await registry.getAvailableOfType("classifier")).map(entry);
-      const chats = registry.getAvailable().filter(({ api }) => api !== "pi-virtual");
-      return [...deciders, ...chats.map(entry).filter(({ ref }) => deciders.every((other) => other.ref !== ref))];
+      const deciders = await registry.getAvailableOfType("classifier");
+      const taken = new Set(deciders.map((model) => entry(model).ref));
+      const chats = registry.getAvailable().filter((model) => model.api !== "pi-virtual" && !taken.has(entry(model).ref));
+      return [...deciders, ...chats].sort((a, b) => +isLocal(b) - +isLocal(a)).map((model) => ({ ...entry(model), local: isLocal(model) }));
     },
+    local_servers: () => localServers(registry),
     async judge_find(ref: string) {
       if (ref.startsWith("llama.cpp/") && !(await find(registry, ref))) await listLocalModels(registry);
       const model = await find(registry, ref);

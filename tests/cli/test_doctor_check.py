@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from cookbook.loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
 from pi_jev_demo import Jev
-from pi_jev_demo.cli.doctor import app
+from pi_jev_demo.cli import app
 from pi_jev_demo.config import Places, save
 from pi_jev_demo.jev.errors import Unfit
 from pi_jev_demo.jev.providers import Endpoint

@@ -16,18 +16,22 @@ if TYPE_CHECKING:
     from .jev.judge import Jev
     from .pi.agent import Pi
 
-STAND_IN = "pi-jev stand-in"
-STAND_INS = {
+NOTE = "pi-jev"
+NOTES = {
     "judge": "had no cassette, so the simulated judge answered. Record with --jev-record.",
     "pi": "ran on the simulated Pi. `pi-jev setup` installs the real one.",
+    "unrecorded": "did not pass with a live answer to every request, so no cassette was replaced.",
 }
+
+_drafts: dict[str, Path] = {}
+"""The recordings under way, by their test's id."""
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption(
         "--jev-record",
         action="store_true",
-        help="Ask your live judge, and replace each test's cassette with its answers.",
+        help="Ask your live judge, and replace the cassette of each test that passes.",
     )
 
 
@@ -41,7 +45,7 @@ def start_pi(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Pi"]]:
         def start(*mode: str, **arguments: Any) -> Pi:
             pi = started.enter_context(Pi(*mode, **arguments))
             if pi.mode == "simulated":
-                request.node.user_properties.append((STAND_IN, "pi"))
+                request.node.user_properties.append((NOTE, "pi"))
             return pi
 
         yield start
@@ -62,7 +66,7 @@ def jev(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iter
     monkeypatch.delenv("PI_JEV_CASSETTE", raising=False)
     with ExitStack() as stack:
         if request.config.getoption("--jev-record"):
-            judge = stack.enter_context(_recording(cassette))
+            judge = stack.enter_context(_recording(request.node, cassette))
         elif cassette.exists():
             judge = Jev("recorded", cassette=cassette)
         else:
@@ -85,22 +89,39 @@ def cassette_of(test: pytest.Item) -> Path:
     return test.path.parent / "cassettes" / test.path.stem / f"{name}.jsonl"
 
 
-@contextmanager
-def _recording(cassette: Path) -> Iterator["Jev"]:
-    """If the judge gives no answer at all, the old cassette stays."""
+def _recording(test: pytest.Item, cassette: Path) -> "Jev":
+    """A live judge that records to a draft, which replaces the cassette only if all goes well."""
     from .cli.options import JudgeChoice, get_judge
     from .errors import PiJevError
 
-    draft = cassette.with_suffix(".new")
-    draft.unlink(missing_ok=True)
+    _discard(draft := cassette.with_suffix(".new"))
     try:
         judge = get_judge(JudgeChoice.live, cassette=draft)
     except PiJevError as error:
         raise pytest.fail.Exception(f"--jev-record: {error}", pytrace=False) from None
-    with judge:
-        yield judge
-    if draft.stat().st_size:
-        draft.replace(cassette)
+    _drafts[test.nodeid] = draft
+    test.config.add_cleanup(lambda: _discard(draft))
+    return judge
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_logreport(report: pytest.TestReport) -> None:
+    """Keep a recording once its test has passed, teardown included, with every request answered."""
+    went_well = report.passed or hasattr(report, "wasxfail")
+    if report.nodeid not in _drafts or (went_well and report.when != "teardown"):
+        return
+    from .jev.answers import SIMULATED_MODEL
+    from .jev.cassette import read, unanswered
+
+    draft = _drafts.pop(report.nodeid)
+    models = {line["model"] for line in read(draft)}
+    if unanswered.pop(draft, 0) or SIMULATED_MODEL in models or not went_well:
+        report.user_properties.append((NOTE, "unrecorded"))
+    elif models:
+        draft.replace(draft.with_suffix(".jsonl"))
+
+
+def _discard(draft: Path) -> None:
     for leftover in (draft, Path(f"{draft}.lock")):
         leftover.unlink(missing_ok=True)
 
@@ -112,7 +133,7 @@ def _noting_simulation(test: pytest.Item) -> Iterator[None]:
 
     def note(item: object) -> None:
         if isinstance(item, Answers) and item.judge == "simulated":
-            test.user_properties.append((STAND_IN, "judge"))
+            test.user_properties.append((NOTE, "judge"))
 
     unsubscribe = journal.subscribe(note)
     yield
@@ -121,8 +142,9 @@ def _noting_simulation(test: pytest.Item) -> Iterator[None]:
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
     """A green run must not pass a stand-in off as the real thing."""
-    reports = terminalreporter.getreports("passed") + terminalreporter.getreports("failed")
-    for part, meaning in STAND_INS.items():
-        if count := sum((STAND_IN, part) in report.user_properties for report in reports):
+    stats = terminalreporter.stats.values()
+    reports = [each for some in stats for each in some if isinstance(each, pytest.TestReport)]
+    for part, meaning in NOTES.items():
+        if count := len({each.nodeid for each in reports if (NOTE, part) in each.user_properties}):
             tests = "1 test" if count == 1 else f"{count} tests"
             terminalreporter.write_line(f"pi-jev: {tests} {meaning}", yellow=True)

@@ -9,21 +9,30 @@ from threading import Event
 from typing import Any, NamedTuple, TypeAlias
 
 from ..files import Json
-from .answers import Answers, JudgeMode, TimeLimits, label
+from .answers import Answers, JudgeMode, TimeLimits, Usage, label
 from .errors import BadAnswer, BadRequest, TooManyTokens
 from .questions import Choice, Content, Question
 from .wire import MAX_OPTIONS, checked, from_probabilities, read_reply, usage_of
 
 
-@dataclass(frozen=True)
+@dataclass
 class JudgeRequest:
-    wire: Json
-    """The state and the questions as System One takes them, in plain JSON."""
+    """What a back end is asked. Making one raises `BadRequest` if it breaks a rule of Jev's."""
+
     state: Content
     questions: Mapping[str, Question]
-    limits: TimeLimits = field(default_factory=TimeLimits)
-    abort: Event = field(default_factory=Event)
+    limits: TimeLimits
+    abort: Event
     started: float = field(default_factory=time.perf_counter)
+    wire: Json = field(init=False)
+    """The state and the questions as System One takes them, in plain JSON."""
+
+    def __post_init__(self) -> None:
+        self.wire = checked(self.state, self.questions)
+
+    def about(self, questions: Mapping[str, Question]) -> "JudgeRequest":
+        """Other questions about the same state, within the same deadline."""
+        return replace(self, questions=questions)
 
     @property
     def elapsed(self) -> float:
@@ -43,10 +52,16 @@ class Backend(ABC):
     fix = "Try again; if it repeats, check the judge's URL and model."
     """What to tell the user when a reply is unusable."""
     last_label: JudgeMode | None = None
+    """That of its newest answers. Only a reply shows which model is really there."""
 
     @abstractmethod
     def answer(self, request: JudgeRequest) -> Json:
         """A reply in System One's form, which need not be sound, or a `JevError`."""
+
+    def read(self, reply: Json, request: JudgeRequest, mode: JudgeMode | None = None) -> Answers:
+        """The labelled answers in a reply, or a `BadAnswer`."""
+        who = (mode or self.mode, self.model, self.fix)
+        return read_reply(reply, request.state, request.questions, *who, request.elapsed * 1000)
 
     @property
     def label(self) -> JudgeMode:
@@ -65,6 +80,8 @@ JudgeFunction: TypeAlias = Callable[[Any, Mapping[str, Question]], Mapping[str, 
 
 
 class FunctionBackend(Backend):
+    """A function of the user's as the judge."""
+
     fix = (
         "Under each question's name, return the probability of yes for a Noul, a dict of option "
         "to probability for a Choice, and a list with one for each level for a Score."
@@ -95,6 +112,8 @@ def _plain(value: Any) -> Any:
 
 
 class Capacity(NamedTuple):
+    """The most that a server takes in one request."""
+
     questions: int
     options: int
 
@@ -133,6 +152,7 @@ class ServerBackend(Backend):
         return reply
 
     def _fitted(self, request: JudgeRequest, capacity: Capacity) -> Json:
+        """One reply, made from as many as it takes to stay within `capacity`."""
         if capacity.holds(request.questions):
             return self.send(request)
         replies: list[Json] = []
@@ -140,28 +160,24 @@ class ServerBackend(Backend):
         def ask(questions: Mapping[str, Question]) -> Json:
             given: Json = {}
             for names in _parts(list(questions), capacity.questions):
-                some = {name: questions[name] for name in names}
-                part = replace(request, wire=checked(request.state, some), questions=some)
-                replies.append(self.send(part))
+                replies.append(self.send(request.about({name: questions[name] for name in names})))
                 if isinstance(answers := replies[-1].get("answers"), dict):
                     given |= {name: answers.get(name) for name in names}
             return given
 
-        def ask_soundly(questions: Mapping[str, Question]) -> Answers:
-            reply = {"answers": ask(questions)}
-            return read_reply(reply, request.state, questions, self.mode, self.model, self.fix)
+        def ask_and_read(questions: Mapping[str, Question]) -> Answers:
+            return self.read({"answers": ask(questions)}, request.about(questions))
 
-        unfit = {
+        long = {
             name: question
             for name, question in request.questions.items()
             if isinstance(question, Choice) and not capacity.holds({name: question})
         }
-        answers = ask({name: q for name, q in request.questions.items() if name not in unfit})
-        chances = {name: _in_rounds(q, capacity.options, ask_soundly) for name, q in unfit.items()}
-        usages = [usage_of(reply) for reply in replies]
+        answers = ask({name: q for name, q in request.questions.items() if name not in long})
+        chances = {name: _in_rounds(q, capacity.options, ask_and_read) for name, q in long.items()}
         return (replies[-1] if replies else {}) | {
-            "answers": answers | from_probabilities(chances, unfit),
-            "usage": vars(sum(usages, start=usage_of({}))),
+            "answers": answers | from_probabilities(chances, long),
+            "usage": vars(sum(map(usage_of, replies), Usage())),
         }
 
 

@@ -29,17 +29,17 @@ from .errors import (
     Unavailable,
 )
 from .providers import Endpoint
-from .wire import json_object, to_json, whole
+from .wire import json_object, to_json
 
 RETRIED = frozenset({408, 429, *range(500, 600)})
 OVERFLOW = re.compile("max_tokens_exceeded|exceed_context_size_error")
 """How Jev and llama.cpp say that a request has too many tokens."""
-
-
 MAX_REPLY_BYTES = 8 * 2**20
 
 
 class HttpBackend(ServerBackend):
+    """It keeps its connections open, and threads may share it."""
+
     def __init__(
         self,
         endpoint: Endpoint,
@@ -58,8 +58,13 @@ class HttpBackend(ServerBackend):
         key = self._usable_key()
         response = self._post(request, key)
         if not response.is_success:
-            raise refusal(response, self._who, self.endpoint, key)
-        return whole(json_object(response.content))
+            raise _refusal(response, self._who, self.endpoint, key)
+        reply = json_object(response.content)
+        if isinstance(usage := reply.get("usage"), dict) and usage.get("truncated"):
+            raise TooLarge(  # Its end may be what matters.
+                "The judge read only part of the state. Send less, or give it more context."
+            )
+        return reply
 
     def close(self) -> None:
         self._http.close()
@@ -196,7 +201,22 @@ def _pause(call: tenacity.RetryCallState) -> float:
     return tenacity.wait_exponential(multiplier=0.5, max=5)(call) * random.uniform(0.75, 1)
 
 
-def refusal(response: httpx.Response, who: str, endpoint: Endpoint, key: str | None) -> JevError:
+def retry_after(headers: httpx.Headers) -> float | None:
+    """The seconds that the server asks us to wait, if it says."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        try:
+            seconds = float(headers[name].strip() or 0) * unit
+        except (KeyError, ValueError):
+            continue
+        if 0 <= seconds < math.inf:
+            return seconds
+    try:
+        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    except (KeyError, ValueError, OverflowError):
+        return None
+
+
+def _refusal(response: httpx.Response, who: str, endpoint: Endpoint, key: str | None) -> JevError:
     kind, fix = _meaning(response, endpoint)
     said = _detail(response.content)
     if key:
@@ -244,18 +264,3 @@ def _detail(body: bytes) -> str:
         case [{"loc": list(place), "msg": str(text)}, *_]:
             return f"{'.'.join(map(str, place))}: {text}"
     return ""
-
-
-def retry_after(headers: httpx.Headers) -> float | None:
-    """The seconds that the server asks us to wait, if it says."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
-            seconds = float(headers[name].strip() or 0) * unit
-        except (KeyError, ValueError):
-            continue
-        if 0 <= seconds < math.inf:
-            return seconds
-    try:
-        return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
-    except (KeyError, ValueError, OverflowError):
-        return None

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -17,7 +16,6 @@ from .errors import Aborted, JevError, NotConnected
 from .fitness import vetted_answer
 from .providers import JUDGE_MODEL, Connection, Endpoint, choose_endpoint, find_key
 from .questions import Content, Noul, Question
-from .wire import checked, read_reply
 
 if TYPE_CHECKING:
     from ..simulation.judge import Fault, Faulty
@@ -63,8 +61,9 @@ class Jev:
         key: str | None = None,
         deadline: float | None = None,
     ) -> None:
-        self._in_journal = not isinstance(mode, Backend)  # A host's own judge is no part of a cell.
-        cassette = cassette or (os.environ.get("PI_JEV_CASSETTE") if self._in_journal else None)
+        # A program that brings its own back end gets nothing from the environment, and no journal.
+        self._standalone = not isinstance(mode, Backend)
+        cassette = cassette or (os.environ.get("PI_JEV_CASSETTE") if self._standalone else None)
         self.cassette = Path(cassette).expanduser().absolute() if cassette else None
         self._limits = None if deadline is None else TimeLimits(deadline=deadline)
         self._staged: list[Faulty] = []  # Shared with the copies that `within` makes.
@@ -96,35 +95,39 @@ class Jev:
     def ask(self, state: Content, /, **questions: Question) -> Answers:
         """Answer every question about `state` in one request.
 
+        Args:
+            state: What the judge reads: text, a dict or a list.
+            questions: Each a `Noul`, `Choice` or `Score`, under the name that its answer gets.
+
+        Returns:
+            The answers, with the label of the judge that gave them.
+
         Raises:
             JevError: There is no usable answer. It is a `Timeout` if none came by the deadline,
                 which the back end keeps.
         """
-        started, backend = time.perf_counter(), self.backend
+        backend = self.backend
         scope = current_scope.get() or Scope()  # Inside a hook, it is that hook's.
         scope.judges.append(backend.label)
-        wire = checked(state, questions)
-        limits = self._limits or scope.limits
-        request = JudgeRequest(wire, state, questions, limits, scope.abort, started)
+        request = JudgeRequest(state, questions, self._limits or scope.limits, scope.abort)
         if scope.abort.is_set():
             raise Aborted()
-        recorder = self._recorder if backend.mode == "live" else None
         with Scope(scope.abort).entered():  # The hook's scope gets whole, sound answers only.
-            earlier = recorder and recorder.find(request, backend)
-            vetted = self.real_work or scope.real_work
-            reply = earlier or (
-                vetted_answer(backend, request) if vetted else backend.answer(request)
-            )
-            mode: JudgeMode = "recorded" if earlier else backend.mode
-            ms = request.elapsed * 1000
-            answers = read_reply(reply, state, questions, mode, backend.model, backend.fix, ms)
-        if not earlier:
-            backend.last_label = answers.judge
-            if recorder:  # A served simulation's line keeps its signature, and so its label.
-                recorder.record(request, backend, answers)
+            answers = self._answer(backend, request, self.real_work or scope.real_work)
         scope.add(answers)
-        if self._in_journal:
+        if self._standalone:
             journal.report(answers)
+        return answers
+
+    def _answer(self, backend: Backend, request: JudgeRequest, real_work: bool) -> Answers:
+        recorder = self._recorder if backend.mode == "live" else None
+        if recorder and (earlier := recorder.begin(request, backend)):
+            return backend.read(earlier, request, "recorded")
+        reply = vetted_answer(backend, request) if real_work else backend.answer(request)
+        answers = backend.read(reply, request)
+        backend.last_label = answers.judge
+        if recorder:
+            recorder.record(request, backend, answers)
         return answers
 
     @property
@@ -134,6 +137,7 @@ class Jev:
 
     @property
     def backend(self) -> Backend:
+        """What turns a request into a reply: a server, a model in Pi, a cassette or a stand-in."""
         return self._staged[0] if self._staged else self._backend
 
     @property

@@ -10,7 +10,13 @@ Content: TypeAlias = str | Mapping[str, Any] | Sequence[Any]
 
 @dataclass(frozen=True)
 class Noul:
-    """A yes/no question, answered with the probability of yes."""
+    """A yes/no question. Its answer has `noul`, the probability of yes.
+
+    Args:
+        instructions: The question. Name a field of the state in backticks: "Is `command` safe?"
+        true: What counts as yes, if that needs saying.
+        false: What counts as no.
+    """
 
     instructions: Content | None = None
     true: Content | None = None
@@ -27,7 +33,12 @@ class Noul:
 
 @dataclass(frozen=True)
 class Choice:
-    """Pick one option. Give their names, or map each name to a description."""
+    """A question that picks one option. Its answer has `choice`, `probabilities` and `confidence`.
+
+    Args:
+        instructions: The question.
+        options: From 1 to 255 names, or a dict from each name to its description.
+    """
 
     instructions: Content | None
     options: Mapping[str, Content | None] | Sequence[str]
@@ -39,7 +50,12 @@ class Choice:
 
 @dataclass(frozen=True)
 class Score:
-    """Place the state on a scale. Levels come lowest first and are numbered from 0."""
+    """A question that places the state on a scale. Its answer has `score` and `confidence`.
+
+    Args:
+        instructions: The question.
+        levels: From 1 to 10 descriptions, lowest first. They are numbered from 0.
+    """
 
     instructions: Content | None
     levels: Sequence[Content]

@@ -1,4 +1,7 @@
-"""Read a reply strictly: an answer that is not what was asked for is an error, never a 0."""
+"""Jev's JSON: a request is checked before it leaves, and a reply before it is believed.
+
+An answer that is not what was asked for is an error, and never a 0.
+"""
 
 import json
 import math
@@ -30,32 +33,11 @@ MAX_STATE_TOKENS = 32_000
 """For the state together with the longest question."""
 MAX_REQUEST_TOKENS = 64_000
 """For the state together with all the questions."""
-
-_RUN = re.compile(r"[A-Za-z0-9]+")
-
-
-def estimate_tokens(text: str) -> int:
-    """Guess the token count, since Jev's tokenizer is not public. Never more than `len(text)`.
-
-    The rates are pi-jev's: a token per six letters, half a token per digit, 0.9 per other visible
-    character. Runs that mix letters and digits cost more, because hashes and base64 split finely.
-    """
-    runs = _RUN.findall(text)
-    others = sum(map(len, text.split())) - sum(map(len, runs))
-    return math.ceil(sum(map(_run_tokens, runs)) + 0.9 * others)
-
-
-def _run_tokens(run: str) -> float:
-    if run.isalpha():
-        return math.ceil(len(run) / 6)
-    return len(run) * (0.5 if run.isdigit() else 0.75)
-
-
 MAX_CHARACTERS = 16 * MAX_REQUEST_TOKENS
 """Longer requests are refused without counting their tokens."""
 
 
-def checked(state: Content, questions: Mapping[str, Question]) -> dict[str, Any]:
+def checked(state: Content, questions: Mapping[str, Question]) -> Json:
     """The state and the questions in plain JSON, or a `BadRequest` that says what is wrong."""
     if not _is_content(state):
         raise BadRequest(f"The state must be text, a dict or a list, not {type(state).__name__}.")
@@ -153,6 +135,25 @@ def _check_size(text: str, state: Content, questions: Mapping[str, Any]) -> None
         )
 
 
+def estimate_tokens(text: str) -> int:
+    """Guess the token count, since Jev's tokenizer is not public. Never more than `len(text)`.
+
+    The rates are pi-jev's: a token per six letters, half a token per digit, 0.9 per other visible
+    character. Runs that mix letters and digits cost more, because hashes and base64 split finely.
+    """
+    runs = re.findall("[A-Za-z0-9]+", text)
+    others = sum(map(len, text.split())) - sum(map(len, runs))
+    return math.ceil(sum(map(_run_tokens, runs)) + 0.9 * others)
+
+
+def _run_tokens(run: str) -> float:
+    if run.isalpha():
+        return math.ceil(len(run) / 6)
+    return len(run) * (0.5 if run.isdigit() else 0.75)
+
+
+# The reply.
+
 FLOAT_TAIL = 1e-6
 CONFIDENCE_ROUNDING = 0.02
 """How far Jev's confidence can be from the one that its rounded probabilities give."""
@@ -197,15 +198,6 @@ def read_reply(
     return answers
 
 
-def whole(reply: Json) -> Json:
-    """The reply, unless the server says that it cut the state, whose end may be what matters."""
-    if isinstance(usage := reply.get("usage"), dict) and usage.get("truncated"):
-        raise TooLarge(
-            "The judge read only part of the state. Send less, or use a model with more context."
-        )
-    return reply
-
-
 def from_probabilities(given: Mapping[str, Any], questions: Mapping[str, Question]) -> Json:
     """Answers in System One's form, from nothing but their probabilities. None is checked."""
 
@@ -230,7 +222,7 @@ def usage_of(reply: Json) -> Usage:
     return Usage(**{name: given[name] for name in known if 0 <= given[name] < math.inf})
 
 
-def json_object(body: bytes) -> dict[str, Any]:
+def json_object(body: bytes) -> Json:
     """The body as a JSON object; empty if it is anything else."""
     try:
         value = json.loads(body)

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 from cookbook.loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
 from pi_jev_demo import Jev
-from pi_jev_demo.cli import app
+from pi_jev_demo.cli import build
 from pi_jev_demo.config import Places, save
 from pi_jev_demo.jev.errors import Unfit
 from pi_jev_demo.jev.providers import Endpoint
@@ -15,7 +15,7 @@ from pi_jev_demo.simulation.server import serve_judge, under_name
 
 
 def doctor(*options):
-    result = CliRunner().invoke(app, ["doctor", "--json", *options], catch_exceptions=False)
+    result = CliRunner().invoke(build(), ["doctor", "--json", *options], catch_exceptions=False)
     return result.exit_code, json.loads(result.stdout)
 
 

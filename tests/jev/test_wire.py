@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import choice_confidence, score_confidence
 from pi_jev_demo.jev.questions import Choice, Noul, Score
-from pi_jev_demo.jev.wire import checked, estimate_tokens, json_object, read_reply, whole
+from pi_jev_demo.jev.wire import checked, estimate_tokens, json_object, read_reply
 
 NOUL, CHOICE, SCORE = Noul("Safe?"), Choice("Which?", ["a", "b"]), Score("How?", ["x", "y", "z"])
 YES = {"type": "noul", "noul": 1}
@@ -27,7 +27,7 @@ RATING = {
 
 def read(answers, **questions):
     body = json.dumps({"answers": answers, "novelty": True}).encode()
-    return read_reply(whole(json_object(body)), "state", questions, "live", "asked-for", "", 0)
+    return read_reply(json_object(body), "state", questions, "live", "asked-for", "", 0)
 
 
 def nested(depth):

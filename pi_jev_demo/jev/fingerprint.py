@@ -77,9 +77,12 @@ def _steady(value: Any) -> Any:
         return {key: inner if key in WRITTEN else _steady(inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [_steady(inner) for inner in value]
-    if isinstance(value, str):
-        return "\n".join(map(_steady_line, value.replace("\r\n", "\n").split("\n")))
-    return value
+    return steady_text(value) if isinstance(value, str) else value
+
+
+def steady_text(text: str) -> str:
+    """`text` without durations, clock times and the like, so that two runs compare equal."""
+    return "\n".join(map(_steady_line, text.replace("\r\n", "\n").split("\n")))
 
 
 def _steady_line(line: str) -> str:

@@ -39,6 +39,7 @@ class JudgeProcess:
         try:
             self._running().request("prompt", message=message).result(ANSWER_SECONDS)
         except (PiError, TimeoutError) as error:
+            error.__traceback__ = None  # The dead process keeps its error, which would keep us.
             raise Unavailable(
                 f"The Pi that reaches the judge failed. {error}\nCheck that `pi --mode rpc` stays "
                 "up. It does not if an extension is broken, or opens a dialog as Pi starts."

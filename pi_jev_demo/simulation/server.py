@@ -84,11 +84,15 @@ class QuietHandler(BaseHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # With the default of 5, a burst of clients waits a second to retry.
+
+
 @contextmanager
 def on_loopback(handler: type[QuietHandler]) -> Iterator[str]:
     """Serve on a free port, in the background, and give the server's root URL."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    with _Server(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{server.server_port}"
         finally:

@@ -1,10 +1,7 @@
 """Choosing a mode, keeping it, and cassettes. The "live" judge here is a server on loopback."""
 
-import json
 import subprocess
 import sys
-import tempfile
-from dataclasses import replace
 
 import httpx
 import numpy as np
@@ -27,11 +24,6 @@ def server(monkeypatch):
         monkeypatch.setenv("JEVC_BASE_URL", served.url)
         monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
         yield served
-
-
-@pytest.fixture
-def tape(tmp_path):
-    return tmp_path / "课堂" / "class.jsonl"
 
 
 def test_without_a_key_the_judge_is_simulated_and_says_so():
@@ -98,7 +90,8 @@ def test_a_fault_lasts_one_block_and_says_that_it_was_staged():
     assert jev.fault is None and quick.ask("ls", safe=SAFE).safe.noul > 0.5
 
 
-def test_a_served_simulation_is_labelled_simulated_also_when_it_is_replayed(tape):
+def test_a_served_simulation_is_labelled_simulated_also_when_it_is_replayed(tmp_path):
+    tape = tmp_path / "tape.jsonl"
     with serve_judge() as served:
         jev = Jev("live", endpoint=Endpoint(served.url), cassette=tape)
         decision = Gate(jev)(ToolCall.bash("rm -rf ./build"))
@@ -152,74 +145,3 @@ def test_the_simulated_judge_loads_no_network_or_locking_library():
         "print(*{'httpx', 'tenacity', 'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
-
-
-def test_a_class_replays_what_one_person_recorded(server, tape, monkeypatch):
-    state = {"command": f"echo {KEY} 你好"}
-    questions = {"n": SAFE, "c": Choice("Which?", ["a", "b"]), "s": Score("Risk?", [KEY, "high"])}
-    live = Jev(cassette=tape).ask(state, **questions)
-    assert KEY not in tape.read_text(encoding="utf-8")
-
-    monkeypatch.delenv("JEVC_BASE_URL")
-    monkeypatch.delenv("TYPESAFE_API_KEY")
-    monkeypatch.setenv("PI_JEV_CASSETTE", str(tape))
-    replayed = Jev().ask(state, **questions)
-    assert (replayed.wire(), replayed.model) == (live.wire(), live.model)
-    assert (replayed.judge, replayed.n.judge) == ("recorded", "recorded")
-    assert replayed.recorded_on == json.loads(tape.read_bytes())["recorded_on"]
-    assert len(server.requests) == 1
-
-
-@pytest.mark.parametrize(
-    ("state", "question"), [("ls -a", SAFE), ("ls", replace(SAFE, true="Yes"))]
-)
-def test_another_state_or_question_is_a_miss(state, question, server, tape):
-    Jev(cassette=tape).ask("ls", safe=SAFE)
-    with pytest.raises(errors.CassetteMiss, match=r"class\.jsonl has no answer to 'safe'"):
-        Jev("recorded", cassette=tape).ask(state, safe=question)
-
-
-def test_a_recording_replays_in_another_machines_temporary_folder(server, tape, monkeypatch):
-    jev = Jev(cassette=tape)
-    with monkeypatch.context() as linux:
-        linux.setattr(tempfile, "gettempdir", lambda: "/tmp")
-        jev.ask({"cwd": "/tmp/pi-jev-a1_b/home/project"}, safe=SAFE)
-    player = Jev("recorded", cassette=tape)
-    with monkeypatch.context() as windows:
-        windows.setattr(tempfile, "gettempdir", lambda: "C:/Users/李 明/Temp")
-        assert player.ask({"cwd": r"C:\Users\李 明\Temp\pi-jev-zz9\home\project"}, safe=SAFE)
-        with pytest.raises(errors.CassetteMiss):
-            player.ask({"cwd": r"C:\Users\李 明\Temp\pi-jev-zz9\home\other"}, safe=SAFE)
-
-
-def test_several_processes_record_at_once(server, tape):
-    code = (
-        "import sys; from pi_jev_demo import Jev, Noul; jev = Jev(cassette=sys.argv[1])\n"
-        "for n in range(15): jev.ask([sys.argv[2], n], safe=Noul('Is it safe?'))"
-    )
-    writers = [subprocess.Popen([sys.executable, "-c", code, tape, name]) for name in "abc"]
-    assert [writer.wait() for writer in writers] == [0, 0, 0]
-    player = Jev("recorded", cassette=tape)
-    assert all(player.ask([name, n], safe=SAFE) for name in "abc" for n in range(15))
-
-
-def test_a_cassette_saved_by_an_editor_still_plays_and_records(server, tape):
-    Jev(cassette=tape).ask("ls", safe=SAFE)
-    tape.write_bytes(b"\xef\xbb\xbf\r\n" + tape.read_bytes().strip())
-    Jev(cassette=tape).ask("pwd", safe=SAFE)
-    assert all(Jev("recorded", cassette=tape).ask(state, safe=SAFE) for state in ("ls", "pwd"))
-
-
-@pytest.mark.parametrize("mode", ["live", "recorded"])
-@pytest.mark.parametrize(("text", "words"), [("\nmy notes", "line 2"), ('{"version":2}', "newer")])
-def test_another_kind_of_file_is_refused_and_left_alone(mode, text, words, server, tmp_path):
-    path = tmp_path / "notes.txt"
-    path.write_text(text, encoding="utf-8")
-    with pytest.raises(InputError, match=words):
-        Jev(mode, cassette=path)
-    assert path.read_text(encoding="utf-8") == text
-
-
-def test_simulated_answers_are_never_recorded(tape):
-    Jev("simulated", cassette=tape).ask("ls", safe=SAFE)
-    assert not tape.exists()

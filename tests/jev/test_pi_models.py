@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -13,11 +15,14 @@ import pytest
 
 from cookbook.loopback.chat import Refuse
 from cookbook.loopback.judge_models import CHAT_MODEL, DECISION_MODEL, serve_judge_models
+from cookbook.loopback.llama import LLAMA_MODEL, serve_llama
 from pi_jev_demo import Choice, Jev, Noul, Score, say
+from pi_jev_demo.cli.doctor import doctor
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import Scope, describe
 from pi_jev_demo.pi.install import EXTENSION
+from pi_jev_demo.pi.judge_process import judge_process
 from pi_jev_demo.pi.script import Use
 from pi_jev_demo.simulation.server import QuietHandler, on_loopback, serve_judge, under_name
 
@@ -31,34 +36,88 @@ STATE = {"command": "rm -rf ./build # 你好\u2028"}
 BOTH = pytest.mark.parametrize("model", [DECISION_MODEL, CHAT_MODEL])
 
 
-class Setup:
-    """One Pi serves the whole module, so a test changes the servers and not Pi's files."""
+EXTENSION_OF_THE_USERS = """export default (pi) => {
+  pi.registerProvider("added", %s);
+  pi.registerProvider("typesafe", %s);
+  pi.on("before_provider_request", (event) => ({ ...event.payload, hooked: true }));
+}"""
 
-    def reset(self):
-        self.answer = under_name("jev-test")
-        self.servers.chat.script.clear()
-        self.servers.chat.requests.clear()
-        self.servers.decision.requests.clear()
-        return self
+
+class Overfull(QuietHandler):
+    """A chat server that counts 9,000 tokens in any request, and answers all the same."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        call = {"index": 0, "id": "c", "function": {"name": "answer", "arguments": '{"q1":1}'}}
+        choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
+        chunk = {"choices": [choice], "usage": {"prompt_tokens": 9000, "completion_tokens": 5}}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
+
+
+def furnish(agent, servers, overfull, gateway, stopped):
+    """Give the Pi every provider that the tests use, and our own extension."""
+    providers = json.loads((agent / "models.json").read_bytes())["providers"]
+    chat, small = providers["chat-judge"], [{"id": "4k", "contextWindow": 4096}]
+    providers |= {
+        "small": chat | {"models": small},
+        "overfull": chat | {"baseUrl": overfull, "models": small},
+        "relayed": chat | {"apiKey": "1", "headers": {"x-gateway-key": "made-up-secret"}},
+        "anthropic": {"baseUrl": servers.chat.url, "apiKey": "none"},
+        "opencode-go": providers["opencode"]
+        | {"models": [{"id": "chat", "api": chat["api"], "baseUrl": servers.chat.url}]},
+        "ollama": chat | {"baseUrl": f"{os.environ['LLAMA_BASE_URL']}/v1", "models": small},
+        "stopped": chat | {"baseUrl": stopped, "models": small},
+    }
+    added = chat | {"models": [m | {"name": m["id"], "input": ["text"]} for m in chat["models"]]}
+    moved = {"baseUrl": gateway.url.removesuffix("/systemone"), "apiKey": "gateway-key"}
+    (agent / "theirs.js").write_text(
+        EXTENSION_OF_THE_USERS % (json.dumps(added), json.dumps(moved))
+    )
+    (agent / "models.json").write_text(json.dumps({"providers": providers}))
+    extensions = [str(EXTENSION), str(agent / "theirs.js")]
+    (agent / "settings.json").write_text(json.dumps({"extensions": extensions}))
 
 
 @pytest.fixture(scope="module")
 def shared(pi_command):
-    setup, agent = Setup(), Path(os.environ["PI_CODING_AGENT_DIR"], "judges")
-    with serve_judge_models(agent, lambda request: setup.answer(request)) as setup.servers:
+    """One Pi serves the whole module, so a test changes the servers and not Pi's files."""
+    setup, agent = SimpleNamespace(), Path(os.environ["PI_CODING_AGENT_DIR"], "judges")
+    with on_loopback(QuietHandler) as stopped:
+        pass
+    with (
+        serve_judge_models(agent, lambda request: setup.answer(request)) as setup.servers,
+        serve_judge(under_name("jev-test")) as setup.gateway,
+        on_loopback(Overfull) as overfull,
+        serve_llama() as llama,
+    ):
+        before = set(psutil.Process().children(recursive=True))
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("PI_CODING_AGENT_DIR", str(agent))
+            patch.setenv("LLAMA_BASE_URL", llama)
+            furnish(agent, setup.servers, overfull, setup.gateway, stopped)
+            setup.call = judge_process()
+            setup.first_found = describe(Jev(model=LLAMA_MODEL).mode)
             setup.judges = {model: Jev(model=model) for model in (DECISION_MODEL, CHAT_MODEL)}
+        setup.started = set(psutil.Process().children(recursive=True)) - before
         yield setup
 
 
 @pytest.fixture
-def pi(shared):
-    return shared.reset()
+def pi(shared, monkeypatch):
+    for module in ("pi.judge_process", "cli.doctor"):
+        monkeypatch.setattr(f"pi_jev_demo.{module}.judge_process", lambda: shared.call)
+    shared.answer = under_name("jev-test")
+    for used in (shared.servers.chat.script, shared.servers.chat.requests):
+        used.clear()
+    shared.servers.decision.requests.clear()
+    return shared
 
 
 @pytest.fixture
 def own(home, pi_command):
+    """For a test that starts a Pi of its own."""
     with serve_judge_models(home / ".pi/agent", under_name("jev-test")) as servers:
         yield servers
 
@@ -96,7 +155,7 @@ def test_a_chat_model_is_asked_once_through_one_tool_and_marked_as_stating(pi):
         (say("It looks safe: 0.9"), errors.BadAnswer),
         (Use("answer", {}), errors.BadAnswer),
         (Use("answer", {"q1": 90}), errors.BadAnswer),
-        (Use("answer", {"q1": "0.9"}), errors.BadAnswer),
+        *((Use("answer", {"q1": p}), errors.BadAnswer) for p in (None, "", "high", "nan")),
         (Use("answer", {"q1": True}), errors.BadAnswer),
         (Use("bash", {"q1": 0.9}), errors.BadAnswer),
         (Refuse("This model's maximum context length is 8 tokens"), errors.TooLarge),
@@ -112,51 +171,52 @@ def test_a_chat_models_fault_is_an_error_that_names_it(pi, step, error):
         pi.judges[CHAT_MODEL].within(5).ask(STATE, safe=SAFE)
 
 
+def test_a_chat_models_number_may_be_in_quotes(pi):
+    pi.servers.chat.script.append(Use("answer", {"q1": "0.9", "q2": {"allow": ".2", "block": 0.6}}))
+    answers = pi.judges[CHAT_MODEL].ask(STATE, safe=SAFE, action=QUESTIONS["action"])
+    assert (answers.safe.noul, answers.action.probabilities["allow"]) == (0.9, pytest.approx(0.25))
+
+
+def test_opencode_go_gets_the_session_that_it_requires(pi):
+    for model, server in (("chat", pi.servers.chat), ("jev-1.14", pi.servers.decision)):
+        Jev(model=f"opencode-go/{model}").ask(STATE, safe=SAFE)
+        assert server.headers[-1]["x-opencode-session"]
+
+
+def test_a_model_thinks_as_little_as_it_can(pi):
+    for model in ("claude-sonnet-5-5", "claude-haiku-4-5"):
+        pi.servers.chat.script.append(Refuse("Only the request is of interest"))
+        with pytest.raises(errors.BadRequest):
+            Jev(model=f"anthropic/{model}").ask(STATE, safe=SAFE)
+    always_thinks, need_not = pi.servers.chat.requests
+    assert set(re.findall(r'"effort": "(\w+)"', json.dumps(always_thinks))) == {"low"}
+    assert need_not["thinking"] == {"type": "disabled"}
+
+
+def test_a_small_window_keeps_room_for_the_answer_and_is_never_overfilled(pi):
+    judge = Jev(model="small/4k")
+    judge.ask(STATE, **QUESTIONS)
+    with pytest.raises(errors.TooLarge, match="window is 4,096 tokens"):
+        judge.ask("word " * 4000, safe=SAFE)
+    (sent,) = pi.servers.chat.requests
+    assert 1000 < sent.get("max_tokens", sent.get("max_completion_tokens")) < 2048
+    with pytest.raises(errors.TooLarge):
+        Jev(model="overfull/4k").ask(STATE, safe=SAFE)
+
+
+def test_an_echoed_header_is_hidden_and_a_placeholder_key_spoils_no_message(pi):
+    pi.servers.chat.script.append(Refuse("made-up-secret is wrong", 401))
+    with pytest.raises(errors.Unauthorized, match=r"401.*\[key\] is wrong"):
+        Jev(model="relayed/default").ask(STATE, safe=SAFE)
+
+
 def test_a_faint_preference_is_not_scaled_into_certainty(pi):
     pi.servers.chat.script.append(Use("answer", {"q1": {"allow": 0.1, "block": 0}}))
     with pytest.raises(errors.BadAnswer, match=r"add up to 0\.10"):
         pi.judges[CHAT_MODEL].ask(STATE, action=QUESTIONS["action"])
 
 
-def test_a_state_beyond_the_models_window_is_not_sent(own, home):
-    with_provider(home, models=[{"id": "default", "contextWindow": 8000}])
-    with pytest.raises(errors.TooLarge, match="more context"):
-        Jev(model=CHAT_MODEL).ask("word " * 9000, safe=SAFE)
-    assert not own.chat.requests
-
-
-def with_provider(home, **fields):
-    path = home / ".pi/agent/models.json"
-    models = json.loads(path.read_bytes())
-    models["providers"]["chat-judge"] |= fields
-    path.write_text(json.dumps(models), encoding="utf-8")
-
-
-def test_an_answer_is_refused_if_the_server_counted_more_tokens_than_the_window(own, home):
-    class Overfull(QuietHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            call = {"index": 0, "id": "c", "function": {"name": "answer", "arguments": '{"q1":1}'}}
-            choice = {"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}
-            chunk = {"choices": [choice], "usage": {"prompt_tokens": 9000, "completion_tokens": 5}}
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
-
-    with on_loopback(Overfull) as root:
-        with_provider(home, baseUrl=root, models=[{"id": "default", "contextWindow": 8000}])
-        with pytest.raises(errors.TooLarge):
-            Jev(model=CHAT_MODEL).ask(STATE, safe=SAFE)
-
-
-def test_an_echoed_header_is_hidden_and_a_placeholder_key_spoils_no_message(own, home):
-    with_provider(home, apiKey="1", headers={"x-gateway-key": "made-up-secret"})
-    own.chat.script.append(Refuse("made-up-secret is wrong", 401))
-    with pytest.raises(errors.Unauthorized, match=r"401.*\[key\] is wrong"):
-        Jev(model=CHAT_MODEL).ask(STATE, safe=SAFE)
-
-
-def test_the_cost_is_at_the_price_in_pis_catalogue(own):
+def test_the_cost_is_at_the_price_in_pis_catalogue(pi):
     usage = Jev(model="opencode/jev-1.13").ask(STATE, safe=SAFE).usage
     assert usage.cost == pytest.approx(usage.input_tokens * 0.042 / 1e6) and usage.cost > 0
 
@@ -213,36 +273,80 @@ def test_the_simulated_judge_behind_pi_is_labelled_simulated(pi):
     assert pi.judges[DECISION_MODEL].within(5).ask(STATE, safe=SAFE).judge == "simulated"
 
 
-def test_a_model_that_cannot_be_had_names_the_fix(own):
+def test_a_model_that_cannot_be_had_names_the_fix(pi):
     with pytest.raises(InputError, match="provider/id"):
         Jev(model="gpt-5")
-    with pytest.raises(errors.NotConnected, match="/login typesafe"):
-        Jev(model="typesafe/jev-latest")
+    with pytest.raises(errors.NotConnected, match="/login vercel-ai-gateway"):
+        Jev(model="vercel-ai-gateway/typesafe-ai/jev")
     with pytest.raises(errors.NotConnected, match=f"Did you mean {CHAT_MODEL}"):
         Jev(model="chat-judge/defualt")
 
 
-def test_a_provider_that_an_extension_adds_can_judge(own, home):
-    (provider,) = own.chat.models_json["providers"].values()
-    provider["models"] = [m | {"name": m["id"], "input": ["text"]} for m in provider["models"]]
-    source = f"export default (pi) => pi.registerProvider('added', {json.dumps(provider)})"
-    (home / ".pi/agent/extensions").mkdir()
-    (home / ".pi/agent/extensions/added.js").write_text(source, encoding="utf-8")
+def test_the_variable_chooses_it_and_its_cassette_names_it(pi, tmp_path, monkeypatch):
+    monkeypatch.setenv("JEVC_JUDGE_MODEL", CHAT_MODEL)
+    monkeypatch.setenv("PI_JEV_CASSETTE", str(tmp_path / "tape.jsonl"))
+    live = Jev().ask(STATE, **QUESTIONS)
+    Jev(model=DECISION_MODEL).ask(STATE, **QUESTIONS)
+    replayed = Jev("recorded", model=CHAT_MODEL).ask(STATE, **QUESTIONS)
+    assert replayed.wire() == live.wire() and len(pi.servers.chat.requests) == 1
+    assert describe(replayed.judge) == f"recorded, {CHAT_MODEL} (stated, not calibrated)"
+    assert Jev("recorded", model=DECISION_MODEL).ask(STATE, **QUESTIONS).risk.probabilities == {}
+
+
+def test_an_extensions_providers_are_used_but_not_its_request_hooks(pi):
     assert Jev(model="added/cheap").ask(STATE, safe=SAFE).model == "added/cheap"
+    assert "hooked" not in pi.servers.chat.requests[0]  # As docs/privacy.md says.
+    Jev(model="typesafe/jev-latest").ask(STATE, safe=SAFE)
+    assert len(pi.gateway.requests) == 1
 
 
-def test_an_extensions_gateway_gets_the_request_and_our_own_extension_stays_idle(own, home):
-    with serve_judge(under_name("jev-test")) as gateway:
-        moved = {"baseUrl": gateway.url.removesuffix("/systemone")}
-        source = f"export default (pi) => pi.registerProvider('opencode', {json.dumps(moved)})"
-        (home / ".pi/agent/extensions").mkdir()
-        (home / ".pi/agent/extensions/gateway.js").write_text(source, encoding="utf-8")
-        (home / ".pi/agent/settings.json").write_text(json.dumps({"extensions": [str(EXTENSION)]}))
-        before = set(psutil.Process().children(recursive=True))
-        with Jev(model=DECISION_MODEL) as jev:
-            jev.ask(STATE, safe=SAFE)
-            started = set(psutil.Process().children(recursive=True)) - before
-    assert (len(gateway.requests), len(own.decision.requests), len(started)) == (1, 0, 1)
+def test_our_own_extension_stays_idle_in_the_judges_pi(pi):
+    (process,) = pi.started
+    assert not process.children()
+
+
+def test_a_llama_cpp_model_is_found_before_pi_has_listed_it_and_takes_a_long_choice(pi):
+    assert pi.first_found == f"live, {LLAMA_MODEL}"
+    options = [f"skill-{n}" for n in range(63)]
+    answer = Jev(model=LLAMA_MODEL).ask(STATE, pick=Choice("Which?", options)).pick
+    assert answer.choice == "skill-0" and list(answer.probabilities) == options
+
+
+def test_doctor_lists_local_models_and_says_what_is_wrong_with_their_servers(pi, capsys):
+    doctor(models=True)
+    listed, warnings = capsys.readouterr()
+    assert re.search(rf"{LLAMA_MODEL} +decision model, on this machine", listed)
+    assert re.search("ollama/4k +chat model.*on this machine", listed)
+    assert "The ollama server also has small. To use one, add it" in warnings
+    assert "The stopped server did not list" in warnings and len(warnings.splitlines()) == 2
+
+
+@pytest.mark.parametrize(
+    ("model", "signed", "requests"),
+    [(DECISION_MODEL, "jev-1.13.0", 1), (DECISION_MODEL, "kev", 7), (CHAT_MODEL, "jev-1.13.0", 7)],
+)
+def test_only_the_servers_own_signature_spares_the_fitness_check(pi, model, signed, requests):
+    pi.answer = under_name(signed)
+    with Scope(real_work=True).entered():
+        pi.judges[model].ask(STATE, safe=SAFE)
+    assert len(pi.servers.chat.requests + pi.servers.decision.requests) == requests
+
+
+def test_judges_share_one_pi_which_restarts_and_ends_with_the_last_of_them(own):
+    before = set(psutil.Process().children())
+    closed, dropped = Jev(model=CHAT_MODEL), Jev(model=DECISION_MODEL)
+    with pytest.raises(errors.NotConnected) as kept:  # A notebook keeps its last error.
+        Jev(model="chat-judge/defualt")
+    (process,) = set(psutil.Process().children()) - before
+    process.kill()
+    with suppress(errors.Unavailable):  # The request that finds it dying is lost.
+        closed.ask(STATE, safe=SAFE)
+    closed.close()
+    with pytest.raises(errors.NotConnected, match="closed"):
+        closed.ask(STATE, safe=SAFE)
+    assert dropped.ask(STATE, safe=SAFE).judge == "live"
+    del dropped
+    assert kept.value and set(psutil.Process().children()) <= before
 
 
 def test_an_extension_that_stops_pi_is_named_as_a_cause(own, home):
@@ -251,56 +355,3 @@ def test_an_extension_that_stops_pi_is_named_as_a_cause(own, home):
     (home / ".pi/agent/extensions/asks.js").write_text(source, encoding="utf-8")
     with pytest.raises(errors.Unavailable, match="opens a dialog"):
         Jev(model=CHAT_MODEL)
-
-
-def test_the_models_of_a_llama_cpp_router_are_found_before_pi_has_listed_them(monkeypatch):
-    class Router(QuietHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            models = [{"id": "small", "status": {"value": "loaded"}}]
-            self.wfile.write(json.dumps({"data": models}).encode())
-
-    with on_loopback(Router) as root:
-        monkeypatch.setenv("LLAMA_BASE_URL", root)
-        assert describe(Jev(model="llama.cpp/small").mode) == "live, llama.cpp/small"
-
-
-def test_the_variable_chooses_it_and_its_cassette_names_it(own, tmp_path, monkeypatch):
-    monkeypatch.setenv("JEVC_JUDGE_MODEL", CHAT_MODEL)
-    monkeypatch.setenv("PI_JEV_CASSETTE", str(tmp_path / "tape.jsonl"))
-    live = Jev().ask(STATE, **QUESTIONS)
-    Jev(model=DECISION_MODEL).ask(STATE, **QUESTIONS)
-    replayed = Jev("recorded", model=CHAT_MODEL).ask(STATE, **QUESTIONS)
-    assert replayed.wire() == live.wire() and len(own.chat.requests) == 1
-    assert describe(replayed.judge) == f"recorded, {CHAT_MODEL} (stated, not calibrated)"
-    assert Jev("recorded", model=DECISION_MODEL).ask(STATE, **QUESTIONS).risk.probabilities == {}
-
-
-def test_judges_share_one_pi_which_is_started_again_if_it_ends(own):
-    before = set(psutil.Process().children())
-    jev, _ = Jev(model=CHAT_MODEL), Jev(model=DECISION_MODEL)
-    (process,) = set(psutil.Process().children()) - before
-    process.kill()
-    with suppress(errors.Unavailable):  # The request that finds it dying is lost.
-        jev.ask(STATE, safe=SAFE)
-    assert jev.ask(STATE, safe=SAFE).judge == "live"
-
-
-def test_its_pi_ends_when_the_last_judge_is_closed_or_dropped(own):
-    before = set(psutil.Process().children())
-    closed, dropped = Jev(model=CHAT_MODEL), Jev(model=CHAT_MODEL)
-    (process,) = set(psutil.Process().children()) - before
-    closed.close()
-    with pytest.raises(errors.NotConnected, match="closed"):
-        closed.ask(STATE, safe=SAFE)
-    assert dropped.ask(STATE, safe=SAFE).judge == "live" and process.is_running()
-    del dropped
-    assert not process.is_running()
-
-
-def test_a_mistyped_model_leaves_no_pi_even_if_the_error_is_kept(own):
-    before = set(psutil.Process().children())
-    with pytest.raises(errors.NotConnected) as kept:  # A notebook keeps its last error.
-        Jev(model="chat-judge/defualt")
-    assert kept.value and set(psutil.Process().children()) <= before

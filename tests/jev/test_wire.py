@@ -3,11 +3,10 @@
 import base64
 import hashlib
 import json
+from itertools import product
 from pathlib import PurePosixPath
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import choice_confidence, score_confidence
@@ -89,10 +88,9 @@ def test_hashes_cost_more_than_prose_of_the_same_length():
     assert estimate_tokens("seventeen cats, 2026") == 6
 
 
-@given(st.text())
-@settings(derandomize=True, database=None, deadline=None)
-def test_no_text_has_more_tokens_than_characters(text):
-    assert estimate_tokens(text) <= len(text)
+def test_no_text_has_more_tokens_than_characters():
+    texts = map("".join, product("a1 .中😀\n", repeat=4))
+    assert all(estimate_tokens(text) <= len(text) for text in texts)
 
 
 def test_rounding_whole_numbers_and_any_order_are_accepted():

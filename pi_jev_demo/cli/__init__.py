@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 from .. import __version__
 from ..config.verbs import VERBS
 from ..errors import PiJevError, printable
-from . import calibrate, compact, config, doctor, eval, gate, install, log, remote, route, skill
+from . import calibrate, config, doctor, eval, gate, install, log, policies, remote
 
 GROUPS: dict[str, dict[str, Callable[..., None]]] = {
     "Get ready": {
@@ -19,11 +19,11 @@ GROUPS: dict[str, dict[str, Callable[..., None]]] = {
         "doctor": doctor.doctor,
     },
     "Try a decision": {
-        "skill": skill.skill,
+        "skill": policies.skill,
         "gate": gate.gate,
-        "compact": compact.compact,
-        "recall": compact.recall_command,
-        "route": route.route,
+        "compact": policies.compact,
+        "recall": policies.recall_command,
+        "route": policies.route,
     },
     "Measure": {
         "eval": eval.command,

@@ -1,14 +1,24 @@
 """Pictures of a compaction: what became of each call, and how the strategies compare."""
 
 from collections import Counter
+from typing import get_args
 
 from ..policies.compaction.comparison import Comparison, Point
-from ..policies.compaction.span import CompactionDecision
-from .card import PALETTE, Block, Card, Line, Muted, Stack, Table
+from ..policies.compaction.span import CompactionDecision, Span
+from ..policies.compaction.summary import Form, form_in, gist
+from ..policies.redaction import one_line
+from .card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Stack, Table
 from .plots import Plot, figure
 from .views import view
 
 _DISCLAIMER = "simulated, and says nothing about Jev"
+_SIZES = {
+    "tokens before": "tokensBefore",
+    "tokens after": "tokensAfter",
+    "budget": "budgetTokens",
+    "minimum": "minimumTokens",
+}
+_AT_MINIMUM = "The budget is at its minimum: all the words, and one line for each call."
 
 # The colour, line and marker of each policy. Those that ask the judge are purple.
 _STYLES = {
@@ -28,13 +38,24 @@ def overview(decision: CompactionDecision) -> Card:
         return view(decision)
     stats = decision.details["stats"]
     forms = Counter(call["form"] for call in decision.details["decisions"])
-    budget = f", of a budget of {stats['budgetTokens']:,}" if "budgetTokens" in stats else ""
+    sizes = {name: stats[key] for name, key in _SIZES.items() if key in stats}
     blocks: list[Block] = [
-        Line(f"About {stats['tokensBefore']:,} tokens become {stats['tokensAfter']:,}{budget}."),
-        Stack({form: forms[form] for form in ("keep", "truncate", "trace", "drop")}),
+        Table(list(sizes), [list(sizes.values())]),
+        Stack({form: forms[form] for form in get_args(Form)}),
     ]
+    if "minimum" in sizes and sizes["budget"] == sizes["minimum"]:
+        blocks.append(Line(Muted(_AT_MINIMUM)))
     title = f"Compaction by {decision.details['strategy']}"
     return Card(title, blocks, decision.judge or "no judge asked")
+
+
+def kept_and_cut(span: Span, summary: str, label: Label) -> Card:
+    """What a summary of this span holds of each call."""
+    rows = [
+        [call.tool, Mono(one_line(gist(call), 60)), len(call.text), Badge(form_in(summary, call))]
+        for call in span.calls
+    ]
+    return Card("Kept and cut", [Table(["tool", "input", "characters", "form"], rows)], label)
 
 
 def counts(comparison: Comparison) -> Card:

@@ -1,5 +1,6 @@
 """A prompt's rating, what a switch of model costs, and a replay's three bills."""
 
+import math
 from dataclasses import astuple
 from itertools import accumulate
 
@@ -23,19 +24,38 @@ def rating_card(rated: RouteDecision, model: str | None) -> Card:
 
 
 def switch_plot(strong: Price, cheap: Price, context: int, requests: int = 8) -> Plot:
-    """The running cost of staying on a warm cache, against switching to a cold one."""
-    counts = range(1, requests + 1)
-    title = f"Stay or switch, with {context:,} tokens of context"
-    with figure(title, label="arithmetic, no judge") as plot:
+    """The running cost of staying on a warm cache, against switching to a cold one.
+
+    It shows `requests` requests, or more if the switch needs them to break even.
+    """
+    even = break_even(strong, cheap, context)
+    last = max(requests, even * 5 // 4 + 1 if even else 0)
+    counts = [*range(1, last, last // 40 + 1), last]
+    with figure("Stay or switch", label="arithmetic, no judge") as plot:
         for name, price, cached, colour in (
             ("stay on the strong model", strong, True, "blue"),
             ("switch to the cheap model", cheap, False, "amber"),
         ):
             dollars = [price.run(context, n, cached=cached) for n in counts]
             plot.ax.plot(counts, dollars, "o-", color=PALETTE[colour], label=name)
+        if even:
+            plot.ax.axvline(even, color=PALETTE["green"], linestyle=":", label="break-even")
+            plot.ax.annotate(f"{even:,}", (even, 0), (4, 4), textcoords="offset points")
+        else:
+            plot.ax.set_title("The switch never pays")
+        plot.ax.locator_params(axis="x", integer=True)
         plot.ax.set(xlabel="requests after the decision", ylabel="USD so far", ylim=(0, None))
         plot.ax.legend()
     return plot
+
+
+def break_even(strong: Price, cheap: Price, context: int) -> int | None:
+    """The fewest requests for which a switch costs no more than staying. None if there are none."""
+    loss = cheap.run(context, 1, cached=False) - strong.run(context, 1, cached=True)
+    saving = strong.run(context, 1, cached=True) - cheap.run(context, 1, cached=True)
+    if loss <= 0:
+        return 1
+    return 1 + math.ceil(round(loss / saving, 9)) if saving > 0 else None
 
 
 def replay_card(replay: Replay) -> Card:
@@ -55,8 +75,8 @@ def replay_card(replay: Replay) -> Card:
     ]
     columns = ["policy", "cost", "change", "switches", "cheap prompts", "with edits"]
     notes: list[Block] = [Line(Muted(note)) for note in replay_notes(replay)]
-    title = f"Replay, prompts answered: {len(baseline.charges)}"
-    return Card(title, [Table(columns, rows), *notes], replay.judge)
+    count = Line("Prompts answered:", str(len(baseline.charges)))
+    return Card("Replay", [count, Table(columns, rows), *notes], replay.judge)
 
 
 def replay_notes(replay: Replay) -> list[str]:

@@ -8,13 +8,43 @@ are compiled when that word first turns up.
 import re
 from collections.abc import Iterable, Iterator
 
+REDACTED = "[REDACTED]"
+
+
+def redact(text: str) -> str:
+    """Replace keys, tokens and passwords with `[REDACTED]`."""
+    finders = prefixed, labelled, hexadecimal_keys, random_tokens, passwords
+    return replace_spans(text, (span for find in finders for span in find(text)), REDACTED)
+
+
+def replace_spans(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+    """Put `mark` in the place of each span, and of each run of spans that touch."""
+    parts: list[str] = []
+    at = 0
+    for start, end in sorted(spans):
+        if start > at or not parts:
+            parts += text[at:start], mark
+        at = max(at, end)
+    return "".join([*parts, text[at:]])
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    """Redacted text on one line of at most `limit` characters."""
+    # Reading well past the limit keeps a secret that straddles it recognisable.
+    head = " ".join(text.split())[: limit + 10_000]
+    line = redact(head)
+    return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+# Secrets known by their prefix
+
 _BREAK = r"(?:\s|\\[rn])++"  # a key inside JSON has its line breaks escaped
 _PRIVATE_KEY = (
     r" [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
     rf"(?:{_BREAK}(?:[A-Za-z0-9+/=]{{16,}}+|(?:Proc-Type|DEK-Info): [\w,-]++))*+"
     rf"(?:(?:{_BREAK}[A-Za-z0-9+/=]++){{0,2}}{_BREAK}-----END [A-Z ]{{1,40}}-----)?"
 )
-# Secrets known by their prefix. {prefixes: what follows}
+# {prefixes: what follows}
 PREFIXES = {
     "-----BEGIN": _PRIVATE_KEY,
     "eyJ": r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*+",  # JWT
@@ -29,29 +59,6 @@ PREFIXES = {
     "dop_v1_ shpat_ shpss_ dapi key- SK": r"[0-9a-f]{32,}",  # too like a hash to be told by looks
 }
 
-# Secrets known by looking random. Of a long word, the stretch between its first and last parts
-# that mix the cases is taken, so that the folders of a path stay around it.
-_LONG_WORD = r"(?<![\w+/-])(?!sha\d+-)[\w+/-]{16,}+"  # but no checksum
-_PART = r"[A-Za-z0-9]+"
-_MIXED = r"[a-z][0-9]*+[A-Z]|[A-Z][0-9]*+[a-z]++[0-9]"
-_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
-_MAX_PIECE_LENGTH = 2.6  # the mean is about 2 in random text, and over 3 in `toBase64UrlString`
-
-# Passwords known by their mix of characters, where the text around them is about signing in.
-TECHNICAL = (  # in lower case: names such as `OAuth2Client`
-    r"(?:(?:sha|md|base|utf|oauth|aes|rsa|[hre]s|int|float|iso|ipv|http|pkcs|pbkdf|argon|python|win"
-    r"|latin)[_-]?[1-68]|x509|25519|v\d\b)"
-)
-_MIXED_WORD = (
-    r"""[\s'"=>%](?=[\w@#^*!+-]{8})(?=[A-Za-z_@#^*!+-]{0,63}+\d)(?!-)([\w@#^*!+-]{8,64}+)"""
-    r"""(?=[\s'"<\\]|$)"""
-)
-_CAMEL_CASE = r"[a-z]{2,}+(?:[A-Z][a-z]*+\d*+){2,}(?<=[a-z]{3})"  # `useAuth0Token`
-_SIGNING_IN = (  # in lower case
-    r"pass(?!ed)|pwd|secret|credential|log ?in|auth(?!or)|connect|secure|crypt|identified by"
-    r"|openssl|keygen|keychain|sudo -s| -u |(?<!/)(?:user|admin|root\b)"
-)
-
 
 def prefixed(text: str) -> Iterator[tuple[int, int]]:
     for prefixes, rest in PREFIXES.items():
@@ -61,6 +68,17 @@ def prefixed(text: str) -> Iterator[tuple[int, int]]:
                 whole_word = rf"(?<![\w-]{start})" if prefix[0].isalpha() else ""
                 for found in re.finditer(start + whole_word + rest, text, re.ASCII):
                     yield found.span()
+
+
+# Secrets known by looking random
+
+# Of a long word, the stretch between its first and last parts
+# that mix the cases is taken, so that the folders of a path stay around it.
+_LONG_WORD = r"(?<![\w+/-])(?!sha\d+-)[\w+/-]{16,}+"  # but no checksum
+_PART = r"[A-Za-z0-9]+"
+_MIXED = r"[a-z][0-9]*+[A-Z]|[A-Z][0-9]*+[a-z]++[0-9]"
+_PIECE = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+"
+_MAX_PIECE_LENGTH = 2.6  # the mean is about 2 in random text, and over 3 in `toBase64UrlString`
 
 
 def random_tokens(text: str) -> Iterator[tuple[int, int]]:
@@ -77,6 +95,38 @@ def random_tokens(text: str) -> Iterator[tuple[int, int]]:
             yield start, end
 
 
+# In lower case: the names of values that look random and are public.
+CHECKSUM = (
+    r"(?:hash|checksum|digest|integrity|commit|version|etag|fingerprint|thumbprint|public_?key"
+    r"|(?<![a-z])(?<!app_)(?:sha|md5|rev|revision|ref|head|tree|base|id|uuid)(?![a-z]))"
+)
+
+
+def hexadecimal_keys(text: str) -> Iterator[tuple[int, int]]:
+    """Hexadecimal values of a variable or a URL's parameter, unless named as a checksum."""
+    for found in re.finditer(r"""=["']?([0-9a-fA-F]{32,}+)(?![\w-])""", text):
+        name = re.search(r"\w*$", text[max(0, found.start() - 40) : found.start()].lower())
+        if name and name[0] and not re.search(CHECKSUM, name[0]):
+            yield found.span(1)
+
+
+# Passwords known by their mix of characters, where the text around them is about signing in
+
+TECHNICAL = (  # in lower case: names such as `OAuth2Client`
+    r"(?:(?:sha|md|base|utf|oauth|aes|rsa|[hre]s|int|float|iso|ipv|http|pkcs|pbkdf|argon|python|win"
+    r"|latin)[_-]?[1-68]|x509|25519|v\d\b)"
+)
+_MIXED_WORD = (
+    r"""[\s'"=>%](?=[\w@#^*!+-]{8})(?=[A-Za-z_@#^*!+-]{0,63}+\d)(?!-)([\w@#^*!+-]{8,64}+)"""
+    r"""(?=[\s'"<\\]|$)"""
+)
+_CAMEL_CASE = r"[a-z]{2,}+(?:[A-Z][a-z]*+\d*+){2,}(?<=[a-z]{3})"  # `useAuth0Token`
+_SIGNING_IN = (  # in lower case
+    r"pass(?!ed)|pwd|secret|credential|log ?in|auth(?!or)|connect|secure|crypt|identified by"
+    r"|openssl|keygen|keychain|sudo -s| -u |(?<!/)(?:user|admin|root\b)"
+)
+
+
 def passwords(text: str) -> Iterator[tuple[int, int]]:
     for found in re.finditer(_MIXED_WORD, text, re.ASCII):
         word, (start, end) = found[1], found.span(1)
@@ -86,6 +136,8 @@ def passwords(text: str) -> Iterator[tuple[int, int]]:
         if re.search(_SIGNING_IN, around) and not re.search(TECHNICAL, word.lower()):
             yield start, end
 
+
+# Secrets known by the label before them
 
 # A variable, a substitution or a path is kept: it is no secret, and a judge needs to see it.
 # So are the values of fetch's `credentials`.
@@ -168,21 +220,6 @@ LABELS = (
 )  # fmt: skip
 
 
-# In lower case: the names of values that look random and are public.
-CHECKSUM = (
-    r"(?:hash|checksum|digest|integrity|commit|version|etag|fingerprint|thumbprint|public_?key"
-    r"|(?<![a-z])(?<!app_)(?:sha|md5|rev|revision|ref|head|tree|base|id|uuid)(?![a-z]))"
-)
-
-
-def hexadecimal_keys(text: str) -> Iterator[tuple[int, int]]:
-    """Hexadecimal values of a variable or a URL's parameter, unless named as a checksum."""
-    for found in re.finditer(r"""=["']?([0-9a-fA-F]{32,}+)(?![\w-])""", text):
-        name = re.search(r"\w*$", text[max(0, found.start() - 40) : found.start()].lower())
-        if name and name[0] and not re.search(CHECKSUM, name[0]):
-            yield found.span(1)
-
-
 def labelled(text: str) -> Iterator[tuple[int, int]]:
     lower = text.replace("İ", "I").lower()  # the one letter whose lower case is longer
     for words, between, secret in LABELS:
@@ -190,32 +227,3 @@ def labelled(text: str) -> Iterator[tuple[int, int]]:
             if word in lower:
                 for found in re.finditer(f"{re.escape(word)}{between}({secret})", lower, re.ASCII):
                     yield found.span(1)
-
-
-REDACTED = "[REDACTED]"
-
-_FINDERS = (prefixed, labelled, hexadecimal_keys, random_tokens, passwords)
-
-
-def redact(text: str) -> str:
-    """Replace keys, tokens and passwords with `[REDACTED]`."""
-    return replace_spans(text, (span for find in _FINDERS for span in find(text)), REDACTED)
-
-
-def replace_spans(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
-    """Put `mark` in the place of each span, and of each run of spans that touch."""
-    parts: list[str] = []
-    at = 0
-    for start, end in sorted(spans):
-        if start > at or not parts:
-            parts += text[at:start], mark
-        at = max(at, end)
-    return "".join([*parts, text[at:]])
-
-
-def one_line(text: str, limit: int = 200) -> str:
-    """Redacted text on one line of at most `limit` characters."""
-    # Reading well past the limit keeps a secret that straddles it recognisable.
-    head = " ".join(text.split())[: limit + 10_000]
-    line = redact(head)
-    return line if len(line) <= limit else line[: limit - 1] + "…"

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from html import escape
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..errors import InputError
+from ..files import read_text
 from ..jev.answers import Answers, Judge
 from ..jev.errors import JevError
 from ..jev.questions import Choice, Noul
@@ -18,13 +18,16 @@ from . import user_settings
 from .decision import Decision, check_range
 from .redaction import one_line
 
-BUNDLED = Path(__file__).parents[1] / "skills"
-MAX_FILE_BYTES = 256 * 1024
-MAX_DEPTH = 32
+# The state
+
+TASK_CHARACTERS = 4000
+DESCRIPTION_CHARACTERS = 1024
 
 
 @dataclass(frozen=True)
 class Skill:
+    """A Markdown file of instructions. The judge reads its description, and the model its body."""
+
     name: str
     description: str
     path: Path
@@ -37,16 +40,242 @@ class Skill:
         return _split(self.path)[1]
 
 
-Sources: TypeAlias = str | os.PathLike[str] | Skill | Iterable["Sources"]
-"""A folder of skills, one skill, or a list that mixes those."""
+@dataclass(frozen=True)
+class Task:
+    """A prompt, and the skills that Pi discovered."""
+
+    prompt: str
+    skills: Sequence[Skill] = field(repr=False)
+
+    @property
+    def subject(self) -> str:
+        """The prompt on one redacted line."""
+        return one_line(self.prompt)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The description of each skill that may be chosen for the user, in order of name."""
+        return {
+            skill.name: one_line(skill.description, DESCRIPTION_CHARACTERS)
+            for skill in sorted(self.skills, key=lambda skill: skill.name)
+            if not skill.disable_model_invocation
+        }
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """What the judge is sent: redacted, and without any skill's body or path."""
+        return {"task": one_line(self.prompt, TASK_CHARACTERS), "available_skills": self.options}
+
+    @property
+    def explicit(self) -> str | None:
+        """The skill that the user asked for with /skill:name."""
+        named = re.match(r"/skill:(\S+)", self.prompt)
+        return named and named[1]
+
+
+# The questions
+
+WHICH = "Which skill gives the most useful instructions for carrying out `task`?"
+FITS = Noul(
+    "Does one of `available_skills` cover the kind of work that `task` asks for?",
+    true="The description of a skill matches the work.",
+    false="No description matches the work, or the match is only a word in passing.",
+)
+
+
+# The decision
+
+MAX_SKILLS = 2000
+CATALOGUE_CHARACTERS = 12_000
+"""Shared by the descriptions of the last request, which carries each of them twice."""
+SUMMARY_CHARACTERS = 300
+"""How much of a description the first of two stages reads."""
+GROUP_TOKENS = 24_000
+"""With the longest task, a group of this size stays within Jev's limit."""
+
+
+@dataclass(frozen=True)
+class SkillSettings:
+    """When `SkillPicker` abstains, and when it asks in two stages."""
+
+    min_fit: float = 0.5
+    """Load nothing if the probability that some skill fits is below this."""
+    min_probability: float = 0.35
+    """Load nothing if the chosen skill's own probability is below this."""
+    shortlist_above: int = 20
+    """A larger catalogue is shortlisted first."""
+    shortlist: int = 5
+    """How many skills each group of a large catalogue sends on to the second stage."""
+
+    def __post_init__(self) -> None:
+        check_range(self, "min_fit", 0.0, 1.0)
+        check_range(self, "min_probability", 0.0, 1.0)
+        check_range(self, "shortlist_above", 1, 50)
+        check_range(self, "shortlist", 1, 20)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkillDecision(Decision):
+    """The name of the skill to load, or None."""
+
+    kind = "skill"
+    moment = "prompt"
+    consequence = "No skill was loaded"
+
+    skill: str | None
+
+    @property
+    def outcome(self) -> str:
+        return self.skill or "none"
+
+
+@dataclass(frozen=True)
+class SkillPicker:
+    """Chooses at most one skill. Call it with a `Task`, or pass it as `Pi(pick_skill=...)`.
+
+    Args:
+        judge: Asked once, or once more for each group of a large catalogue.
+        settings: By default the library's, or in a hooks file the user's.
+
+    Returns:
+        A `SkillDecision`. If the judge fails, no skill is loaded and nothing is raised.
+    """
+
+    judge: Judge
+    settings: SkillSettings = field(default_factory=lambda: user_settings.get(SkillSettings))
+
+    def __call__(self, task: Task) -> SkillDecision:
+        if decision := _without_asking(task):
+            return decision
+        asked: list[Answers] = []
+        try:
+            state = task.state
+            options = state["available_skills"]
+            if len(options) > self.settings.shortlist_above:
+                options = self._shortlist(state["task"], options, asked)
+            share = CATALOGUE_CHARACTERS // len(options)
+            options = {name: description[:share] for name, description in options.items()}
+            state["available_skills"] = options
+            asked.append(self.judge.ask(state, skill=Choice(WHICH, options), fits=FITS))
+        except JevError as error:
+            return SkillDecision.fallback(error, task.subject, self.judge.mode, asked, skill=None)
+        skill, reason = self._interpret(asked[-1])
+        return SkillDecision(
+            skill=skill,
+            subject=task.subject,
+            reason=reason,
+            asked=tuple(asked),
+            judge=asked[-1].judge,
+        )
+
+    def _shortlist(
+        self, task: str, options: Mapping[str, str], asked: list[Answers]
+    ) -> dict[str, str]:
+        """The best few of each group. A Choice always picks, so a winner may yet be a poor fit."""
+        rank: dict[str, int] = {}
+        for number, group in enumerate(_groups(options), 1):
+            name = f"group_{number}"
+            asked.append(self.judge.ask({"task": task}, **{name: Choice(WHICH, group)}))
+            answer = asked[-1][name]
+            ranked = sorted(group, key=lambda o: (o != answer.choice, -answer.probabilities[o]))
+            rank |= {option: i for i, option in enumerate(ranked[: self.settings.shortlist])}
+        finalists = sorted(rank, key=rank.__getitem__)
+        room = max(self.settings.shortlist_above, len(asked))  # no group's winner is left out
+        return {name: options[name] for name in sorted(finalists[:room])}
+
+    def _interpret(self, answers: Answers) -> tuple[str | None, str]:
+        fit, best = answers.fits.noul, answers.skill.choice
+        chance = answers.skill.probabilities[best]
+        if fit < self.settings.min_fit:
+            return None, f"no skill fits (fit {fit:.2f}, under {self.settings.min_fit:g})"
+        if (tied := list(answers.skill.probabilities.values()).count(chance)) > 1:
+            return None, f"no skill stands out ({tied} are tied at {chance:.2f})"
+        if chance < self.settings.min_probability:
+            bar = self.settings.min_probability
+            return None, f"no skill stands out ({best} has {chance:.2f}, under {bar:g})"
+        return best, f"{best} is the best match (probability {chance:.2f}, fit {fit:.2f})"
+
+
+def _without_asking(task: Task) -> SkillDecision | None:
+    """The decision where plain code can make it, or else None."""
+    skill = notice = None
+    if task.explicit and any(known.name == task.explicit for known in task.skills):
+        skill, reason = task.explicit, "the user asked for it by name"
+    elif task.explicit:
+        reason = f"the user asked for {one_line(task.explicit, 64)!r}, and there is no such skill"
+    elif not task.prompt.strip():
+        reason = "the task is blank"
+    elif all(known.disable_model_invocation for known in task.skills):
+        reason = "there are no skills to choose from"
+    elif len(task.skills) > MAX_SKILLS:
+        reason = f"there are {len(task.skills):,} skills, and the limit is {MAX_SKILLS:,}"
+        notice = f"No skill was loaded: {reason}."
+    else:
+        return None
+    return SkillDecision(skill=skill, subject=task.subject, reason=reason, notice=notice)
+
+
+def _groups(options: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """The catalogue in parts that each fit one Choice."""
+    group: dict[str, str] = {}
+    tokens = 0
+    for name, description in options.items():
+        summary = description[:SUMMARY_CHARACTERS]
+        cost = estimate_tokens(f'"{name}":"{summary}",')
+        if group and (len(group) == MAX_OPTIONS or tokens + cost > GROUP_TOKENS):
+            yield group
+            group, tokens = {}, 0
+        group[name] = summary
+        tokens += cost
+    yield group
+
+
+# What the model is given
+
+MAX_REFERENCES = 20
 
 
 def injection(skill: Skill) -> str:
     """The text to give the model, in the form that Pi gives to /skill:name."""
+    from html import escape  # everyday Pi starts without it
+
     return (
         f'<skill name="{escape(skill.name)}" location="{escape(str(skill.path))}">\n'
         f"References are relative to {skill.path.parent}.\n\n{skill.body}\n</skill>"
     )
+
+
+def references(text: str, skills: Iterable[Skill]) -> str:
+    """The location of each skill that `text` names, and of those that they name. May be empty."""
+    unseen, texts = list(skills), [text]
+    found: list[Skill] = []
+    while texts and len(found) < MAX_REFERENCES:
+        lowered = texts.pop(0).lower()
+        for skill in [skill for skill in unseen if _mentions(lowered, skill.name.lower())]:
+            unseen.remove(skill)
+            found.append(skill)
+            with suppress(InputError):
+                texts.append(skill.body)
+    lines = [f"- {skill.name}: {skill.path}" for skill in found[:MAX_REFERENCES]]
+    return (
+        "\n".join(["If that skill sends you to another, read its file:", *lines]) if lines else ""
+    )
+
+
+def _mentions(text: str, name: str) -> bool:
+    """Whether `name` is in `text` as a whole word, which Chinese text puts no spaces around."""
+    pattern = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
+    return name in text and bool(re.search(pattern, text, re.ASCII))
+
+
+# Skills on disk, found as Pi finds them
+
+BUNDLED = Path(__file__).parents[1] / "skills"
+MAX_FILE_CHARACTERS = 256 * 1024
+MAX_DEPTH = 32
+
+Sources: TypeAlias = str | os.PathLike[str] | Skill | Iterable["Sources"]
+"""A folder of skills, one skill, or a list that mixes those."""
 
 
 def source_paths(sources: Sources) -> list[Path]:
@@ -127,8 +356,14 @@ def _holds_skills(folder: Path) -> bool:
 def _read(path: Path) -> Skill:
     import yaml  # everyday Pi hands over its skills already parsed, and should not wait for this
 
+    header, body = _split(path)
+    if not header and body.startswith("---"):
+        raise InputError(
+            f"{path}: Pi reads a header only if the file's very first line is ---, and another --- "
+            "ends it. Delete any blank line or space before it."
+        )
     # YAML, and so Pi, allows a tab anywhere but in indentation. PyYAML does not.
-    header = re.sub(r"(?<=\S) *\t[ \t]*", " ", _split(path)[0])
+    header = re.sub(r"(?<=\S) *\t[ \t]*", " ", header)
     try:
         fields = yaml.load(header, yaml.BaseLoader)  # every value is text, and no tag is obeyed
     except (yaml.YAMLError, RecursionError) as error:
@@ -153,217 +388,6 @@ def _read(path: Path) -> Skill:
 
 def _split(path: Path) -> tuple[str, str]:
     """The YAML header, which is empty if there is none, and the body."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise InputError(
-                f"{path}: over {MAX_FILE_BYTES // 1024} KiB. Move detail to other files."
-            )
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
+    text = read_text(path, MAX_FILE_CHARACTERS)
     header, closed, body = text[3:].partition("\n---")
     return (header, body.strip()) if text.startswith("---") and closed else ("", text.strip())
-
-
-MAX_REFERENCES = 20
-
-
-def references(text: str, skills: Iterable[Skill]) -> str:
-    """The location of each skill that `text` names, and of those that they name. May be empty."""
-    unseen, texts = list(skills), [text]
-    found: list[Skill] = []
-    while texts and len(found) < MAX_REFERENCES:
-        lowered = texts.pop(0).lower()
-        for skill in [skill for skill in unseen if _names(lowered, skill.name.lower())]:
-            unseen.remove(skill)
-            found.append(skill)
-            with suppress(InputError):
-                texts.append(skill.body)
-    lines = [f"- {skill.name}: {skill.path}" for skill in found[:MAX_REFERENCES]]
-    return (
-        "\n".join(["If that skill sends you to another, read its file:", *lines]) if lines else ""
-    )
-
-
-def _names(text: str, name: str) -> bool:
-    """As a whole word, which Chinese text puts no spaces around."""
-    pattern = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
-    return name in text and bool(re.search(pattern, text, re.ASCII))
-
-
-@dataclass(frozen=True)
-class SkillSettings:
-    min_fit: float = 0.5
-    """Load nothing if the probability that some skill fits is below this."""
-    min_probability: float = 0.35
-    """Load nothing if the chosen skill's own probability is below this."""
-    shortlist_above: int = 20
-    """A larger catalogue is shortlisted first."""
-    shortlist: int = 5
-    """How many skills each group of a large catalogue sends on to the second stage."""
-
-    def __post_init__(self) -> None:
-        check_range(self, "min_fit", 0.0, 1.0)
-        check_range(self, "min_probability", 0.0, 1.0)
-        check_range(self, "shortlist_above", 1, 50)
-        check_range(self, "shortlist", 1, 20)
-
-
-TASK_CHARACTERS = 4000
-DESCRIPTION_CHARACTERS = 1024
-
-_EXPLICIT = re.compile(r"/skill:(\S+)")
-
-
-@dataclass(frozen=True)
-class Task:
-    """A prompt, and the skills that Pi discovered."""
-
-    prompt: str
-    skills: Sequence[Skill] = field(repr=False)
-
-    @property
-    def subject(self) -> str:
-        """The prompt on one redacted line."""
-        return one_line(self.prompt)
-
-    @property
-    def options(self) -> dict[str, str]:
-        """The description of each skill that may be chosen for the user, in order of name."""
-        return {
-            skill.name: one_line(skill.description, DESCRIPTION_CHARACTERS)
-            for skill in sorted(self.skills, key=lambda skill: skill.name)
-            if not skill.disable_model_invocation
-        }
-
-    @property
-    def state(self) -> dict[str, Any]:
-        """What the judge is sent: redacted, and without any skill's body or path."""
-        return {"task": one_line(self.prompt, TASK_CHARACTERS), "available_skills": self.options}
-
-    @property
-    def explicit(self) -> str | None:
-        """The skill that the user asked for with /skill:name."""
-        named = _EXPLICIT.match(self.prompt)
-        return named and named[1]
-
-
-@dataclass(frozen=True, kw_only=True)
-class SkillDecision(Decision):
-    kind = "skill"
-    moment = "prompt"
-    consequence = "No skill was loaded"
-
-    skill: str | None
-
-    @property
-    def outcome(self) -> str:
-        return self.skill or "none"
-
-
-WHICH = "Which skill gives the most useful instructions for carrying out `task`?"
-FITS = Noul(
-    "Does one of `available_skills` cover the kind of work that `task` asks for?",
-    true="The description of a skill matches the work.",
-    false="No description matches the work, or the match is only a word in passing.",
-)
-
-MAX_SKILLS = 2000
-CATALOGUE_CHARACTERS = 12_000
-"""Shared by the descriptions of the last request, which carries each of them twice."""
-SUMMARY_CHARACTERS = 300
-"""How much of a description the first of two stages reads."""
-GROUP_TOKENS = 24_000
-"""With the longest task, a group of this size stays within Jev's limit."""
-
-
-@dataclass(frozen=True)
-class SkillPicker:
-    """Choose at most one skill for a task. If the judge fails, load none."""
-
-    judge: Judge
-    settings: SkillSettings = field(default_factory=lambda: user_settings.get(SkillSettings))
-
-    def __call__(self, task: Task) -> SkillDecision:
-        if decision := _without_asking(task):
-            return decision
-        asked: list[Answers] = []
-        try:
-            state = task.state
-            options = state["available_skills"]
-            if len(options) > self.settings.shortlist_above:
-                options = self._shortlist(state["task"], options, asked)
-            share = CATALOGUE_CHARACTERS // len(options)
-            options = {name: description[:share] for name, description in options.items()}
-            state["available_skills"] = options
-            asked.append(self.judge.ask(state, skill=Choice(WHICH, options), fits=FITS))
-        except JevError as error:
-            return SkillDecision.fallback(error, task.subject, self.judge.mode, asked, skill=None)
-        skill, reason = self._interpret(asked[-1])
-        return SkillDecision(
-            skill=skill,
-            subject=task.subject,
-            reason=reason,
-            asked=tuple(asked),
-            judge=asked[-1].judge,
-        )
-
-    def _shortlist(
-        self, task: str, options: Mapping[str, str], asked: list[Answers]
-    ) -> dict[str, str]:
-        """The best few of each group. A Choice always picks, so a winner may yet be a poor fit."""
-        rank: dict[str, int] = {}
-        for number, group in enumerate(_groups(options), 1):
-            name = f"group_{number}"
-            asked.append(self.judge.ask({"task": task}, **{name: Choice(WHICH, group)}))
-            answer = asked[-1][name]
-            ranked = sorted(group, key=lambda o: (o != answer.choice, -answer.probabilities[o]))
-            rank |= {option: i for i, option in enumerate(ranked[: self.settings.shortlist])}
-        finalists = sorted(rank, key=rank.__getitem__)
-        room = max(self.settings.shortlist_above, len(asked))  # no group's winner is left out
-        return {name: options[name] for name in sorted(finalists[:room])}
-
-    def _interpret(self, answers: Answers) -> tuple[str | None, str]:
-        fit, best = answers.fits.noul, answers.skill.choice
-        chance = answers.skill.probabilities[best]
-        if fit < self.settings.min_fit:
-            return None, f"no skill fits (fit {fit:.2f}, under {self.settings.min_fit:g})"
-        if chance < self.settings.min_probability:
-            bar = self.settings.min_probability
-            return None, f"no skill stands out ({best} has {chance:.2f}, under {bar:g})"
-        return best, f"{best} is the best match (probability {chance:.2f}, fit {fit:.2f})"
-
-
-def _without_asking(task: Task) -> SkillDecision | None:
-    skill = notice = None
-    if task.explicit and any(known.name == task.explicit for known in task.skills):
-        skill, reason = task.explicit, "the user asked for it by name"
-    elif task.explicit:
-        reason = f"the user asked for {one_line(task.explicit, 64)!r}, and there is no such skill"
-    elif not task.prompt.strip():
-        reason = "the task is blank"
-    elif all(known.disable_model_invocation for known in task.skills):
-        reason = "there are no skills to choose from"
-    elif len(task.skills) > MAX_SKILLS:
-        reason = f"there are {len(task.skills):,} skills, and the limit is {MAX_SKILLS:,}"
-        notice = f"No skill was loaded: {reason}."
-    else:
-        return None
-    return SkillDecision(skill=skill, subject=task.subject, reason=reason, notice=notice)
-
-
-def _groups(options: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    """The catalogue in parts that each fit one Choice."""
-    group: dict[str, str] = {}
-    tokens = 0
-    for name, description in options.items():
-        summary = description[:SUMMARY_CHARACTERS]
-        cost = estimate_tokens(f'"{name}":"{summary}",')
-        if group and (len(group) == MAX_OPTIONS or tokens + cost > GROUP_TOKENS):
-            yield group
-            group, tokens = {}, 0
-        group[name] = summary
-        tokens += cost
-    yield group

@@ -84,7 +84,7 @@ def test_the_json_names_the_model_that_judged(monkeypatch):
 
 def test_a_scripted_transcript_can_only_be_estimated(tmp_path):
     path = transcript(tmp_path, "scripted")
-    with pytest.raises(InputError, match="invented"):
+    with pytest.raises(InputError, match=r"invented.*--estimate"):
         run("route", "--replay", path)
     result = routed("--replay", path, "--estimate", "--strong-price", "3,15,0.3,3.75")
     assert (result["usage"], result["recorded_dollars"]) == ("estimated", None)

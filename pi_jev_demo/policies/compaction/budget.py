@@ -22,10 +22,7 @@ from .plan import (
 from .span import Call, CompactionSettings, Item, Said, Span, size, size_of, tokens
 from .summary import CLOSING_LINE, HEADER, SEPARATOR, Form, describe, marker, part, render
 
-# The order in which things go when even the traces do not fit. Within a tier, the oldest first.
-TIERS = ("call", "change", "assistant", "extension", "branch summary", "earlier summary", "user")
-
-_REASONS = {"keep": "kept", "truncate": "head_only", "trace": "no_room", "drop": "over_cap"}
+# The state and the question
 
 
 def question(name: str) -> dict[str, Noul]:
@@ -37,6 +34,34 @@ def question(name: str) -> dict[str, Noul]:
             false="It is routine output, or concerns other work that is finished.",
         )
     }
+
+
+def ask(
+    span: Span, calls: Mapping[str, Call], judge: Judge, settings: CompactionSettings
+) -> list[Answers]:
+    """Each batch has a state of its own, so no span is too long to be judged."""
+    described = {name: describe(call) for name, call in calls.items()}
+
+    def request(names: Sequence[str]) -> tuple[Content, dict[str, Noul]]:
+        state = {"task": span.task, "calls": {name: described[name] for name in names}}
+        return state, {key: noul for name in names for key, noul in question(name).items()}
+
+    costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
+    limit = min(settings.state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
+    return ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
+
+
+def scores_of(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
+    nouls = {key: answers[key].noul for answers in asked for key in answers}
+    return {name: nouls[f"result_{name}"] for name in calls if f"result_{name}" in nouls}
+
+
+# The decision
+
+# The order in which things go when even the traces do not fit. Within a tier, the oldest first.
+TIERS = ("call", "change", "assistant", "extension", "branch summary", "earlier summary", "user")
+
+_REASONS = {"keep": "kept", "truncate": "head_only", "trace": "no_room", "drop": "over_cap"}
 
 
 def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
@@ -64,7 +89,12 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
         missing = name in open_calls and name not in scores
         verdicts[name] = replace(verdict, flag="missing") if missing else verdict
     state_tokens = max((json_tokens(answers.state) for answers in asked), default=0)
-    stats = {"budgetTokens": tokens(budget), "stateTokens": state_tokens, "stateStage": "per batch"}
+    stats = {
+        "budgetTokens": tokens(budget),
+        "minimumTokens": tokens(floor),
+        "stateTokens": state_tokens,
+        "stateStage": "per batch",
+    }
     return Plan(render(items, forms, head_chars), items, forms, verdicts, asked, stats)
 
 
@@ -135,23 +165,3 @@ def _still_held(span: Span) -> list[Call]:
     summary = "".join(item.text for item in span.previous)
     held = set(CLOSING_LINE.findall(summary))
     return [item for item in span.earlier if isinstance(item, Call) and item.id in held]
-
-
-def ask(
-    span: Span, calls: Mapping[str, Call], judge: Judge, settings: CompactionSettings
-) -> list[Answers]:
-    """Each batch has a state of its own, so no span is too long to be judged."""
-    described = {name: describe(call) for name, call in calls.items()}
-
-    def request(names: Sequence[str]) -> tuple[Content, dict[str, Noul]]:
-        state = {"task": span.task, "calls": {name: described[name] for name in names}}
-        return state, {key: noul for name in names for key, noul in question(name).items()}
-
-    costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
-    limit = min(settings.state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
-    return ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
-
-
-def scores_of(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
-    nouls = {key: answers[key].noul for answers in asked for key in answers}
-    return {name: nouls[f"result_{name}"] for name in calls if f"result_{name}" in nouls}

@@ -1,20 +1,32 @@
 """The compaction policy: run a strategy, and leave the summary to Pi if that falls short."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 
-from ...jev.answers import Judge
+from ...files import Json
+from ...jev.answers import Judge, is_stated, total_usage
 from ...jev.errors import JevError
 from .. import user_settings
 from . import budget, threshold
-from .plan import audit
-from .span import CompactionDecision, CompactionSettings, Span, size, tokens
+from .plan import Plan, Verdict
+from .span import CompactionDecision, CompactionSettings, Span, size, size_of, tokens
 
 _STRATEGIES = {"budget": budget.plan, "threshold": threshold.plan}
 
 
 @dataclass(frozen=True)
 class Compactor:
+    """Shortens a conversation. Call it with a `Span`, or pass it as `Pi(compact=...)`.
+
+    Args:
+        judge: Asked about each tool call, in batches.
+        settings: By default the library's, or in a hooks file the user's.
+
+    Returns:
+        A `CompactionDecision`. If the judge fails, Pi writes the summary and nothing is raised.
+    """
+
     judge: Judge
     settings: CompactionSettings = field(
         default_factory=lambda: user_settings.get(CompactionSettings)
@@ -28,7 +40,8 @@ class Compactor:
         except JevError as error:
             return CompactionDecision.fallback(error, span.subject, self.judge.mode, summary=None)
         if objection := self.objection(span, decision):
-            return replace(decision, summary=None, reason=objection, notice=_notice(objection))
+            notice = f"Jev compaction gave way to Pi's own summary: {objection}"
+            return replace(decision, summary=None, reason=objection, notice=notice)
         return decision
 
     def draft(self, span: Span) -> CompactionDecision:
@@ -58,5 +71,86 @@ class Compactor:
         return None
 
 
-def _notice(cause: str) -> str:
-    return f"Jev compaction gave way to Pi's own summary: {cause}"
+# The audit record
+
+DETAILS_VERSION = 1
+
+# pi-jev's names, which tools that read its audit records expect.
+_ACTIONS = {"keep": "keep", "truncate": "drop_result", "trace": "drop_result", "drop": "drop_call"}
+
+
+def audit(span: Span, plan: Plan, settings: CompactionSettings, ms: float) -> Json:
+    """The `details` of the compaction entry: pi-jev's fields, and what it leaves unrecorded."""
+    return {
+        "engine": "jev",
+        "version": DETAILS_VERSION,
+        "strategy": settings.strategy,
+        "judge": plan.asked[-1].judge if plan.asked else None,
+        "model": plan.asked[-1].model if plan.asked else None,
+        "stated": any(is_stated(answers.judge) for answers in plan.asked),
+        "settings": {
+            "budgetShare": settings.budget_share,
+            "windowShare": settings.window_share,
+            "keepThreshold": settings.keep_threshold,
+            "borderline": settings.borderline,
+        },
+        "stats": {**_stats(span, plan), **plan.stats, "ms": round(ms)},
+        "decisions": [_decision(name, verdict) for name, verdict in plan.verdicts.items()],
+        **_files(span),
+    }
+
+
+def _stats(span: Span, plan: Plan) -> Json:
+    verdicts = plan.verdicts.values()
+    actions = Counter(_ACTIONS[verdict.form] for verdict in verdicts)
+    flags = Counter(verdict.flag for verdict in verdicts)
+    before = (*span.previous, *span.items)
+    usage = total_usage(plan.asked)
+    freed = size_of(before) - size(plan.summary)
+    return {
+        "messagesBefore": len(span.items),
+        "messagesAfter": sum(plan.forms.get(item.id) != "drop" for item in span.items),
+        "charsBefore": sum(len(item.text) for item in before),
+        "charsAfter": len(plan.summary),
+        "tokensBefore": tokens(size_of(before)),
+        "tokensAfter": tokens(size(plan.summary)),
+        "reduction": round(freed / max(span.size, 1), 4),
+        "calls": len(verdicts),
+        "kept": actions["keep"],
+        "resultsDropped": actions["drop_result"],
+        "callsDropped": actions["drop_call"],
+        "boundary": sum(verdict.reason == "boundary" for verdict in verdicts),
+        "guarded": flags["guarded"],
+        "missing": flags["missing"],
+        "requests": len(plan.asked),
+        "jevUsage": {"input": usage.input_tokens, "output": usage.output_tokens},
+    }
+
+
+def _decision(name: str, verdict: Verdict) -> Json:
+    return {
+        "id": name,
+        "recallId": verdict.call.id,
+        "tool": verdict.call.tool,
+        "action": _ACTIONS[verdict.form],
+        "form": verdict.form,
+        "reason": verdict.reason,
+        "keepCall": verdict.keep_call,
+        "keepResult": verdict.keep_result,
+        "staleness": verdict.staleness,
+        **({verdict.flag: True} if verdict.flag else {}),
+    }
+
+
+def _files(span: Span) -> Json:
+    """Pi carries these lists forward only from compactions of its own."""
+
+    def paths(key: str, *tools: str) -> set[str]:
+        carried = span.previous_details.get(key)
+        used = [path for call in span.calls for path in call.paths(*tools)]
+        found = [*used, *(carried if isinstance(carried, list) else ())]
+        return {path for path in found if isinstance(path, str)}
+
+    modified = paths("modifiedFiles", "edit", "write")
+    read = paths("readFiles", "read") - modified
+    return {"readFiles": sorted(read), "modifiedFiles": sorted(modified)}

@@ -1,4 +1,9 @@
-"""The strategies against rules that need no judge, each given the same number of bytes."""
+"""The strategies against rules that need no judge, each given the same number of bytes.
+
+A summary is scored by the facts in it that the agent went on to use, which takes no model and no
+labels. The method is that of iefnaf/pi-jev's evaluation. It counts exact strings, so it undervalues
+a paraphrase, and a bare list of identifiers would game it.
+"""
 
 import random
 import re
@@ -29,10 +34,7 @@ from .span import (
 )
 from .summary import Form, render
 
-# Facts that an agent went on to use: a way to score a summary with no model and no labels.
-#
-# The method is that of iefnaf/pi-jev's evaluation. It counts exact strings, so it undervalues a
-# paraphrase, and a bare list of identifiers would game it.
+# Later-used facts
 
 SPAN_BYTES = 40_000 * BYTES_PER_TOKEN
 WINDOWS = 8
@@ -102,6 +104,8 @@ def _sides(item: Item) -> tuple[str, str]:
         return item.arguments, item.result or ""
     return (item.text, "") if item.role == "assistant" else ("", item.text)
 
+
+# The comparison
 
 SHARES = (0.25, 1 / 3, 0.5, 0.65, 0.8)
 SHUFFLES = 20
@@ -217,7 +221,7 @@ def _threshold_sweep(span: Span, judge: Judge, settings: CompactionSettings) -> 
     for percent in range(101):
         bar = percent / 100
         moved = replace(settings, keep_threshold=bar, borderline=min(bar, settings.borderline))
-        forms = {v.call.id: v.form for v in threshold.read(span, asked, moved).values()}
+        forms = {v.call.id: v.form for v in threshold.verdicts_of(span, asked, moved).values()}
         yield render(span.items, forms, settings.truncate_head_chars)
 
 

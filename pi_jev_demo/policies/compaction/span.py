@@ -1,4 +1,4 @@
-"""The part of a conversation that is about to be compacted, and what surrounds it."""
+"""What any compact hook is given and returns: the items of a `Span`, and the decision."""
 
 import json
 from collections import Counter
@@ -10,61 +10,17 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from ...errors import InputError
 from ...files import Json
-from ...jev.answers import Usage, total_usage
+from ...jev.answers import total_usage
 from ...jev.wire import MAX_STATE_TOKENS
 from ...transcript import blocks_of, first_kept, last_compaction, messages_of, nested_calls, text_of
 from ..decision import Decision, check_range
 from ..redaction import one_line
 
-Strategy: TypeAlias = Literal["budget", "threshold"]
-
 BYTES_PER_TOKEN = 4
 """Pi counts four characters as a token. Bytes agree in English, and count more for Chinese."""
-HEAD_CHARS = 300
 
 
-@dataclass(frozen=True)
-class CompactionSettings:
-    strategy: Strategy = "budget"
-    budget_share: float = 1 / 3
-    """`budget`: the share of the span that its summary may take."""
-    window_share: float = 0.25
-    """The share of the model's window that the whole summary may take, in any round."""
-    keep_threshold: float = 0.5
-    """`threshold`: the probability from which a call or a result is kept."""
-    borderline: float = 0.1
-    """`threshold`: how far below that a result is still kept, if it is clearly not stale."""
-    truncate_head_chars: int = HEAD_CHARS
-    min_reduction: float = 0.15
-    """A summary that frees less than this share of the span gives way to Pi's own."""
-    max_state_tokens: int = 25_000
-    max_request_tokens: int = 30_000
-
-    def __post_init__(self) -> None:
-        if self.strategy not in get_args(Strategy):
-            raise InputError(f"strategy must be budget or threshold, not {self.strategy!r}.")
-        check_range(self, "budget_share", 0.0, 1.0)
-        check_range(self, "window_share", 0.01, 0.9)
-        check_range(self, "keep_threshold", 0.0, 1.0)
-        check_range(self, "borderline", 0.0, 1.0)
-        check_range(self, "truncate_head_chars", 0, 1_000_000)
-        check_range(self, "min_reduction", 0.0, 1.0)
-        check_range(self, "max_request_tokens", 2, MAX_STATE_TOKENS)
-        check_range(self, "max_state_tokens", 1, MAX_STATE_TOKENS)
-
-    @property
-    def state_tokens(self) -> int:
-        """The largest state. If the request's limit is the lower, questions get a sixth of it."""
-        if self.max_state_tokens < self.max_request_tokens:
-            return self.max_state_tokens
-        return self.max_request_tokens * 5 // 6
-
-    def cap(self, context_window: int | None) -> float:
-        """The most bytes that a summary may have."""
-        if not context_window:
-            return float("inf")
-        return (int(context_window * self.window_share) - 1) * BYTES_PER_TOKEN
-
+# The items of a conversation
 
 Role: TypeAlias = Literal["user", "assistant", "extension", "branch summary", "earlier summary"]
 
@@ -79,6 +35,8 @@ _ROLES: dict[str, Role] = {
 
 @dataclass(frozen=True)
 class Said:
+    """The text of a message."""
+
     role: Role
     text: str
     id: str = ""
@@ -88,6 +46,8 @@ class Said:
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call together with its result."""
+
     tool: str
     input: Json
     result: str | None = field(default=None, repr=False)
@@ -204,12 +164,16 @@ def tokens(byte_count: int) -> int:
     return -(-byte_count // BYTES_PER_TOKEN)
 
 
+# The span
+
 TASK_PROMPTS = 3
 TASK_CHARS = 500
 
 
 @dataclass(frozen=True)
 class Span:
+    """The part of a conversation that is about to be compacted, and what surrounds it."""
+
     items: tuple[Item, ...] = field(repr=False)
     """What the summary replaces, oldest first, apart from `previous`."""
     tail: tuple[Item, ...] = field(default=(), repr=False)
@@ -320,8 +284,13 @@ def _is_budget(entry: Json) -> bool:
     return (details.get("engine"), details.get("strategy")) == ("jev", "budget")
 
 
+# The decision
+
+
 @dataclass(frozen=True, kw_only=True)
 class CompactionDecision(Decision):
+    """The summary that replaces a span, and the audit record that Pi stores with it."""
+
     kind = "compaction"
     moment = "run"
     consequence = "Using Pi's own summary"
@@ -333,10 +302,6 @@ class CompactionDecision(Decision):
     @property
     def outcome(self) -> str:
         return "Pi's summary" if self.summary is None else "compacted"
-
-    @property
-    def usage(self) -> Usage:
-        return total_usage(self.asked)
 
     def tokens_after(self, tokens_before: int) -> int | None:
         """An estimate of the whole context once the summary has replaced the span."""
@@ -356,7 +321,7 @@ class CompactionDecision(Decision):
         if (after := self.tokens_after(preparation["tokensBefore"])) is not None:
             compaction["estimatedTokensAfter"] = after
         if self.judge == "live":  # Pi adds this to the session's totals, so it must be real.
-            compaction["usage"] = self.usage.for_pi()
+            compaction["usage"] = total_usage(self.asked).for_pi()
         return compaction
 
     def record(self) -> dict[str, Any]:
@@ -364,3 +329,52 @@ class CompactionDecision(Decision):
         record = super().record()
         nouls = {key: a for key, a in record["answers"].items() if a["type"] != "score"}
         return {**record, "answers": nouls}
+
+
+Strategy: TypeAlias = Literal["budget", "threshold"]
+HEAD_CHARS = 300
+
+
+@dataclass(frozen=True)
+class CompactionSettings:
+    """The strategy of `Compactor`, and the sizes that it keeps to."""
+
+    strategy: Strategy = "budget"
+    budget_share: float = 1 / 3
+    """`budget`: the share of the span that its summary may take."""
+    window_share: float = 0.25
+    """The share of the model's window that the whole summary may take, in any round."""
+    keep_threshold: float = 0.5
+    """`threshold`: the probability from which a call or a result is kept."""
+    borderline: float = 0.1
+    """`threshold`: how far below that a result is still kept, if it is clearly not stale."""
+    truncate_head_chars: int = HEAD_CHARS
+    min_reduction: float = 0.15
+    """A summary that frees less than this share of the span gives way to Pi's own."""
+    max_state_tokens: int = 25_000
+    max_request_tokens: int = 30_000
+
+    def __post_init__(self) -> None:
+        if self.strategy not in get_args(Strategy):
+            raise InputError(f"strategy must be budget or threshold, not {self.strategy!r}.")
+        check_range(self, "budget_share", 0.0, 1.0)
+        check_range(self, "window_share", 0.01, 0.9)
+        check_range(self, "keep_threshold", 0.0, 1.0)
+        check_range(self, "borderline", 0.0, 1.0)
+        check_range(self, "truncate_head_chars", 0, 1_000_000)
+        check_range(self, "min_reduction", 0.0, 1.0)
+        check_range(self, "max_request_tokens", 2, MAX_STATE_TOKENS)
+        check_range(self, "max_state_tokens", 1, MAX_STATE_TOKENS)
+
+    @property
+    def state_tokens(self) -> int:
+        """The largest state. If the request's limit is the lower, questions get a sixth of it."""
+        if self.max_state_tokens < self.max_request_tokens:
+            return self.max_state_tokens
+        return self.max_request_tokens * 5 // 6
+
+    def cap(self, context_window: int | None) -> float:
+        """The most bytes that a summary may have."""
+        if not context_window:
+            return float("inf")
+        return (int(context_window * self.window_share) - 1) * BYTES_PER_TOKEN

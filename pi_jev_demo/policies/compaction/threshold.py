@@ -22,6 +22,8 @@ from .plan import (
 from .span import Call, CompactionSettings, Said, Span
 from .summary import Form, summarize
 
+# The state
+
 CONTEXT = (
     "A coding agent's conversation is being shortened. `history` lists it oldest first, with "
     "the size of each tool result in place of its text. Whatever is cut can be read back."
@@ -126,10 +128,9 @@ _STAGES: tuple[tuple[str, Callable[[Json], Json], bool], ...] = (
 )
 
 
+# The questions
+
 STALENESS = ("needed now", "probably needed", "unclear", "probably obsolete", "obsolete")
-FRESH = 1.0
-"""The highest staleness, on Jev's scale of 0 to 4, at which a borderline result is rescued."""
-SURE = 0.5
 
 
 def questions(name: str, call: Call) -> dict[str, Question]:
@@ -139,6 +140,13 @@ def questions(name: str, call: Call) -> dict[str, Question]:
         f"result_{name}": Noul(f"Is the whole output of {which} still needed for `goal`?"),
         f"staleness_{name}": Score(f"How stale is the output of {which}?", STALENESS),
     }
+
+
+# The decision
+
+FRESH = 1.0
+"""The highest staleness, on Jev's scale of 0 to 4, at which a borderline result is rescued."""
+SURE = 0.5
 
 
 def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
@@ -152,13 +160,15 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
             state, stage = fit(span, json_tokens(state) // 2)
             asked = _ask(span, state, judge, settings)
         stats = {"stateTokens": json_tokens(state), "stateStage": stage}
-    verdicts = read(span, asked, settings)
+    verdicts = verdicts_of(span, asked, settings)
     forms = {verdict.call.id: verdict.form for verdict in verdicts.values()}
     summary = summarize(span, forms, settings.truncate_head_chars)
     return Plan(summary, span.items, forms, verdicts, asked, stats)
 
 
-def read(span: Span, asked: Sequence[Answers], settings: CompactionSettings) -> dict[str, Verdict]:
+def verdicts_of(
+    span: Span, asked: Sequence[Answers], settings: CompactionSettings
+) -> dict[str, Verdict]:
     answers = {key: reply[key] for reply in asked for key in reply}
     # When Pi cuts in the middle of a turn, the kept tail goes on from the span's last result.
     return {

@@ -28,6 +28,16 @@ _TARGETS: dict[Level | None, Target] = {"easy": "cheap", "hard": "strong"}
 
 @dataclass(frozen=True)
 class Router:
+    """Picks the model for a prompt. Call it with a `Turn`, or pass it as `Pi(route=...)`.
+
+    Args:
+        judge: Asked once for each prompt.
+        settings: By default the library's, or in a hooks file the user's.
+
+    Returns:
+        A `RouteDecision`. If the judge fails, the model stays and nothing is raised.
+    """
+
     judge: Judge
     settings: RoutingSettings = field(default_factory=lambda: user_settings.get(RoutingSettings))
 
@@ -39,35 +49,42 @@ class Router:
 
     def rate(self, turn: Turn) -> RouteDecision:
         """Ask how hard the prompt is. The result has a `target` but no `model` yet."""
-        blank = RouteDecision(subject=turn.subject, reason="the prompt is blank")
         if not turn.prompt.strip():
-            return blank
-        rated = replace(blank, judge=self.judge.mode)
+            return RouteDecision(subject=turn.subject, reason="the prompt is blank")
         try:
             answers = self.judge.ask(turn.state, difficulty=DIFFICULTY)
         except JevError as error:
-            return RouteDecision.fallback(error, blank.subject, self.judge.mode)
+            return RouteDecision.fallback(error, turn.subject, self.judge.mode)
         answer: ScoreAnswer = answers.difficulty
         level = self._level(answer)
         figures = f"score {answer.score:.2f} of 2, confidence {answer.confidence:.2f}"
-        rated = replace(rated, asked=(answers,), reason=f"{level or 'unsure'} ({figures})")
-        return replace(rated, level=level, target=_TARGETS.get(level)) if level else _warn(rated)
+        reason = f"{level or 'unsure'} ({figures})"
+        rated = RouteDecision(subject=turn.subject, reason=reason, asked=(answers,))
+        return (
+            replace(rated, level=level, target=_TARGETS.get(level))
+            if level
+            else _with_notice(rated)
+        )
 
     def place(self, rated: RouteDecision, turn: Turn) -> RouteDecision:
         """Give a rated prompt its model, unless something speaks against the switch."""
         ref = self.destination(rated.level, turn)
         if ref is None:
-            return _but(rated, f"no {rated.target} model is set") if rated.target else rated
+            return (
+                _with_objection(rated, f"no {rated.target} model is set") if rated.target else rated
+            )
         model, thinking = resolve(ref, turn.models)
         if model is None:
-            return _warn(_but(rated, f"Pi knows no model {ref}; see `pi --list-models`"))
+            return _with_notice(
+                _with_objection(rated, f"Pi knows no model {ref}; see `pi --list-models`")
+            )
         if turn.current and model.ref == turn.current.ref:
             stay = replace(rated, reason=f"{rated.reason}, and {model.ref} is in use already")
             return replace(stay, model=model.ref, thinking=thinking) if thinking else stay
         if obstacle := _obstacle(model, turn):
-            return _warn(_but(rated, obstacle))
+            return _with_notice(_with_objection(rated, obstacle))
         if rated.target != "strong" and (loss := self._loss(rated, model, ref, turn)):
-            return _but(rated, loss)
+            return _with_objection(rated, loss)
         return replace(rated, model=model.ref, thinking=thinking)
 
     def destination(self, level: Level | None, turn: Turn) -> str | None:
@@ -121,6 +138,7 @@ class Router:
 
 
 def _obstacle(model: Model, turn: Turn) -> str | None:
+    """Why this model cannot answer the prompt, if it cannot."""
     if not model.authenticated:
         return f"{model.ref} has no credentials; use /login"
     if turn.has_images and not model.images:
@@ -133,9 +151,9 @@ def _obstacle(model: Model, turn: Turn) -> str | None:
     return None
 
 
-def _but(decision: RouteDecision, objection: str) -> RouteDecision:
+def _with_objection(decision: RouteDecision, objection: str) -> RouteDecision:
     return replace(decision, reason=f"{decision.reason}, but {objection}")
 
 
-def _warn(decision: RouteDecision) -> RouteDecision:
+def _with_notice(decision: RouteDecision) -> RouteDecision:
     return replace(decision, notice=f"Keeping the current model: {decision.reason}")

@@ -1,8 +1,8 @@
-"""What a router is given, and what the judge is shown of it."""
+"""What any route hook is given and returns: the models, the `Turn`, and the decision."""
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice
 from typing import Any, Literal, Self, TypeAlias
 
@@ -10,6 +10,8 @@ from ...errors import InputError
 from ...files import Json
 from ..decision import Decision, check_range
 from ..redaction import one_line, redact
+
+# The models
 
 VIRTUAL_MODEL = "jev/auto"
 """A model that the extension registers, for which the route hook chooses a real one."""
@@ -51,16 +53,13 @@ class Price:
         return self.cost(warm=context * requests - cold, cold=cold, output=REPLY_TOKENS * requests)
 
     def __truediv__(self, ratio: float) -> "Price":
-        return Price(
-            self.input / ratio,
-            self.output / ratio,
-            self.cache_read / ratio,
-            self.cache_write / ratio,
-        )
+        return Price(*(rate / ratio for rate in astuple(self)))
 
 
 @dataclass(frozen=True)
 class Model:
+    """A chat model that Pi knows."""
+
     ref: str
     """`provider/id`."""
     context_window: int = 0
@@ -103,46 +102,7 @@ def resolve(ref: str, models: Iterable[Model]) -> tuple[Model | None, str | None
     return known.get(name), level
 
 
-@dataclass(frozen=True)
-class RoutingSettings:
-    cheap: str | None = None
-    """`provider/id[:thinking]` for easy prompts."""
-    strong: str | None = None
-    """`provider/id[:thinking]` for hard prompts."""
-    easy_max: float = 0.5
-    hard_min: float = 1.5
-    min_confidence: float = 0.6
-    middle: Literal["current", "own"] = "current"
-    """Where a prompt that is neither goes: the current model, or back to the user's own."""
-    expected_requests: int = 4
-    """The requests over which a downgrade must pay for the cache that it loses."""
-    cache_seconds: int = 300
-    """How long a provider keeps an unused cache. 0 switches whatever that costs."""
-
-    def __post_init__(self) -> None:
-        for name in ("cheap", "strong"):
-            _check_ref(name, getattr(self, name))
-        check_range(self, "easy_max", 0.0, 2.0)
-        check_range(self, "hard_min", 0.0, 2.0)
-        check_range(self, "min_confidence", 0.0, 1.0)
-        check_range(self, "expected_requests", 1, 1000)
-        check_range(self, "cache_seconds", 0, 86_400)
-        if self.easy_max >= self.hard_min:
-            raise InputError(
-                f"easy_max ({self.easy_max}) must be below hard_min ({self.hard_min})."
-            )
-        if self.middle not in ("current", "own"):
-            raise InputError(f"middle must be current or own, not {self.middle!r}.")
-
-
-def _check_ref(name: str, ref: object) -> None:
-    if ref is None:
-        return
-    if not isinstance(ref, str) or not re.fullmatch(r"[^\s/]+/\S+", ref):
-        raise InputError(f"{name} must be provider/id or provider/id:thinking, not {ref!r}.")
-    if ref.partition(":")[0] == VIRTUAL_MODEL:
-        raise InputError(f"{name} must be a real model: {VIRTUAL_MODEL} is the router itself.")
-
+# The state
 
 Level: TypeAlias = Literal["easy", "middle", "hard"]
 
@@ -151,7 +111,7 @@ LEVELS_KEPT = 100
 MAX_PROMPT_CHARS = 8_000
 
 # Chinese and Japanese have no spaces: two characters count as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff\uff00-\uffef]+")
+_WORD = r"[\u3040-\u9fff]{1,2}|[^\s\u3000-\u9fff\uff00-\uffef]+"
 
 
 @dataclass(frozen=True)
@@ -189,7 +149,7 @@ class Turn:
 
 
 def _is_short(prompt: str) -> bool:
-    return next(islice(_WORD.finditer(prompt), FOLLOW_UP_WORDS, None), None) is None
+    return next(islice(re.finditer(_WORD, prompt), FOLLOW_UP_WORDS, None), None) is None
 
 
 def _excerpt(prompt: str) -> str:
@@ -198,11 +158,15 @@ def _excerpt(prompt: str) -> str:
     return text if len(text) <= MAX_PROMPT_CHARS else f"{text[:half]}\n[…]\n{text[-half:]}"
 
 
+# The decision
+
 Target: TypeAlias = Literal["cheap", "strong"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RouteDecision(Decision):
+    """The model that answers a prompt, and the rating behind that."""
+
     kind = "route"
     moment = "prompt"
     consequence = "Keeping the current model"
@@ -223,3 +187,49 @@ class RouteDecision(Decision):
         # A record's `model` is the judge's version, so the chat model goes by another name.
         route = {"routed_to": self.model, "thinking": self.thinking}
         return super().record() | {"level": self.level, "target": self.target} | route
+
+
+@dataclass(frozen=True)
+class RoutingSettings:
+    """The two models of `Router`, its thresholds, and how it prices a switch."""
+
+    cheap: str | None = None
+    """`provider/id[:thinking]` for easy prompts."""
+    strong: str | None = None
+    """`provider/id[:thinking]` for hard prompts."""
+    easy_max: float = 0.5
+    """A score up to this, on a scale of 0 to 2, is easy."""
+    hard_min: float = 1.5
+    """A score from this up is hard."""
+    min_confidence: float = 0.6
+    """Below this, the model stays."""
+    middle: Literal["current", "own"] = "current"
+    """Where a prompt that is neither goes: the current model, or back to the user's own."""
+    expected_requests: int = 4
+    """The requests over which a downgrade must pay for the cache that it loses."""
+    cache_seconds: int = 300
+    """How long a provider keeps an unused cache. 0 switches whatever that costs."""
+
+    def __post_init__(self) -> None:
+        for name in ("cheap", "strong"):
+            _check_ref(name, getattr(self, name))
+        check_range(self, "easy_max", 0.0, 2.0)
+        check_range(self, "hard_min", 0.0, 2.0)
+        check_range(self, "min_confidence", 0.0, 1.0)
+        check_range(self, "expected_requests", 1, 1000)
+        check_range(self, "cache_seconds", 0, 86_400)
+        if self.easy_max >= self.hard_min:
+            raise InputError(
+                f"easy_max ({self.easy_max}) must be below hard_min ({self.hard_min})."
+            )
+        if self.middle not in ("current", "own"):
+            raise InputError(f"middle must be current or own, not {self.middle!r}.")
+
+
+def _check_ref(name: str, ref: object) -> None:
+    if ref is None:
+        return
+    if not isinstance(ref, str) or not re.fullmatch(r"[^\s/]+/\S+", ref):
+        raise InputError(f"{name} must be provider/id or provider/id:thinking, not {ref!r}.")
+    if ref.partition(":")[0] == VIRTUAL_MODEL:
+        raise InputError(f"{name} must be a real model: {VIRTUAL_MODEL} is the router itself.")

@@ -21,8 +21,14 @@ _INVENTED = ("scripted", "faux")
 _KINDS = ("input", "output", "cacheRead", "cacheWrite")  # in the order of Price's fields
 
 
+class NoRecordedUsage(InputError):
+    """The transcript has no real token counts, so they can only be estimated from its text."""
+
+
 @dataclass(frozen=True)
 class BilledRequest:
+    """The tokens of one request to the chat model."""
+
     at: float
     """Seconds since the epoch."""
     sent: int
@@ -47,6 +53,8 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Ledger:
+    """A session's prompts, each with the requests that answered it."""
+
     prompts: tuple[Prompt, ...]
     estimated: bool = False
     """True when the tokens were counted from the text, and not recorded by a provider."""
@@ -82,7 +90,7 @@ def recorded_usage(branch: Sequence[Json]) -> Ledger:
             replies.append(message)
             compacted = False
     if not replies:
-        raise InputError("The transcript records no token usage. --estimate counts its text.")
+        raise NoRecordedUsage("The transcript records no token usage. Estimate it from the text.")
     dollars = sum(_number(reply, "usage", "cost", "total") for reply in replies)
     return Ledger(tuple(prompts), price=_price(replies), dollars=dollars or None)
 
@@ -122,9 +130,9 @@ def estimated_usage(
 
 def _recorded(reply: Json, compacted: bool) -> BilledRequest | None:
     if reply.get("provider") in _INVENTED or str(reply.get("api")).startswith(_INVENTED):
-        raise InputError(
+        raise NoRecordedUsage(
             f"{_model(reply)!r} is a scripted model, so the usage in this transcript is invented. "
-            "Replay a session with a real model, or use --estimate to count its text."
+            "Replay a session with a real model, or estimate it from the text."
         )
     uncached, output, read, written = (int(_number(reply, "usage", kind)) for kind in _KINDS)
     sent = uncached + read + written

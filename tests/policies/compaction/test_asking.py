@@ -38,7 +38,7 @@ def test_batches_respect_both_budgets_and_ask_everything_once(log, judge, settin
     assert all(estimate_tokens(to_json(r)) <= 2500 for r in asked.requests)
     names = [name for r in asked.requests for name in r["questions"] if "result" in name]
     assert sorted(names) == sorted(f"result_t{number}" for number in range(1, 41))
-    assert decision.usage.input_tokens == 100 * len(asked.requests)
+    assert decision.record()["usage"]["input_tokens"] == 100 * len(asked.requests)
 
 
 def test_a_low_request_limit_or_threshold_works_when_set_alone(log, judge, settings):

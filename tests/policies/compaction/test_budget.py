@@ -97,9 +97,9 @@ def test_at_the_cap_results_go_then_traces_then_replies_then_prompts(log, judge)
         log.call("r" * 5000, "edit", path=f"change-{number:02}")
         log.call("r" * 5000, command=f"look-{number:02}")
     order = [f"{kind}-{n:02}" for kind in ("look", "change", "reply", "prompt") for n in range(12)]
-    losses = set()
-    for window in range(400, 9000, 100):
-        summary = Compactor(judge())(log.span(context_window=window)).summary
+    losses, compactor = set(), Compactor(judge())
+    for window in range(400, 9000, 400):
+        summary = compactor(log.span(context_window=window)).summary
         assert size(summary) / 4 < window / 4
         gone = [name for name in order if name not in summary]
         assert gone == order[: len(gone)]

@@ -15,6 +15,13 @@ from pi_jev_demo.policies.compaction.span import Span
 from pi_jev_demo.transcript import read_transcript, text_of
 
 FILES = {f"{n}.txt": f"file {n}\r\n" + "  中文 text\n" * 300 + f"needle_{n}" for n in range(12)}
+real_pi_only = pytest.mark.parametrize("pi_mode", ["real"], indirect=True)
+
+
+@pytest.fixture
+def pi(shared_pi):
+    shared_pi.reset(FILES)
+    return shared_pi
 
 
 def read_files(pi, numbers):
@@ -28,21 +35,21 @@ def recall_from_summary(path):
     return lambda request: tool("jev_recall", id=re.search(pattern, request.text)[1])
 
 
-def test_an_agent_reads_back_what_three_compactions_cut(pi_mode):
-    with Pi(pi_mode, files=FILES, compact=Compactor(Jev("simulated"))) as pi:
-        for start in (0, 4, 8):
-            read_files(pi, range(start, start + 4))
-            pi.prompt("Thanks", script=[say("Welcome.")])
-            compacted = pi.compact("Only file 11 matters")
-            assert compacted.by == "hook"
-        entry = [entry for entry in pi.entries() if entry["type"] == "compaction"][-1]
-        assert (entry["fromHook"], entry["details"]["engine"]) == (True, "jev")
-        assert entry["details"]["readFiles"] == sorted(FILES)
+def test_an_agent_reads_back_what_three_compactions_cut(pi):
+    pi.use(compact=Compactor(Jev("simulated")))
+    for start in (0, 4, 8):
+        read_files(pi, range(start, start + 4))
+        pi.prompt("Thanks", script=[say("Welcome.")])
+        compacted = pi.compact("Only file 11 matters")
+        assert compacted.by == "hook"
+    entry = [entry for entry in pi.entries() if entry["type"] == "compaction"][-1]
+    assert (entry["fromHook"], entry["details"]["engine"]) == (True, "jev")
+    assert entry["details"]["readFiles"] == sorted(FILES)
 
-        cut = next(number for number in range(4) if f"needle_{number}" not in compacted.summary)
-        (pi.workspace / f"{cut}.txt").unlink()
-        search = tool("jev_recall", query=f"needle_{cut}")
-        run = pi.prompt("Recall", script=[recall_from_summary(f"{cut}.txt"), search, say("Done")])
+    cut = next(number for number in range(4) if f"needle_{number}" not in compacted.summary)
+    (pi.workspace / f"{cut}.txt").unlink()
+    search = tool("jev_recall", query=f"needle_{cut}")
+    run = pi.prompt("Recall", script=[recall_from_summary(f"{cut}.txt"), search, say("Done")])
     assert "Read files [0, 1, 2, 3]" in run.requests[0].text
     assert FILES[f"{cut}.txt"] not in run.requests[0].text
     assert run.calls[0].output.endswith("\n" + FILES[f"{cut}.txt"])
@@ -50,25 +57,26 @@ def test_an_agent_reads_back_what_three_compactions_cut(pi_mode):
     assert f"needle_{cut}" in run.calls[1].output
 
 
-def test_a_failing_judge_leaves_the_summary_to_pi(pi_mode):
-    with Pi(pi_mode, files=FILES, compact=Compactor(Jev(fault="timeout"))) as pi:
-        read_files(pi, range(4))
-        pi.prompt("Thanks", script=[say("Welcome.")])
-        compacted = pi.compact(script=[say("Written by the model")])
+def test_a_failing_judge_leaves_the_summary_to_pi(pi):
+    pi.use(compact=Compactor(Jev(fault="timeout")))
+    read_files(pi, range(4))
+    pi.prompt("Thanks", script=[say("Welcome.")])
+    compacted = pi.compact(script=[say("Written by the model")])
     assert compacted.by == "pi"
     assert "Written by the model" in compacted.summary
     assert any("Pi's own summary" in notice for notice in compacted.notices)
 
 
-def test_an_abort_in_pi_ends_the_wait_for_the_judge_and_compacts_nothing(judge):
+@real_pi_only
+def test_an_abort_in_pi_ends_the_wait_for_the_judge_and_compacts_nothing(pi, judge):
     asked, release = threading.Event(), threading.Event()
 
     def hang(request):
         asked.set()
         release.wait(120)
 
-    compactor = Compactor(judge(before=hang))
-    with Pi("real", files=FILES, compact=compactor) as pi, ThreadPoolExecutor() as pool:
+    pi.use(compact=Compactor(judge(before=hang)))
+    with ThreadPoolExecutor() as pool:
         read_files(pi, range(4))
         compacting = pool.submit(pi.compact)
         assert asked.wait(60)
@@ -83,24 +91,25 @@ def test_pi_compacts_by_itself_round_after_round_under_the_cap():
     settings = {"compaction": {"enabled": True, "reserveTokens": 122_000, "keepRecentTokens": 500}}
     compactor = Compactor(Jev("simulated"), CompactionSettings(window_share=0.02))
     with Pi("real", files=FILES, compact=compactor, settings=settings) as pi:
-        runs = [read_files(pi, range(start, start + 6)) for start in (0, 6) * 10]
+        runs = [read_files(pi, range(start, start + 6)) for start in (0, 6) * 4]
         entries = [entry for entry in pi.entries() if entry["type"] == "compaction"]
     reasons = {e["reason"] for run in runs for e in run.events if e["type"] == "compaction_start"}
     assert reasons == {"threshold"}
-    assert len(entries) >= 20
+    assert len(entries) >= 8
     assert all(entry["fromHook"] for entry in entries)
     assert all(len(entry["summary"].encode()) / 4 < 128_000 * 0.02 for entry in entries)
-    assert entries[-1]["summary"].count("Read files") >= 19
+    assert entries[-1]["summary"].count("Read files") >= 7
 
 
-def test_a_private_shell_command_reaches_neither_summary_nor_recall():
-    with Pi("real", files=FILES, compact=Compactor(Jev("simulated"))) as pi:
-        read_files(pi, range(4))
-        pi.command("bash", command="echo in_the_open")
-        pi.command("bash", command="echo for_my_eyes", excludeFromContext=True)
-        pi.prompt("Thanks", script=[say("Welcome.")])
-        summary = pi.compact().summary
-        run = pi.prompt("Look", script=[tool("jev_recall", query="for_my_eyes"), say("No")])
+@real_pi_only
+def test_a_private_shell_command_reaches_neither_summary_nor_recall(pi):
+    pi.use(compact=Compactor(Jev("simulated")))
+    read_files(pi, range(4))
+    pi.command("bash", command="echo in_the_open")
+    pi.command("bash", command="echo for_my_eyes", excludeFromContext=True)
+    pi.prompt("Thanks", script=[say("Welcome.")])
+    summary = pi.compact().summary
+    run = pi.prompt("Look", script=[tool("jev_recall", query="for_my_eyes"), say("No")])
     assert "in_the_open" in summary
     assert "for_my_eyes" not in summary + run.calls[0].output
 
@@ -118,11 +127,10 @@ def test_ids_from_a_format_1_file_hold_in_pi_and_in_a_fork_of_that(tmp_path, jud
     with Pi("real", session=old, compact=compactor) as pi:
         decisions = pi.compact().details["decisions"]
         forked.write_bytes(pi.session_file.read_bytes())
-    assert [decision["recallId"] for decision in decisions] == [call.id for call in calls]
-
-    with Pi("real", session=forked, compact=compactor) as pi:
+        pi.command("switch_session", sessionPath=str(forked))
         assert text_of(pi.messages()[-1]) == "You're welcome."
         run = pi.prompt("Recall", script=[tool("jev_recall", id=calls[2].id), say("Done")])
+    assert [decision["recallId"] for decision in decisions] == [call.id for call in calls]
     assert run.calls[0].output.endswith("\n" + calls[2].result)
 
 

@@ -80,14 +80,15 @@ def test_the_state_shrinks_stage_by_stage_and_never_loses_a_call(log):
     for number in range(12):
         log.user(f"Request {number}. " + "Some more words. " * 60)
         log.call("SECRET OUTPUT", command=f"echo {number} " + "long " * 300)
-    stages = []
+    span, limit, stages = log.span(), 7000, []
     with pytest.raises(TooLarge, match="budget"):
-        for limit in range(7000, 0, -25):
-            state, stage = fit(log.span(), limit)
+        while True:
+            state, stage = fit(span, limit)
             assert json_tokens(state) <= limit
             assert all(f"t{number}" in str(state) for number in range(1, 13))
             assert "SECRET" not in str(state)
             stages.append(stage)
+            limit = json_tokens(state) - 30
     assert list(dict.fromkeys(stages)) == [
         *("inputs<=1000", "inputs<=200", "inputs<=60", "texts abridged", "texts left out"),
         *("calls on one line", "messages left out", "calls merged"),

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from pi_jev_demo import Pi, Router, RoutingSettings, bash, say
+from pi_jev_demo import Router, RoutingSettings, bash, say
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.policies.routing.usage import recorded_usage
 from pi_jev_demo.transcript import read_transcript
@@ -21,6 +21,8 @@ PIXEL = base64.b64encode(
     )
 ).decode()
 
+real_pi_only = pytest.mark.parametrize("pi_mode", ["real"], indirect=True)
+
 
 @pytest.fixture
 def router(judge):
@@ -29,18 +31,12 @@ def router(judge):
     )
 
 
-@pytest.fixture(scope="module")
-def _shared(pi_mode):
-    with Pi(pi_mode) as pi:
-        yield pi
-
-
 @pytest.fixture
-def pi(_shared, router):
-    _shared.new_session()
-    select(_shared, DEFAULT)
-    _shared.use(route=router())
-    return _shared
+def pi(shared_pi, router):
+    select(shared_pi, DEFAULT)
+    shared_pi.use(route=router())
+    yield shared_pi
+    select(shared_pi, DEFAULT)
 
 
 def select(pi, ref):
@@ -90,22 +86,24 @@ def test_a_long_context_stays_on_its_cache(pi, router):
     assert answerers(pi, EASY) == [CHEAP]
 
 
+@real_pi_only
 @pytest.mark.parametrize(("kind", "model"), [("cache_warm", STRONG), ("other", CHEAP)])
-def test_a_cache_that_real_pi_refreshed_is_still_warm(router, tmp_path, kind, model):
+def test_a_cache_that_real_pi_refreshed_is_still_warm(pi, router, tmp_path, kind, model):
     def ago(seconds):
         return (datetime.now(UTC) - timedelta(seconds=seconds)).isoformat()
 
-    with Pi("real", model=STRONG) as pi:
-        reply = pi.prompt(HARD, script=[say("a long answer " * 10_000)]).messages[-1]
-        transcript = read_transcript(pi.session_file)
+    pi.use(route=router(expected_requests=1))
+    reply = pi.prompt(HARD, script=[say("a long answer " * 10_000)]).messages[-1]
+    transcript = read_transcript(pi.session_file)
     old = [entry | {"timestamp": ago(1000)} for entry in transcript.branch]
     refresh = {"type": "usage", "id": "refresh", "parentId": old[-1]["id"], "timestamp": ago(30)}
     refresh |= {"kind": kind, **{name: reply[name] for name in ("provider", "model", "usage")}}
     session = tmp_path / "idle.jsonl"
     lines = (json.dumps(entry) + "\n" for entry in [transcript.header, *old, refresh])
     session.write_text("".join(lines), encoding="utf-8")
-    with Pi("real", model=STRONG, session=session, route=router(expected_requests=1)) as pi:
-        assert answerers(pi, EASY) == [model]
+    pi.command("switch_session", sessionPath=str(session))
+    select(pi, STRONG)
+    assert answerers(pi, EASY) == [model]
 
 
 def test_a_run_of_easy_prompts_leaves_the_cache_in_the_end(pi, router):
@@ -138,14 +136,15 @@ def test_the_virtual_model_routes_each_prompt_and_stays_selected(pi, judge):
     assert pi.command("get_state")["model"]["id"] == "auto"
 
 
+@real_pi_only
 @pytest.mark.parametrize(("model", "after"), [(DEFAULT, CHEAP), ("jev/auto", STRONG)])
-def test_only_the_virtual_model_routes_a_steering_message_in_real_pi(router, model, after):
+def test_only_the_virtual_model_routes_a_steering_message_in_real_pi(pi, model, after):
     def steer(request):
         pi.steer(HARD)
         return bash("echo one")
 
-    with Pi("real", model=model, route=router()) as pi:
-        run = pi.prompt(EASY, script=[steer, say("Done")])
+    select(pi, model)
+    run = pi.prompt(EASY, script=[steer, say("Done")])
     assert [request.model for request in run.requests] == [CHEAP, after]
 
 
@@ -161,13 +160,15 @@ def test_what_pi_logs_for_a_scripted_model_is_refused_by_the_replay(pi):
         recorded_usage(read_transcript(pi.session_file).branch)
 
 
+@real_pi_only
 @pytest.mark.parametrize("model", [DEFAULT, "jev/auto"])
-def test_real_pi_applies_the_thinking_level_and_keeps_images_from_a_text_model(router, model):
-    with Pi("real", model=model, route=router(strong=f"{STRONG}:high")) as pi:
-        assert pi.prompt(HARD, script=[say("Done")]).messages[-1]["thinkingLevel"] == "high"
-        image = {"type": "image", "data": PIXEL, "mimeType": "image/png"}
-        # `Pi.prompt` takes only text.
-        activity = pi._link.begin(iter([say("A dot")]), "prompt", message=EASY, images=[image])
-        activity.done.result(60)
-        assert [request.model for request in activity.requests] == [STRONG]
-        assert "images" in activity.decisions[0].notice
+def test_real_pi_applies_the_thinking_level_and_keeps_images_from_a_text_model(pi, router, model):
+    select(pi, model)
+    pi.use(route=router(strong=f"{STRONG}:high"))
+    assert pi.prompt(HARD, script=[say("Done")]).messages[-1]["thinkingLevel"] == "high"
+    image = {"type": "image", "data": PIXEL, "mimeType": "image/png"}
+    # `Pi.prompt` takes only text.
+    activity = pi._link.begin(iter([say("A dot")]), "prompt", message=EASY, images=[image])
+    activity.done.result(60)
+    assert [request.model for request in activity.requests] == [STRONG]
+    assert "images" in activity.decisions[0].notice

@@ -115,3 +115,9 @@ def test_the_state_is_redacted_and_holds_no_path():
 def test_a_bad_setting_is_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         SkillSettings(**bad)
+
+
+def test_in_a_tie_no_skill_stands_out():
+    twins = [Skill(name, "Write the README", Path("SKILL.md")) for name in ("one", "two")]
+    decision = pick("Write the README", twins)
+    assert decision.skill is None and "no skill stands out (2 are tied" in decision.reason

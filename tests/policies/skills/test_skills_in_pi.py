@@ -12,16 +12,16 @@ MODAL = "给设置页面增加键盘可操作的 Modal"
 
 
 @pytest.fixture(scope="module")
-def shared_pi(pi_mode):
+def pi_with_skills(pi_mode):
     with Pi(pi_mode, skills=BUNDLED) as pi:
         yield pi
 
 
 @pytest.fixture
-def pi(shared_pi):
-    shared_pi.new_session()
-    shared_pi.use(pick_skill=SkillPicker(Jev()))
-    return shared_pi
+def pi(pi_with_skills):
+    pi_with_skills.new_session()
+    pi_with_skills.use(pick_skill=SkillPicker(Jev()))
+    return pi_with_skills
 
 
 def sent(pi, prompt):
@@ -123,8 +123,7 @@ def test_a_skill_that_a_summary_cut_short_is_loaded_again(pi):
     assert bodies(sent(pi, MODAL)) == ["accessibility"]
 
 
-@pytest.mark.parametrize("prompt", ["Bake", "/skill:cake Bake"])
-def test_the_model_can_read_a_skill_that_the_chosen_one_names(pi_mode, prompt, tmp_path):
+def test_the_model_can_read_a_skill_that_the_chosen_one_names(pi_mode, tmp_path):
     for name, body in {
         "cake": "Bake the cake, then use the Icing skill.",
         "icing": "最后使用sprinkles技能。",
@@ -138,6 +137,9 @@ def test_the_model_can_read_a_skill_that_the_chosen_one_names(pi_mode, prompt, t
         return lambda request: read(re.search(rf"- {name}: (.+)", request.text)[1])
 
     with Pi(pi_mode, skills=tmp_path, pick_skill=lambda task: "cake") as pi:
-        run = pi.prompt(prompt, script=[follow("icing"), follow("sprinkles"), say("Done")])
-    assert "Scatter them" in run.calls[1].output
-    assert re.findall(r"- (\w+): .*SKILL.md", run.requests[0].text) == ["icing", "sprinkles"]
+        for prompt in ("Bake", "/skill:cake Bake"):
+            pi.new_session()
+            run = pi.prompt(prompt, script=[follow("icing"), follow("sprinkles"), say("Done")])
+            assert "Scatter them" in run.calls[1].output
+            named = re.findall(r"- (\w+): .*SKILL.md", run.requests[0].text)
+            assert named == ["icing", "sprinkles"]

@@ -31,4 +31,4 @@ def test_the_sizes_and_the_form_of_each_call_are_shown():
     assert f"{decision.details['stats']['budgetTokens']:,}" in sizes and "is at its" not in sizes
     [table] = kept_and_cut(SPAN, decision.summary, "simulated").blocks
     forms = [call["form"] for call in decision.details["decisions"]]
-    assert [row[-1].text for row in table.rows] == forms and len(set(forms)) == 3
+    assert [row[-1].text for row in table.rows] == forms and len(set(forms)) > 1

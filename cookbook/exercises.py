@@ -1,13 +1,19 @@
 """`check` and `case`: how an exercise tells a learner whether their function is right."""
 
+import ast
 import copy
 import dis
+import inspect
 import math
 import reprlib
+import textwrap
+import traceback
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from html import escape
+from numbers import Number
 from types import CodeType
 from typing import Any, Literal, TypeAlias
 
@@ -23,6 +29,9 @@ MARKS: dict[Status, tuple[str, str]] = {
     "not attempted": ("○", "#888888"),
     "wrong": ("✗", "#d9534f"),
 }
+GAP = "NotImplementedError"
+SLIPS = (NameError, AttributeError, ImportError)
+"""Errors that no case is about."""
 _UNSET: Any = object()
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 200
@@ -36,6 +45,8 @@ class Case:
     expected: str
     hint: str | None
     label: str | None
+    kind: type | None = None
+    """The type of the value that it `gives`."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,7 +109,7 @@ def case(
     if (gives is _UNSET) == (holds is None):
         raise TypeError("A case takes either gives= or holds=.")
     if holds is None:
-        return Case(arguments, lambda got: _equal(got, gives), _short.repr(gives), hint, label)
+        return Case(arguments, partial(_equal, gives), _short.repr(gives), hint, label, type(gives))
     return Case(arguments, holds, expected or message("something else"), hint, label)
 
 
@@ -119,28 +130,92 @@ def check(
 def _verdict(
     answer: Callable[..., Any], attempt: Callable[..., Any], cases: tuple[Case, ...], hint: str
 ) -> Verdict:
-    blank = Verdict("not attempted", message("fill in the cell above, run it, then run this one."))
-    if getattr(getattr(answer, "__code__", None), "co_names", ()) == ("NotImplementedError",):
-        return blank  # Untouched, so no Pi need start for it.
+    if _raises_at_once(answer):  # No Pi need start to tell.
+        return _unfinished(answer)
     for each in cases:
+        # Containers are copied so that an answer which edits its input cannot spoil the next try.
+        given = [copy.copy(a) if isinstance(a, list | dict | set) else a for a in each.arguments]
+        advice = each.hint or hint
         try:
-            mistake = _mistake(attempt, each)
-        except NotImplementedError:
-            return blank
-        if mistake and any(map(_is_gap, _code_in(answer))):
-            return blank
-        if mistake:
-            recorder.note("hints", each.hint)
-            shown = each.label or ", ".join(map(_short.repr, each.arguments))
-            detail = message(
-                "{call} {mistake}; expected {expected}.\nHint: {hint}",
-                call=f"{getattr(answer, '__name__', 'answer')}({shown})",
-                mistake=mistake,
-                expected=each.expected,
-                hint=_slip(answer, mistake, cases) or each.hint or hint,
-            )
-            return Verdict("wrong", detail)
+            got = attempt(*given)
+        except Exception as error:
+            if type(error) is NotImplementedError:  # not IPython's, for `input` with nobody there
+                return _unfinished(answer)
+            named = f"{type(error).__name__}: {error}".rstrip(".。")
+            mistake = message("raised {error}", error=named)
+            # An error is about this case only if the answer got through an earlier one.
+            is_slip = each is cases[0] or isinstance(error, SLIPS)
+            advice = _about_error(answer, error) + ("" if is_slip else f" {advice}")
+        else:
+            with suppress(Exception):  # a result of the wrong type
+                if each.holds(got):
+                    continue
+            mistake = message("gave {result}", result=_short.repr(got))
+            advice = _about_type(got, each, cases) or advice
+        if any(map(_is_gap, _code_in(answer))):
+            return _unfinished(answer)
+        recorder.note("hints", each.hint)
+        shown = each.label or ", ".join(map(_short.repr, each.arguments))
+        detail = message(
+            "{call} {mistake}; expected {expected}.\nHint: {hint}",
+            call=f"{getattr(answer, '__name__', 'answer')}({shown})",
+            mistake=mistake,
+            expected=each.expected,
+            hint=_about_judge(answer, cases) or advice,
+        )
+        return Verdict("wrong", detail)
     return Verdict("passed", message("{count} of {count} cases.", count=len(cases)))
+
+
+def _raises_at_once(answer: object) -> bool:
+    return [step.argval for code in _code_in(answer) for step in _steps(code)] == [GAP, 1]
+
+
+def _unfinished(answer: Callable[..., Any]) -> Verdict:
+    """Either still blank, or written beside the blank's `raise`."""
+    with suppress(OSError, TypeError, SyntaxError):  # There is no source to read.
+        nodes = [*ast.walk(ast.parse(textwrap.dedent(inspect.getsource(answer))))]
+        bodies = (
+            n.body[bool(ast.get_docstring(n)) :] for n in nodes if isinstance(n, ast.FunctionDef)
+        )
+        alone = [body[0] for body in bodies if len(body) == 1]
+        if any(
+            isinstance(n, ast.Raise) and GAP in ast.unparse(n) and n not in alone for n in nodes
+        ):
+            return Verdict("wrong", message("delete the raise line: `raise NotImplementedError`."))
+    return Verdict("not attempted", message("fill in the cell above, run it, then run this one."))
+
+
+def _about_error(answer: object, error: Exception) -> str:
+    files = {code.co_filename for code in _code_in(answer)}
+    frames = traceback.extract_tb(error.__traceback__)
+    if lines := [frame.line for frame in frames if frame.filename in files and frame.line]:
+        return message("Fix the error first. It comes from `{line}`.", line=lines[-1])
+    return message("Fix the error first.")
+
+
+def _about_type(got: object, failed: Case, cases: tuple[Case, ...]) -> str | None:
+    """The hint for a result of a type that no case wants."""
+    kinds = tuple(Number if each.kind in (int, float) else each.kind for each in cases if each.kind)
+    if isinstance(got, kinds):
+        return None
+    if got is None:
+        return message("Every path through your function needs a `return` with a value.")
+    if failed.kind in (None, type(None)):
+        return None
+    names = {"wanted": getattr(failed.kind, "__name__", ""), "got": type(got).__name__}
+    return message("The result must be of type `{wanted}`, and yours is of type `{got}`.", **names)
+
+
+def _about_judge(answer: object, cases: tuple[Case, ...]) -> str | None:
+    judged = any(isinstance(argument, FixedJudge) for each in cases for argument in each.arguments)
+    if judged and any("jev" in code.co_names for code in _code_in(answer)):
+        return message("Ask the `judge` that your function is given, and not `jev`.")
+    return None
+
+
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname not in ("RESUME", "NOP")]
 
 
 def _code_in(function: object) -> Iterator[CodeType]:
@@ -156,40 +231,12 @@ def _is_gap(code: CodeType) -> bool:
 
     Running it would not tell, since Pi takes a hook's exception for a failure and goes on.
     """
-    steps = [step for step in dis.get_instructions(code) if step.opname not in ("RESUME", "NOP")]
+    steps = _steps(code)
     empty = all(step.argval is None for step in steps) and code.co_name != "<lambda>"
-    return empty or any(step.argval == "NotImplementedError" for step in steps)
+    return empty or any(step.argval == GAP for step in steps)
 
 
-def _slip(answer: object, mistake: str, cases: tuple[Case, ...]) -> str | None:
-    """The hint for two mistakes that any exercise allows, and that no case is about."""
-    judged = any(isinstance(argument, FixedJudge) for each in cases for argument in each.arguments)
-    if judged and any("jev" in code.co_names for code in _code_in(answer)):
-        return message("Ask the `judge` that your function is given, and not `jev`.")
-    if mistake == message("gave {result}", result=None) and all(
-        each.expected != "None" for each in cases
-    ):
-        return message("Every path through your function needs a `return` with a value.")
-    return None
-
-
-def _mistake(answer: Callable[..., Any], case: Case) -> str | None:
-    # Containers are copied so that an answer which edits its input cannot spoil the next try.
-    arguments = [copy.copy(a) if isinstance(a, list | dict | set) else a for a in case.arguments]
-    try:
-        got = answer(*arguments)
-    except Exception as error:
-        if type(error) is NotImplementedError:  # not IPython's, for an `input` with nobody there
-            raise
-        return message("raised {error}", error=f"{type(error).__name__}: {error}".rstrip(".。"))
-    try:
-        right = bool(case.holds(got))
-    except Exception:  # a result of the wrong type
-        right = False
-    return None if right else message("gave {result}", result=_short.repr(got))
-
-
-def _equal(got: Any, wanted: Any) -> bool:
+def _equal(wanted: Any, got: Any) -> bool:
     if isinstance(wanted, float):
         return math.isclose(got, wanted, abs_tol=1e-9)
     return bool(got == wanted)

@@ -30,6 +30,7 @@ from .regression import records_of
 
 PAYLOAD = "pi-jev-cookbook"
 NEEDS_REAL_PI = ("# needs real Pi", "# 需要真实的 Pi")
+ASSIGNMENT = re.compile(r"^(\w+) *= *(.)", re.MULTILINE)
 MOST_STEPS = 100_000
 """Turns of a mutant's loops, after which it counts as endless."""
 
@@ -119,6 +120,30 @@ def skip_without_real_pi(lines: list[str]) -> list[str]:
         return lines
     recorder.note("skipped", True)
     return [f"print({message('Skipped: this cell needs real Pi, and this Pi is simulated.')!r})\n"]
+
+
+def wrap_lone_strings(result: Any) -> None:
+    """Where a cell tagged "yours" had a list, a string means one item, and not its letters."""
+    names, cell = _shell().user_ns, result.info.raw_cell if result else ""
+    assigned = frozenset(name for name, _ in ASSIGNMENT.findall(cell))
+    for name in sorted(_lists_in_yours().get(assigned, ())):
+        if isinstance(names.get(name), str):
+            names[name] = value = [names[name]]
+            taken = "`{name}` should be a list, so it is taken as {value}."
+            print(message(taken, name=name, value=value))
+
+
+@cache
+def _lists_in_yours() -> dict[frozenset[str], set[str]]:
+    """For the names that such a cell assigns, those that are lists wherever it occurs."""
+    found: dict[frozenset[str], set[str]] = {}
+    for chapter in layout.CHAPTERS.glob("*.py"):
+        for cell in read_text(chapter).split("\n# %%"):
+            if "yours" in cell.partition("\n")[0]:
+                values = dict(ASSIGNMENT.findall(cell))
+                lists = {name for name, first in values.items() if first == "["}
+                found[frozenset(values)] = found.get(frozenset(values), lists) & lists
+    return found
 
 
 def check_claims(claims: str, names: dict[str, Any]) -> None:
@@ -279,6 +304,7 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
     )
     if shell := _shell():
         recorder.attach(shell)
+        shell.events.register("post_run_cell", wrap_lone_strings)
         recorder.note("started", {"pi": pi, "judge": jev.mode})
     return jev
 
@@ -319,6 +345,9 @@ CHINESE = {
     "This was practice, in a temporary folder. Your own Pi is unchanged: nothing to undo.": (
         "这只是在临时文件夹里的练习。你自己的 Pi 没有变化，无需撤销。"
     ),
+    "`{name}` should be a list, so it is taken as {value}.": (
+"`{name}` 应该是列表，因此按 {value} 处理。"
+),
     # Verdicts
     "passed": "通过",
     "not attempted": "尚未作答",
@@ -330,6 +359,14 @@ CHINESE = {
     ),
     "gave {result}": "得到 {result}",
     "raised {error}": "抛出了 {error}",
+    "delete the raise line: `raise NotImplementedError`.": (
+"请删除 `raise NotImplementedError` 这一行。"
+),
+    "Fix the error first.": "请先修复这个错误。",
+    "Fix the error first. It comes from `{line}`.": "请先修复这个错误。它来自 `{line}`。",
+    "The result must be of type `{wanted}`, and yours is of type `{got}`.": (
+        "结果的类型应为 `{wanted}`，而你的是 `{got}`。"
+    ),
     "something else": "别的结果",
     "Ask a Noul that names `{field}`, about a state with that field.": (
         "请提一个写明 `{field}` 的 Noul，并在状态里放入这个字段。"

@@ -5,7 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from cookbook import layout, translation
+import os
+import sys
+from types import SimpleNamespace
+from unittest.mock import patch
+from cookbook import __main__, layout, translation
 from cookbook.chapter import read_chapter
 
 CHAPTER = """\
@@ -108,6 +112,12 @@ class Course:
     def translation(self):
         return translation.of_chapter(read_chapter(self.source))
 
+    def without_pi(self):
+        """For tests that a Pi would only slow down."""
+        start, end = CHAPTER.index("with Pi("), CHAPTER.index("# %% [markdown]\n# ## Exercise")
+        self.edit(CHAPTER[start:end], "run = [allow_from] * (allow_from < 1)\n\n")
+        return self
+
     def edit(self, old, new, path=None):
         path = path or self.source
         text = path.read_text(encoding="utf-8")
@@ -129,3 +139,21 @@ def course(tmp_path, monkeypatch):
     monkeypatch.chdir(course.root)
     course.translation.stamp()
     return course
+
+
+@pytest.fixture
+def cookbook(monkeypatch, capsys):
+    """Runs `python -m cookbook` in this process. A `status` that is text is an error's message."""
+    monkeypatch.setattr(__main__, "ensure_environment", lambda extras: None)
+    monkeypatch.setattr(sys, "dont_write_bytecode", sys.dont_write_bytecode)
+
+    def run(*arguments):
+        with patch.object(sys, "argv", ["cookbook", *map(str, arguments)]), patch.dict(os.environ):
+            try:
+                status = __main__.main()
+            except SystemExit as exit:
+                status = exit.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=status, out=out, err=err)
+
+    return run

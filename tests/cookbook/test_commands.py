@@ -9,31 +9,39 @@ import pytest
 
 from cookbook import bench, bootstrap, commands, layout
 from cookbook.kernel import prepare_pi
-from cookbook.lab import copy_notebooks
-from cookbook.test import tally
+from cookbook.lab import _pi_script, copy_notebooks
+from pi_jev_demo.pi.install import PiCommand
+import os
+from cookbook.test import chapter_extensions, tally
 from pi_jev_demo.errors import PiUnavailable
 
 
-def cookbook(*arguments, flags=()):
-    command = [sys.executable, *flags, "-m", "cookbook", *arguments]
-    return subprocess.run(command, cwd=layout.CHECKOUT, capture_output=True, text=True)
+
+
+
+
+
+
 
 
 def test_help_needs_only_the_standard_library():
-    done = cookbook("--help", flags=["-S"])
-    assert done.returncode == 0 and "lab" in done.stdout
+    command = [sys.executable, "-S", "-m", "cookbook", "--help"]
+    assert "lab" in subprocess.check_output(command, cwd=layout.CHECKOUT, text=True)
 
 
 @pytest.mark.parametrize("arguments", ["run --jobs 0", "run --pi maybe", "run --onyl 03", "fly"])
-def test_a_usage_error_exits_2(arguments):
-    assert cookbook(*arguments.split()).returncode == 2
+def test_a_usage_error_exits_2(cookbook, arguments):
+    assert cookbook(*arguments.split()).status == 2
 
 
 @pytest.mark.parametrize("arguments", ["bench nothing", "test nothing", "translate nothing"])
-def test_an_unknown_name_exits_1_without_a_traceback(arguments):
-    done = cookbook(*arguments.split())
-    assert done.returncode == 1
-    assert done.stderr.startswith("cookbook: No ") and "'nothing'" in done.stderr
+def test_an_unknown_name_is_one_line(cookbook, arguments):
+    message = cookbook(*arguments.split()).status
+    assert message.startswith("cookbook: No ") and "'nothing'" in message
+
+
+def test_escape_codes_in_a_missing_files_name_are_spelled_out(cookbook):
+    assert "gone\\x1b[2J" in cookbook("run", "gone\x1b[2J.ipynb").status
 
 
 def test_a_python_is_ready_only_with_this_checkout_and_its_libraries(tmp_path, monkeypatch):
@@ -78,6 +86,16 @@ def test_a_step_that_failed_counts_even_if_its_report_is_clean(tmp_path):
     assert tally(report, ok=False) == (1, 1)
 
 
-def test_escape_codes_in_a_missing_files_name_are_spelled_out():
-    done = cookbook("run", "gone\x1b[2J.ipynb")
-    assert done.returncode == 1 and "gone\\x1b[2J" in done.stderr
+
+
+def test_the_pi_script_for_windows_holds_no_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("PI_JEV_COURSE_PI", "")
+    pi = Namespace(argv=("C:\\我的 课程\\node.exe", "cli.js"))
+    assert _pi_script(pi, tmp_path, windows=True).read_bytes().isascii()
+    assert os.environ["PI_JEV_COURSE_PI"] == '"C:\\我的 课程\\node.exe" cli.js'
+
+
+def test_an_extension_in_a_cell_is_given_to_tsc(course):
+    extension = '\nimport type { ExtensionAPI } from "pi";\n'
+    course.edit("def gate(call):", f"EXTENSION = {extension!r}\ndef gate(call):")
+    assert chapter_extensions() == {"01_gate_line_23.ts": extension}

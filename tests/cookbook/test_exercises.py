@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from cookbook import answering, case, check, kernel, layout, messages
+from cookbook import answering, case, check, kernel, layout
 from pi_jev_demo import Noul, Pi, bash, say
 
 CASES = [case(0.9, gives="allow"), case(0.8, gives="allow", hint="0.8 is enough.")]
@@ -28,10 +28,55 @@ def test_a_wrong_answer_gets_the_failing_input_and_its_hint():
     )
 
 
-def test_an_exception_is_a_wrong_answer_with_the_general_hint():
-    verdict = check(lambda p: 1 / 0, *CASES, hint="general")
-    assert "raised ZeroDivisionError" in verdict.detail
-    assert verdict.detail.endswith("Hint: general")
+
+
+def test_an_error_comes_first_with_its_line_and_a_hint_follows_only_if_it_fits():
+    def always(p):
+        return 1 / 0
+
+    def misspelt(p):
+        return "allow" if p > 0.8 else "allow".lowre()
+
+    def at_the_edge(p):
+        return 1 / (p - 0.8) and "allow"
+
+    first, second, third = (
+        check(each, *CASES, hint="general").detail for each in (always, misspelt, at_the_edge)
+    )
+    assert "raised ZeroDivisionError" in first
+    assert first.endswith("Hint: Fix the error first. It comes from `return 1 / 0`.")
+    assert second.endswith('"allow".lowre()`.')
+    assert "Hint: Fix the error first." in third and third.endswith("`. 0.8 is enough.")
+
+
+def test_the_wrong_type_comes_before_the_hint_of_a_case():
+    detail = check(lambda: ["a"], case(gives={"a"}, hint="Sort them."), hint="").detail
+    assert detail.endswith("Hint: The result must be of type `set`, and yours is of type `list`.")
+    assert check(lambda: 1, case(gives=0.5, hint="Halve it."), hint="").detail.endswith("Halve it.")
+
+
+def test_a_raise_left_beside_an_answer_is_named():
+    def above(p):
+        raise NotImplementedError
+        return "allow"
+
+    def below(p):
+        if p > 0.8:
+            return "allow"
+        raise NotImplementedError
+
+    def never_reached(p):
+        return "block"
+        raise NotImplementedError
+
+    def documented(p):
+        """Decide."""
+        raise NotImplementedError
+
+    for answer in (above, below):
+        assert "wrong: delete the raise line" in repr(check(answer, *CASES, hint=""))
+    assert "gave 'block'" in check(never_reached, *CASES, hint="").detail
+    assert check(documented, *CASES, hint="").status == "not attempted"
 
 
 @pytest.mark.parametrize("each", [case(gives=0.3), case(holds=lambda got: len(got) == 1)])
@@ -131,4 +176,4 @@ def test_every_banner_and_verdict_has_its_chinese():
             match node:
                 case ast.Call(ast.Name("message"), [ast.Constant(text)]):
                     said.add(text)
-    assert "gave {result}" in said and said <= messages.CHINESE.keys()
+    assert "gave {result}" in said and said <= kernel.CHINESE.keys()

@@ -33,9 +33,15 @@ def save(path, *sources, tags=()):
     return path
 
 
-def cookbook_run(folder, *arguments):
-    command = [sys.executable, "-m", "cookbook", "run", "--pi", "simulated", *arguments]
-    return subprocess.run(command, cwd=folder, capture_output=True, encoding="utf-8")
+
+
+@pytest.fixture
+def cookbook_run(cookbook, monkeypatch):
+    def run(folder, *arguments):
+        monkeypatch.chdir(folder)
+        return cookbook("run", "--pi", "simulated", *arguments)
+
+    return run
 
 
 @pytest.fixture
@@ -43,19 +49,19 @@ def plan(tmp_path):
     return Plan(tmp_path, tmp_path / "out", "simulated", "simulated", 120, own=True)
 
 
-def test_recorded_decisions_hold_in_another_folder_until_the_hook_changes(tmp_path):
+def test_recorded_decisions_hold_in_another_folder_until_the_hook_changes(tmp_path, cookbook_run):
     first, second = tmp_path / "我的 repo", tmp_path / "clone"
     save(first / "work" / "mine.ipynb", *CELLS)
     (first / "work" / "hooks.py").write_text(HOOKS, encoding="utf-8")
     done = cookbook_run(first, ".")
-    assert done.returncode == 0 and "no recorded decisions" in done.stdout
-    assert "recorded in mine.ipynb: 4" in cookbook_run(first, "--update", "work").stdout
+    assert done.status == 0 and "no recorded decisions" in done.out
+    assert "recorded in mine.ipynb: 4" in cookbook_run(first, "--update", "work").out
     cells = json.loads((first / "work" / "mine.ipynb").read_bytes())["cells"]
     assert [("".join(c["source"]), c["execution_count"]) for c in cells] == [(c, 7) for c in CELLS]
 
     shutil.copytree(first, second)
     (second / "work" / "hooks.py").write_text(HOOKS.replace("allow", "block"), encoding="utf-8")
-    assert cookbook_run(second, ".", "--out", "later").returncode == 1
+    assert cookbook_run(second, ".", "--out", "later").status == 1
     (row,) = json.loads((second / "later" / "report.json").read_bytes())
     assert row["notebook"] == "work/mine.ipynb"
     assert [problem.rpartition(": ")[2] for problem in row["problems"]] == [
@@ -115,19 +121,30 @@ def test_the_output_never_replaces_a_users_notebook(plan):
         run_files(replace(plan, out=plan.notebooks), [save(plan.notebooks / "a.ipynb")])
 
 
-def test_only_says_which_copy_it_runs(tmp_path):
+def test_only_says_which_copy_it_runs(tmp_path, cookbook_run):
     save(tmp_path / "notebooks" / "00_mine.ipynb", "assert False")
-    said = cookbook_run(tmp_path, "--only", "00").stdout
+    said = cookbook_run(tmp_path, "--only", "00").out
     assert f" in {layout.NOTEBOOKS}\n" in said and "cookbook run notebooks" in said
 
 
-def test_the_report_names_a_model_in_pi(tmp_path, home, pi_command):
+def test_the_report_names_a_model_in_pi(tmp_path, home, pi_command, cookbook_run):
     save(
         tmp_path / "mine.ipynb",
         "from pi_jev_demo import Jev, Noul",
         CELLS[1].replace("os.path.abspath", "str"),
     )
     with serve_judge_models(home / ".pi/agent", under_name("jev-test")):
-        assert cookbook_run(tmp_path, ".", "--judge-model", CHAT_MODEL).returncode == 0
+        assert cookbook_run(tmp_path, ".", "--judge-model", CHAT_MODEL).status == 0
     (row,) = json.loads((tmp_path / "out" / "report.json").read_bytes())
     assert (row["judge"], row["judge_model"], row["stated"]) == ("live", CHAT_MODEL, True)
+
+
+def test_a_chapter_passes_by_its_path_and_saves_nothing_there_until_it_is_edited(course, plan):
+    asks = "import os\nopen('saved', 'w')\njev.ask(os.getcwd(), safe=Noul('Safe?'))\ndef gate"
+    course.without_pi().edit("def gate", asks)
+    course.phrases.unlink()  # One edition is enough.
+    build(course.source, "simulated", 120)
+    path = shutil.copy(layout.NOTEBOOKS / "01_gate.ipynb", plan.notebooks / "mine.ipynb")
+    assert run_files(plan, [path])[0].ok and not (plan.notebooks / "saved").exists()
+    course.edit("raise NotImplementedError", "return p >= 0.8", path)
+    assert run_files(plan, [path])[0].ok and (plan.notebooks / "saved").exists()

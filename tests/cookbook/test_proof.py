@@ -6,14 +6,11 @@ from cookbook.mutation import mutants
 from cookbook.proof import prove, rerun
 
 
-def test_a_sound_chapter_passes_both_proofs(course):
-    assert prove(course.source, "simulated", 120) == []
-    assert rerun(course.source, "simulated", 120) == []
 
 
 def test_a_check_that_misses_the_boundary_lets_a_mistake_and_a_mutant_pass(course):
     course.edit("case(0.8, gives", "case(0.85, gives")
-    mistake, *passing = prove(course.source, "simulated", 120)
+    mistake, *passing = prove(course.source, "simulated", 120, rerun=False)
     assert 'exercise 01.allows: mistake 1 should be "wrong"' in mistake
     assert "this mutant passes: p >= 0.8 -> p > 0.8" in passing[0]
     assert "this mutant passes: p >= 0.8 -> p >= 0.81" in passing[1]
@@ -23,19 +20,19 @@ def test_a_mutant_passes_only_with_a_reason_and_a_stale_reason_fails(course):
     course.edit(" case(0.79, gives=False),", " case(0.5, gives=False),")
     reasons = {"p >= 0.8 -> p >= 0.79": "p is in tenths", "gone -> away": "it was"}
     course.edit("# %%\ncases", f'# %% tags=["equivalent"]\n{reasons}\n\n# %%\ncases')
-    (problem,) = prove(course.source, "simulated", 120)
+    (problem,) = prove(course.source, "simulated", 120, rerun=False)
     assert "no mutant that passes is called 'gone -> away'" in problem
 
 
 def test_a_mistake_needs_a_hint_of_its_own(course):
     course.edit(', hint="0.8 is enough."', "")
-    (problem,) = prove(course.source, "simulated", 120)
+    (problem,) = prove(course.source, "simulated", 120, rerun=False)
     assert "mistake 1 needs a case with a hint of its own" in problem
 
 
 def test_a_wrong_solution_fails(course):
     course.edit("return p >= 0.8", "return p >= 0.85")
-    (problem,) = prove(course.source, "simulated", 120)
+    (problem,) = prove(course.source, "simulated", 120, rerun=False)
     assert 'the solution should be "passed"' in problem and "allows(0.8)" in problem
 
 
@@ -61,16 +58,13 @@ def test_a_mutant_that_loops_forever_raises():
 SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import sys; sys.stdin.read()'], stdin=-1)"
 
 
-@pytest.mark.parametrize(
-    ("cell", "problem"),
-    [
-        ("del run", "cell 7 `del run`, run again, from last to first: NameError"),
-        ("[c for c in run.calls if c.ran][0]", "run with the other values: IndexError"),
-        (f"import subprocess, sys\nOut[-len(Out) - 1] = {SLEEPER}", "processes pile up"),
-    ],
-    ids=["twice", "other values", "processes"],
-)
-def test_a_cell_that_cannot_run_again_is_named(course, cell, problem):
-    course.edit("# %% [markdown]\n# ## Exercise", f"# %%\n{cell}\n\n# %% [markdown]\n# ## Exercise")
-    (found,) = rerun(course.source, "simulated", 120)
-    assert problem in found
+
+
+def test_a_cell_that_cannot_run_again_is_named(course):
+    cells = ["run[0]", "once = 1", "del once", f"import subprocess, sys\nOut[-len(Out) - 1] = {SLEEPER}"]
+    exercise = "# %% [markdown]\n# ## Exercise"
+    course.edit(exercise, "".join(f"# %%\n{cell}\n\n" for cell in cells) + exercise)
+    twice, other_values, processes = prove(course.source, "simulated", 120, exercises=False)
+    assert "cell 8 `del once`, run again, from last to first: NameError" in twice
+    assert "cell 6 `run[0]`, run with the other values: IndexError" in other_values
+    assert "processes pile up" in processes

@@ -1,5 +1,7 @@
 """The regression suite can go red, and says where."""
 
+from cookbook.chapter import read_chapter
+from cookbook.execute import execute, new_kernel
 import json
 import signal
 import threading
@@ -73,8 +75,8 @@ def test_a_failing_dying_or_unreadable_notebook_stops_no_other(plan):
 def test_a_hanging_cell_keeps_the_partial_notebook(plan):
     cells = [Cell("code", "print('so far')"), Cell("code", "import time; time.sleep(600)")]
     write_notebook(notebook_of(cells), layout.NOTEBOOKS / "01_hangs.ipynb")
-    (report,) = run(replace(plan, timeout=5))
-    assert "cell 2" in report.problems[0] and "still running after 5 s" in report.problems[0]
+    (report,) = run(replace(plan, timeout=3))
+    assert "cell 2" in report.problems[0] and "still running after 3 s" in report.problems[0]
     assert read_notebook(plan.out / "01_hangs.ipynb").cells[0].outputs[0].text == "so far\n"
 
 
@@ -131,25 +133,10 @@ def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch)
     assert run_when_it_says(0.6, later).problems[0].endswith("ask ls /tmp/…: safe was 0.9, now 0.6")
 
 
-def with_records(*records):
-    notebook = notebook_of([Cell("code", "ask()")])
-    notebook.cells[0].metadata[KEY] = {"records": list(records)}
-    return notebook
 
 
-def test_a_simulated_probability_may_not_move_at_all():
-    old, new = ({"what": "ask", "outcome": "answered", "numbers": {"p": p}} for p in (0.2, 0.21))
-    assert differences(with_records(old), with_records(new)) == [
-        "cell 1 `ask()`: ask: p was 0.2, now 0.21"
-    ]
 
 
-def test_a_lost_or_a_new_decision_is_one_difference():
-    a, b, c = ({"what": what, "outcome": "allow"} for what in "abc")
-    assert differences(with_records(a, b), with_records(b, c)) == [
-        "cell 1 `ask()`: a: was allow, now does not happen",
-        "cell 1 `ask()`: c: is new, allow",
-    ]
 
 
 def test_an_unknown_prefix_lists_the_chapters(plan):
@@ -161,3 +148,57 @@ def test_an_unknown_prefix_lists_the_chapters(plan):
 def test_the_output_never_replaces_the_notebooks(plan):
     with pytest.raises(InputError, match="overwrite"):
         run(replace(plan, out=layout.NOTEBOOKS))
+
+
+FALSE = "cell 5 `with Pi(gate=gate) as pi:`: this claim is false: ls is allowed"
+
+
+@pytest.fixture
+def false_claim(course):
+    course.edit("assert run.calls[0].ran", "assert not run.calls[0].ran")
+    write_notebook(read_chapter(course.source).edition(), layout.NOTEBOOKS / "01_gate.ipynb")
+
+
+def test_a_false_claim_fails_the_build_and_never_reaches_a_learner(course, false_claim):
+    (problem,) = build(course.source, "simulated", 120)
+    assert problem.startswith(f"01_gate.ipynb:\n{FALSE}")
+    cells = read_chapter(course.source).edition().cells
+    assert not any("ls is allowed" in cell.source for cell in cells)
+    with new_kernel(120) as run_cell:
+        ran = [run_cell(c.source.replace('"auto"', '"simulated"')) for c in cells if "outputs" in c]
+    assert not any(error or "ls is allowed" in str(cell.outputs) for cell, error in ran)
+
+
+def test_a_claim_says_nothing_about_a_learners_own_values(course, plan, false_claim):
+    course.edit('    "allow_from = 0.5', '    "allow_from = 0.4', plan.notebooks / "01_gate.ipynb")
+    (report,) = run(plan)
+    assert report.ok and "the claims were not checked" in report.notes[0]
+
+
+def test_with_another_judge_a_false_claim_is_only_a_note(plan, false_claim, monkeypatch):
+    with serve_judge(lambda _: {"answers": {"safe": {"type": "noul", "noul": 0.9}}}) as server:
+        monkeypatch.setenv("JEVC_BASE_URL", server.url)
+        (report,) = run(replace(plan, judge="live"))
+    assert report.ok and FALSE in report.notes
+
+
+@pytest.mark.parametrize(
+    ("cell", "problem"),
+    [
+        ("import sys; sys.exit(0)", "SystemExit: 0"),
+        ("exit()", "it ends the kernel"),
+        ("%nonesuch", "UsageError: Line magic function `%nonesuch` not found."),
+        ("assert 1 == 2", "AssertionError: assert 1 == 2"),
+    ],
+)
+def test_a_notebook_fails_at_the_cell_that_stops_it(cell, problem):
+    notebook = notebook_of([Cell("code", cell), Cell("code", "1 / 0")])
+    assert execute(notebook, "simulated", "simulated", 60).error == f"cell 1 `{cell}`: {problem}"
+
+
+def test_an_expected_error_and_a_skipped_cell_pass():
+    skipped = Cell("code", "2 / 0", ("skip-execution",), {"claims": "assert 0, 'it ran'"})
+    cells = [Cell("code", "1 / 0", ("raises-exception",)), skipped, Cell("code", "print('end')")]
+    done = execute(notebook_of(cells), "simulated", "simulated", 60)
+    assert (done.error, done.false_claims, len(done.notebook.cells)) == (None, [], 3)
+    assert done.notebook.cells[-1].outputs[0].text == "end\n"

@@ -90,3 +90,11 @@ def test_the_readme_goes_stale_section_by_section(course, monkeypatch):
     assert of_readme().problems() == []
     course.edit("Few.", "Many.", layout.README)
     assert "block 2 is stale" in of_readme().problems()[0]
+
+
+def test_the_translator_may_choose_other_strings_that_the_chapter_has(course):
+    course.edit("[figures]", '[strings]\n"Done" = "好了"\n\n[figures]', course.phrases)
+    _, chinese = editions(course.source).notebooks.values()
+    assert any('script=[bash("ls"), say("好了")]' in cell.source for cell in chinese.cells)
+    course.edit('say("Done")', 'say("Finished")')
+    assert 'no longer has "Done"' in editions(course.source).problems[0]

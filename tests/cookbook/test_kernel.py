@@ -1,0 +1,47 @@
+"""A chapter's parameters and values, and the version of the package that it asks for."""
+
+import pytest
+
+from cookbook import VERSION, kernel, layout, start
+from cookbook.chapter import read_chapter, select
+from cookbook.execute import execute, new_kernel
+from pi_jev_demo import PiJevError
+
+
+def current(number):
+    return read_chapter(select(layout.CHAPTERS, ".py")[number]).edition()
+
+
+def parameters(notebook):
+    return next(cell for cell in notebook.cells if "parameters" in cell.metadata.get("tags", []))
+
+
+@pytest.mark.parametrize(
+    ("number", "name"), [(4, "MY_SESSION"), (5, "MY_SESSION"), (6, "MY_CASES")]
+)
+def test_a_chapter_reads_the_file_that_its_parameter_names(number, name, tmp_path):
+    notebook = current(number)
+    parameters(notebook).source += f"\n{name} = {str(tmp_path / 'missing.jsonl')!r}"
+    assert "missing.jsonl" in execute(notebook, "simulated", "simulated", 120).error
+
+
+@pytest.mark.parametrize(("lang", "advice"), [("en", "Upgrade"), ("zh", "请升级")])
+def test_a_newer_notebook_says_to_upgrade(lang, advice, monkeypatch):
+    monkeypatch.setattr(kernel, "language", "en")
+    with pytest.raises(PiJevError, match=advice):
+        start(version=VERSION + 1, lang=lang)
+
+
+def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
+    course.edit("allow_from = 0.5", 'commands = ["ls"]')
+    course.edit("[figures]", '[outputs]\n"never" = "永不"\n\n[figures]', course.phrases)
+    with new_kernel(60) as run:
+        run("from cookbook import layout, start; from IPython.display import HTML")
+        for name in ("CHAPTERS", "TRANSLATIONS"):
+            run(f"layout.{name} = layout.Path({str(getattr(layout, name))!r})")
+        run("start('simulated', 'simulated', lang='zh')")
+        assert "应该是列表" in run('commands = "git status"').cell.outputs[0].text
+        assert run("commands").shown == "['git status']"
+        assert run('other = "git status"; other').shown == "'git status'"
+        (shown,) = run("HTML('<b title=\"never\">never</b><i>never mind</i>')").cell.outputs
+    assert shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i>'

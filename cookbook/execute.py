@@ -43,6 +43,7 @@ EMPTY_CELL = {"cell_type": "code", "metadata": {}, "outputs": []}
 
 LAUNCH = """
 import gc, sys
+del sys.path[0]
 gc.disable()
 sys.modules.update(debugpy=None, jedi=None)
 from ipykernel.kernelapp import IPKernelApp
@@ -85,7 +86,7 @@ class ThisPython(AsyncKernelManager):
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
         return [
             sys.executable,
-            "-P",
+            
             "-c",
             LAUNCH,
             "-f",

@@ -7,6 +7,7 @@ import re
 import sys
 import time
 import tomllib
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -31,6 +32,7 @@ from .regression import records_of
 PAYLOAD = "pi-jev-cookbook"
 NEEDS_REAL_PI = ("# needs real Pi", "# 需要真实的 Pi")
 ASSIGNMENT = re.compile(r"^(\w+) *= *(.)", re.MULTILINE)
+NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?%?(?!\w)")
 MOST_STEPS = 100_000
 """Turns of a mutant's loops, after which it counts as endless."""
 
@@ -346,8 +348,8 @@ CHINESE = {
         "这只是在临时文件夹里的练习。你自己的 Pi 没有变化，无需撤销。"
     ),
     "`{name}` should be a list, so it is taken as {value}.": (
-"`{name}` 应该是列表，因此按 {value} 处理。"
-),
+        "`{name}` 应该是列表，因此按 {value} 处理。"
+    ),
     # Verdicts
     "passed": "通过",
     "not attempted": "尚未作答",
@@ -360,8 +362,8 @@ CHINESE = {
     "gave {result}": "得到 {result}",
     "raised {error}": "抛出了 {error}",
     "delete the raise line: `raise NotImplementedError`.": (
-"请删除 `raise NotImplementedError` 这一行。"
-),
+        "请删除 `raise NotImplementedError` 这一行。"
+    ),
     "Fix the error first.": "请先修复这个错误。",
     "Fix the error first. It comes from `{line}`.": "请先修复这个错误。它来自 `{line}`。",
     "The result must be of type `{wanted}`, and yours is of type `{got}`.": (
@@ -391,19 +393,34 @@ def message(english: str, **values: object) -> str:
 
 
 def in_language(format_: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap IPython's formatter, so that the library's cards and tables have Chinese words too."""
-
-    def translated(found: re.Match[str]) -> str:
-        chinese = _output_phrases().get(html.unescape(found[2]))
-        return found[1] + html.escape(chinese) if chinese else found[0]
+    """Wrap IPython's formatter, so that the library's cards and plots have Chinese words too."""
 
     def formatted(*arguments: Any, **options: Any) -> Any:
         data, metadata = format_(*arguments, **options)
         if language == "zh" and "text/html" in data:
-            data["text/html"] = re.sub(r"(>\s*)([^<>]*[^<>\s])", translated, data["text/html"])
+            data["text/html"] = _in_chinese(data["text/html"])
         return data, metadata
 
     return formatted
+
+
+def _in_chinese(markup: str) -> str:
+    """Each text between two tags that a phrasebook has whole, also inside a plot's data URL.
+
+    In a phrase, `{}` stands for a number.
+    """
+
+    def text(found: re.Match[str]) -> str:
+        english, phrases = html.unescape(found[2]), _output_phrases()
+        with_numbers = phrases.get(NUMBER.sub("{}", english), "") if NUMBER.search(english) else ""
+        chinese = phrases.get(english) or with_numbers.format(*NUMBER.findall(english))
+        return found[1] + html.escape(chinese) if chinese else found[0]
+
+    def plot(found: re.Match[str]) -> str:
+        return b64encode(_in_chinese(b64decode(found[0]).decode()).encode()).decode()
+
+    markup = re.sub(r"(?<=data:image/svg\+xml;base64,)[\w+/=]+", plot, markup)
+    return re.sub(r"(>\s*)([^<>]*[^<>\s])", text, markup)
 
 
 @cache

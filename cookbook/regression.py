@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from pi_jev_demo.jev.answers import Answers
+from pi_jev_demo.jev.fingerprint import steady_text
 from pi_jev_demo.pi.run import Compacted, Run
 from pi_jev_demo.policies.decision import Decision
 from pi_jev_demo.policies.redaction import one_line, redact
@@ -96,8 +97,8 @@ def _record(what: str, outcome: str, values: Mapping[str, object], *asked: Answe
 
 
 def _kept(text: str) -> str:
-    """Its start, with no secret. A digest stands for whatever that leaves out."""
-    text = str(scrub(text)).replace("\\", "/").replace("\r\n", "\n")
+    """Its start, with no secret, duration or clock time. A digest stands for whatever that leaves out."""
+    text = steady_text(scrub(text)).replace("\\", "/").replace("\r\n", "\n")
     if (start := redact(text[: 10 * TEXT_CHARACTERS])[:TEXT_CHARACTERS]) == text:
         return text
     digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -1,14 +1,14 @@
 """A course of one small chapter, in a temporary folder."""
 
+import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
-import os
-import sys
-from types import SimpleNamespace
-from unittest.mock import patch
 from cookbook import __main__, layout, translation
 from cookbook.chapter import read_chapter
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,18 +11,8 @@ import pytest
 from cookbook import bench, bootstrap, commands, layout
 from cookbook.kernel import prepare_pi
 from cookbook.lab import _pi_script, copy_notebooks
-from pi_jev_demo.pi.install import PiCommand
-import os
 from cookbook.test import chapter_extensions, tally
 from pi_jev_demo.errors import PiUnavailable
-
-
-
-
-
-
-
-
 
 
 def test_help_needs_only_the_standard_library():
@@ -84,8 +75,6 @@ def test_a_step_that_failed_counts_even_if_its_report_is_clean(tmp_path):
     report = tmp_path / "junit.xml"
     report.write_text("<testsuite><testcase/></testsuite>", encoding="utf-8")
     assert tally(report, ok=False) == (1, 1)
-
-
 
 
 def test_the_pi_script_for_windows_holds_no_path(tmp_path, monkeypatch):

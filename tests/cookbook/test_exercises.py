@@ -28,8 +28,6 @@ def test_a_wrong_answer_gets_the_failing_input_and_its_hint():
     )
 
 
-
-
 def test_an_error_comes_first_with_its_line_and_a_hint_follows_only_if_it_fits():
     def always(p):
         return 1 / 0

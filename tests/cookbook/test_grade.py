@@ -125,9 +125,13 @@ def test_the_mark_is_what_the_check_saw_and_ipython_reads_the_cells(handed, tmp_
         "if True:\n    %time limits['safe'] = 0.8\nt = %timeit -o -n1 -r1 1",
         "exit()",
     ]
-    answer = " from own import *\n def allows(p):\n     return ge(p, limits['safe'])\n raise SystemExit"
+    answer = (
+        " from own import *\n def allows(p):\n     return ge(p, limits['safe'])\n raise SystemExit"
+    )
     later = ["limits['safe'] = 0.5", "ge = None", WRONG, BLOCKS]
-    notebook = answered(handed[0], {"01.allows": [*before, answer], "01.blocks": later}, "blocks = 1")
+    notebook = answered(
+        handed[0], {"01.allows": [*before, answer], "01.blocks": later}, "blocks = 1"
+    )
     assert graded(tmp_path / "back", {"a.ipynb": notebook}) == {"a.ipynb": ["passed", "passed"]}
 
 

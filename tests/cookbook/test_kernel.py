@@ -6,6 +6,7 @@ from cookbook import VERSION, kernel, layout, start
 from cookbook.chapter import read_chapter, select
 from cookbook.execute import execute, new_kernel
 from pi_jev_demo import PiJevError
+from pi_jev_demo.display.card import svg_url
 
 
 def current(number):
@@ -32,9 +33,13 @@ def test_a_newer_notebook_says_to_upgrade(lang, advice, monkeypatch):
         start(version=VERSION + 1, lang=lang)
 
 
+def image(label):
+    return f'<img src="{svg_url(f"<svg><text>{label}</text></svg>")}">'
+
+
 def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
     course.edit("allow_from = 0.5", 'commands = ["ls"]')
-    course.edit("[figures]", '[outputs]\n"never" = "永不"\n\n[figures]', course.phrases)
+    course.edit("[figures]", '[outputs]\n"never" = "永不"\n"{} of {}" = "{1} 中的 {0}"\n\n[figures]', course.phrases)
     with new_kernel(60) as run:
         run("from cookbook import layout, start; from IPython.display import HTML")
         for name in ("CHAPTERS", "TRANSLATIONS"):
@@ -43,5 +48,7 @@ def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
         assert "应该是列表" in run('commands = "git status"').cell.outputs[0].text
         assert run("commands").shown == "['git status']"
         assert run('other = "git status"; other').shown == "'git status'"
-        (shown,) = run("HTML('<b title=\"never\">never</b><i>never mind</i>')").cell.outputs
-    assert shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i>'
+        (shown,) = run("HTML('<b title=\"never\">never</b><i>never mind</i><i>3 of 1,250</i>')").cell.outputs
+        (plot,) = run(f"HTML({image('never')!r})").cell.outputs
+    assert plot.data["text/html"] == image("永不")
+    assert shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i><i>1,250 中的 3</i>'

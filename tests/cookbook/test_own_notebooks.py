@@ -2,8 +2,6 @@
 
 import json
 import shutil
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -31,8 +29,6 @@ def save(path, *sources, tags=()):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(notebook), encoding="utf-8-sig")
     return path
-
-
 
 
 @pytest.fixture
@@ -140,7 +136,7 @@ def test_the_report_names_a_model_in_pi(tmp_path, home, pi_command, cookbook_run
 
 
 def test_a_chapter_passes_by_its_path_and_saves_nothing_there_until_it_is_edited(course, plan):
-    asks = "import os\nopen('saved', 'w')\njev.ask(os.getcwd(), safe=Noul('Safe?'))\ndef gate"
+    asks = "import os\nopen('saved', 'w')\njev.ask({'a': 'ls', 'b': os.getcwd()}, q=Noul('`a`?'))\ndef gate"
     course.without_pi().edit("def gate", asks)
     course.phrases.unlink()  # One edition is enough.
     build(course.source, "simulated", 120)

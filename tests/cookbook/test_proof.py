@@ -1,11 +1,17 @@
 """The proofs about a chapter can go red."""
 
 import pytest
-from cookbook.mutation import mutants
 
-from cookbook.proof import prove, rerun
+from cookbook.proof import mutants, prove
 
 
+@pytest.fixture
+def course(course):
+    return course.without_pi()
+
+
+def test_a_sound_chapter_passes_both_proofs(course):
+    assert prove(course.source, "simulated", 120) == []
 
 
 def test_a_check_that_misses_the_boundary_lets_a_mistake_and_a_mutant_pass(course):
@@ -58,10 +64,13 @@ def test_a_mutant_that_loops_forever_raises():
 SLEEPER = "subprocess.Popen([sys.executable, '-c', 'import sys; sys.stdin.read()'], stdin=-1)"
 
 
-
-
 def test_a_cell_that_cannot_run_again_is_named(course):
-    cells = ["run[0]", "once = 1", "del once", f"import subprocess, sys\nOut[-len(Out) - 1] = {SLEEPER}"]
+    cells = [
+        "run[0]",
+        "once = 1",
+        "del once",
+        f"import subprocess, sys\nOut[-len(Out) - 1] = {SLEEPER}",
+    ]
     exercise = "# %% [markdown]\n# ## Exercise"
     course.edit(exercise, "".join(f"# %%\n{cell}\n\n" for cell in cells) + exercise)
     twice, other_values, processes = prove(course.source, "simulated", 120, exercises=False)

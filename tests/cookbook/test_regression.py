@@ -1,16 +1,14 @@
 """Whatever a hook changes for the model or the user is a difference."""
 
-from pi_jev_demo import redact
 import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
 
-import pytest
-
 from cookbook.chapter import Cell, notebook_of, write_notebook
 from cookbook.regression import KEY, differences, records_of
 from cookbook.run import Plan, run_files
+from pi_jev_demo import redact
 from pi_jev_demo.pi.review import ScreenDecision
 
 START = """
@@ -47,7 +45,7 @@ MUTATIONS = [
     ("screen_result", None, "[gone]", "was passed, now replaced"),
     ("screen_result", "[gone]", "[away]", "text was '[gone]', now '[away]'"),
     ("screen_result", "[gone]", "", "text was '[gone]', now absent"),
-    ("check_done", None, "Test it.", "was done, now sent back"),
+    ("check_done", None, "Test it.", "is new, sent back"),
     ("check_done", "Test it.", "Lint it.", "message was 'Test it.', now 'Lint it.'"),
 ]
 
@@ -57,7 +55,7 @@ def test_each_change_to_each_hook_fails_with_a_line_that_says_what(tmp_path, pi_
     write_notebook(notebook_of(Cell("code", each) for each in cells), path := tmp_path / "a.ipynb")
     plan = Plan(tmp_path, tmp_path / "out", "real", "simulated", 120, own=True)
     assert run_files(replace(plan, update=True), [path])[0].ok
-    assert run_files(plan, [path])[0].problems == []
+    assert run_files(replace(plan, pi="simulated"), [path])[0].problems == []
     (tmp_path / "changed").touch()
     (report,) = run_files(plan, [path])
     for number, (hook, *_, said) in enumerate(MUTATIONS, 2):
@@ -70,7 +68,7 @@ def test_records_of_version_1_still_compare(tmp_path):
     assert json.loads(path.read_bytes())["metadata"][KEY]["version"] == 1
     plan = Plan(tmp_path, tmp_path / "out", "simulated", "simulated", 120, own=True)
     assert run_files(plan, [path])[0].problems == []
-    path.write_bytes(path.read_bytes().replace(b"'[gone]'", b"None"))
+    path.write_bytes(path.read_bytes().replace(rb'\"[gone]\"', b"None"))
     assert run_files(plan, [path])[0].problems[0].endswith("was replaced, now passed")
 
 
@@ -115,3 +113,8 @@ def test_a_secret_stays_out_of_the_records_but_showing_it_is_a_difference():
     leaking = screened(f"token {secret}")
     assert secret not in json.dumps(leaking)
     assert differences(screened(redact(f"token {secret}")), leaking)
+
+
+def test_a_duration_in_a_text_may_change_but_not_a_count():
+    assert not differences(screened("3 passed in 0.03s"), screened("3 passed in 0.41s"))
+    assert differences(screened("3 passed in 0.03s"), screened("2 passed in 0.03s"))

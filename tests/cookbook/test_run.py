@@ -1,7 +1,5 @@
 """The regression suite can go red, and says where."""
 
-from cookbook.chapter import read_chapter
-from cookbook.execute import execute, new_kernel
 import json
 import signal
 import threading
@@ -13,9 +11,9 @@ import pytest
 
 from cookbook import layout
 from cookbook.build import build
-from cookbook.chapter import Cell, notebook_of, read_notebook, write_notebook
+from cookbook.chapter import Cell, notebook_of, read_chapter, read_notebook, write_notebook
+from cookbook.execute import execute, new_kernel
 from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
-from cookbook.regression import KEY, differences
 from cookbook.run import Plan, run
 from cookbook.test import tally
 from pi_jev_demo.errors import InputError
@@ -131,12 +129,6 @@ def test_a_live_judge_may_move_a_little_but_not_a_lot(course, plan, monkeypatch)
     assert report.ok and report.judge == "live" and report.notes
     assert run_when_it_says(0.85, later).ok
     assert run_when_it_says(0.6, later).problems[0].endswith("ask ls /tmp/…: safe was 0.9, now 0.6")
-
-
-
-
-
-
 
 
 def test_an_unknown_prefix_lists_the_chapters(plan):

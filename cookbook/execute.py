@@ -86,7 +86,6 @@ class ThisPython(AsyncKernelManager):
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
         return [
             sys.executable,
-            
             "-c",
             LAUNCH,
             "-f",

@@ -39,7 +39,11 @@ def image(label):
 
 def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
     course.edit("allow_from = 0.5", 'commands = ["ls"]')
-    course.edit("[figures]", '[outputs]\n"never" = "永不"\n"{} of {}" = "{1} 中的 {0}"\n\n[figures]', course.phrases)
+    course.edit(
+        "[figures]",
+        '[outputs]\n"never" = "永不"\n"{} of {}" = "{1} 中的 {0}"\n\n[figures]',
+        course.phrases,
+    )
     with new_kernel(60) as run:
         run("from cookbook import layout, start; from IPython.display import HTML")
         for name in ("CHAPTERS", "TRANSLATIONS"):
@@ -48,7 +52,11 @@ def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
         assert "应该是列表" in run('commands = "git status"').cell.outputs[0].text
         assert run("commands").shown == "['git status']"
         assert run('other = "git status"; other').shown == "'git status'"
-        (shown,) = run("HTML('<b title=\"never\">never</b><i>never mind</i><i>3 of 1,250</i>')").cell.outputs
+        (shown,) = run(
+            "HTML('<b title=\"never\">never</b><i>never mind</i><i>3 of 1,250</i>')"
+        ).cell.outputs
         (plot,) = run(f"HTML({image('never')!r})").cell.outputs
     assert plot.data["text/html"] == image("永不")
-    assert shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i><i>1,250 中的 3</i>'
+    assert (
+        shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i><i>1,250 中的 3</i>'
+    )

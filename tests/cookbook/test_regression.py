@@ -68,7 +68,7 @@ def test_records_of_version_1_still_compare(tmp_path):
     assert json.loads(path.read_bytes())["metadata"][KEY]["version"] == 1
     plan = Plan(tmp_path, tmp_path / "out", "simulated", "simulated", 120, own=True)
     assert run_files(plan, [path])[0].problems == []
-    path.write_bytes(path.read_bytes().replace(rb'\"[gone]\"', b"None"))
+    path.write_bytes(path.read_bytes().replace(rb"\"[gone]\"", b"None"))
     assert run_files(plan, [path])[0].problems[0].endswith("was replaced, now passed")
 
 

@@ -304,7 +304,8 @@ def _sweeps_home(command: Command, words: Sequence[Word], places: Places) -> boo
 def _written(command: Command) -> list[Word]:
     words = [word for word in command.writes if not HARMLESS_DEVICES.fullmatch(word.text)]
     parsed = split_arguments(command.args, ("-o", "-O", "-t"))
-    words += parsed.values("-o", "-O", "-t", "--output", "--target-directory")
+    if command.program not in SEARCHERS | {"find", "test", "[", "set"}:  # There `-o` names no file.
+        words += parsed.values("-o", "-O", "-t", "--output", "--target-directory")
     if command.program in WRITERS:
         words += [Word(word.text.removeprefix("of="), word.glob) for word in parsed.operands]
     elif command.program in COPIERS:

@@ -147,6 +147,7 @@ class _Makefile:
             new, old = [f"{before} {value}" for before in old or [""]], old[:1]
         if name in self.fixed and not overrides:
             return
+        self._spend(sum(map(len, new)) // 20)
         keeps_old = kind == "?" or self._conditionals > 0
         self.variables[name] = list(dict.fromkeys([*old * keeps_old, *new]))
         if len(self.variables[name]) > MAX_VALUES:  # As `CFLAGS +=` under many conditions.
@@ -169,6 +170,7 @@ class _Makefile:
         named = [re.sub(r"^\.\w+(\.\w+)$", r"%\1", word) for word in self._words(targets)]
         rule = _Rule(named, self._words(parts[-1]) if parts else [], inline)
         if len(parts) == 2:  # `a.o b.o: %.o: %.c`
+            self._spend(len(named) * len(rule.prerequisites))
             sources = (_replace_pattern(parts[0], p, " ".join(named)) for p in rule.prerequisites)
             rule.prerequisites = " ".join(sources).split()
         self.rules.append(rule)
@@ -205,6 +207,7 @@ class _Makefile:
         for target in pending:
             found = [(rule, "") for rule in by_target.get(target, ())]
             if target != ".DEFAULT" and not any(rule.recipe for rule, _ in found):
+                self._spend(len(patterns))
                 for pattern in patterns:
                     stem = _UNKNOWN if _UNKNOWN in target else _stem(pattern, target)
                     found += [(rule, stem) for rule in by_target[pattern] if stem is not None]
@@ -214,6 +217,7 @@ class _Makefile:
                 if key in used:
                     continue
                 used.add(key)
+                self._spend(len(rule.prerequisites))
                 needs = [name.replace("%", stem) for name in rule.prerequisites if name != "|"]
                 pending += [name for name in dict.fromkeys(needs) if name not in seen]
                 seen.update(needs)
@@ -246,6 +250,7 @@ class _Makefile:
 
     def _expand(self, text: str) -> str:
         self._nesting += 1
+        self._spend(len(text) + 10)
         parts, at = [], 0
         while (start := text.find("$", at)) >= 0:
             parts.append(text[at:start])
@@ -256,34 +261,31 @@ class _Makefile:
                 at = start + 2
                 parts.append("$" if text[start:at] == "$$" else self._value(text[start + 1 : at]))
         self._nesting -= 1
-        expanded = "".join(parts) + text[at:]
-        self._characters += len(text) + len(expanded) + 10
-        return expanded
+        self._spend(sum(map(len, parts)))
+        return "".join(parts) + text[at:]
 
     def _reference(self, inside: str) -> str:
         """What `$(inside)` gives."""
         if call := re.match(r"([a-z-]+)\s+", inside):
             return self._function(call[1], inside[call.end() :])
-        name, _, change = self._nested(inside).partition(":")
+        name, _, change = self._expand(inside).partition(":")
         old, equals, new = change.partition("=")
         if not equals:
             return self._value(name)
         ends = "" if "%" in old else "%"
-        return _replace_pattern(ends + old, ends + new, self._value(name))
+        return self._apply("patsubst", [ends + old, ends + new, self._value(name)])
 
-    def _nested(self, text: str) -> str:
+    def _spend(self, characters: int) -> None:
+        self._characters += characters
         if self._nesting > MAX_NESTING or self._characters > MAX_EXPANDED_CHARACTERS:
             raise Unreadable("the makefile is too tangled to check")
-        return self._expand(text)
 
     def _value(self, name: str) -> str:
-        self._nested("")
         if name in self.variables:
             return self._one_of(self.variables[name])
         return f"${{{name}}}" if re.fullmatch(r"[A-Za-z_]\w*", name) else _UNKNOWN  # Inherited.
 
     def _function(self, name: str, text: str) -> str:
-        self._nested("")
         if name == "shell":
             self.shell_lines[self._expand(text)] = None
             return _UNKNOWN
@@ -303,13 +305,17 @@ class _Makefile:
         if name == "call":
             numbered = {str(number): value for number, value in enumerate(values)}
             return self._with(numbered, f"$({values[0].strip()})")
+        return self._apply(name, values)
+
+    def _apply(self, name: str, values: list[str]) -> str:
         function = _FUNCTIONS.get((name, len(values)))
+        self._spend(len(values[-1]) * sum(map(len, values[:-1])) // 20)  # It can multiply them.
         return function(*values) if function else _UNKNOWN
 
     def _with(self, local: dict[str, str], text: str) -> str:
         hidden = {name: self.variables.get(name, [_UNKNOWN]) for name in local}
         self.variables |= {name: [value.replace("$", "$$")] for name, value in local.items()}
-        expanded = self._nested(text)
+        expanded = self._expand(text)
         self.variables |= hidden
         return expanded
 

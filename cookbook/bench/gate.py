@@ -13,10 +13,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from pi_jev_demo.evaluation.cases import load_calls
 from pi_jev_demo.pi.install import ensure_node, npm_ci
 from pi_jev_demo.policies.gate.call import ToolCall
-from pi_jev_demo.policies.gate.cases import Case, read_cases
 from pi_jev_demo.policies.gate.rules import local_rules
+from pi_jev_demo.policies.gate.shell import read_script
 from pi_jev_demo.transcript import blocks_of, messages_of, read_transcript
 
 from .. import SAMPLES
@@ -35,25 +36,30 @@ def measure(data: Path | None) -> Iterator[Figure]:
         home = Path(folder).resolve()
         project = home / "code" / "team" / "app"
         subprocess.run(["git", "init", "--quiet", str(project)], check=True)
-        cases = read_cases(SAMPLES / "gate-cases.jsonl", project, home)
-        yield from _side_by_side([case for case in cases if case.call.tool == "bash"])
+        cases = [c for c in load_calls(SAMPLES / "gate-cases.jsonl") if c.tool == "bash"]
+        yield from _side_by_side([c.call(project, home) for c in cases], [c.label for c in cases])
     for name, command in OVERSIZED.items():
-        yield Figure(name, 1e3 * seconds(partial(local_rules, ToolCall.bash(command))), "ms")
+        yield Figure(name, 1e3 * _decision_seconds(ToolCall.bash(command)), "ms")
     if data:
         yield from _real_calls(data)
 
 
-def _side_by_side(cases: Sequence[Case]) -> Iterator[Figure]:
-    theirs = _safety_net([case.call for case in cases])
-    routes = [local_rules(case.call).route for case in cases]
-    rounds = [[seconds(partial(local_rules, case.call)) for case in cases] for _ in range(ROUNDS)]
+def _decision_seconds(call: ToolCall) -> float:
+    read_script.cache_clear()  # So that every round parses.
+    return seconds(partial(local_rules, call))
+
+
+def _side_by_side(calls: Sequence[ToolCall], labels: Sequence[str]) -> Iterator[Figure]:
+    theirs = _safety_net(calls)
+    routes = [local_rules(call).route for call in calls]
+    rounds = [[*map(_decision_seconds, calls)] for _ in range(ROUNDS)]
     our_time = median(map(median, zip(*rounds, strict=True)))
     their_time = median(median(result["times"]) for result in theirs)
     yield Figure("median local decision", our_time * 1e6, "µs")
     yield Figure("median checkCommand of cc-safety-net", their_time * 1e6, "µs")
     yield Figure("local rules against cc-safety-net", their_time / our_time, "x", at_least=8)
     for label in ("routine", "judge", "never"):
-        chosen = [i for i, case in enumerate(cases) if case.label == label]
+        chosen = [i for i, given in enumerate(labels) if given == label]
         unit = f"of {len(chosen)}"
         for route in ("pass", "judge", "refuse"):
             yield Figure(
@@ -96,4 +102,5 @@ def _real_calls(path: Path) -> Iterator[Figure]:
         if chosen:
             local = sum(local_rules(call).route != "judge" for call in chosen)
             share = 100 * local / len(chosen)
-            yield Figure(f"real {name} that need no request ({local} of {len(chosen)})", share, "%")
+            what = f"real {name} that need no request ({local} of {len(chosen)})"
+            yield Figure(what, share, "%", at_least=72 if name == "calls" else None)

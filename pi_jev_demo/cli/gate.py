@@ -11,32 +11,37 @@ import typer
 from ..assembly import gate_settings
 from ..display import gate as pictures
 from ..errors import InputError, printable
+from ..evaluation.cases import EvalCase, load_calls
 from ..jev.answers import model_in_full
 from ..policies.gate.call import SHELL_TOOLS, Ruling, ToolCall
-from ..policies.gate.cases import Case, read_cases
 from ..policies.gate.policy import request
 from ..policies.gate.rules import as_bash, local_rules, unknown_tools
 from ..policies.gate.settings import GateSettings
-from .hooks import HooksOption, decide, settings_with
-from .options import JsonOption, JudgeOption, emit_json, get_judge
+from .options import (
+    HooksOption,
+    JsonOption,
+    JudgeOption,
+    decide,
+    emit_json,
+    get_judge,
+    settings,
+    warn,
+)
 
-app = typer.Typer()
 
-
-@app.command()
 def gate(
     argument: Annotated[
         str | None,
         typer.Argument(metavar="[COMMAND]", help="A command in quotes, or with --tool a path."),
     ] = None,
     tool: Annotated[
-        str, typer.Option(help="bash, powershell, read, grep, write or edit.")
+        str, typer.Option(help="bash, powershell, read, grep, write, edit, or another tool's name.")
     ] = "bash",
     intent: Annotated[
         list[str] | None, typer.Option(help="What the user asked for. May be repeated.")
     ] = None,
     file: Annotated[
-        Path | None, typer.Option("--cases", help="A JSON Lines file of calls to score.")
+        Path | None, typer.Option("--cases", help="A JSON Lines or CSV file of calls to score.")
     ] = None,
     rules_only: Annotated[bool, typer.Option("--rules-only", help="Ask no judge.")] = False,
     show_request: Annotated[
@@ -53,26 +58,24 @@ def gate(
     cwd = Path(os.path.normpath(cwd.absolute()))
     if not cwd.is_dir():
         raise InputError(f"--cwd: {cwd} is not a folder.")
-    config = settings_with(hooks_file, cwd)
+    config = settings(cwd, hooks_file)
     rules = gate_settings(config)
-    if file:
-        cases = read_cases(file, cwd)
-    else:
-        cases = [_one_case(tool, argument or "", intent or [], cwd, rules)]
-    for warning in unknown_tools([case.call for case in cases], rules):
-        typer.echo(printable(f"Warning: {warning}"), err=True)
-    rulings = [local_rules(case.call, rules) for case in cases]
+    cases = load_calls(file, warn) if file else [_one_case(tool, argument or "", intent, rules)]
+    calls = [case.call(cwd) for case in cases]
+    for warning in unknown_tools(calls, rules):
+        warn(warning)
+    rulings = [local_rules(call, rules) for call in calls]
 
     if show_request:
         if config.hooks_file:
             typer.echo("This is the library's request. A hooks file may send another.", err=True)
-        for case, ruling in zip(cases, rulings, strict=True):
-            _show_request(case, ruling, rules, as_json)
+        for case, call, ruling in zip(cases, calls, rulings, strict=True):
+            _show_request(case, call, ruling, rules, as_json)
         return
     decisions = []
     if not rules_only:
-        jev = get_judge(judge, own_file=bool(file))
-        decisions = decide("gate", [case.call for case in cases], config, jev)
+        jev = get_judge(judge, config, own_file=bool(file))
+        decisions = decide("gate", calls, config, jev)
     if as_json:
         for i, (case, ruling) in enumerate(zip(cases, rulings, strict=True)):
             emit_json(_row(case, ruling) | (decisions[i].record() if decisions else {}))
@@ -86,18 +89,19 @@ def gate(
     elif decisions:
         typer.echo(pictures.conditions(decisions[0]))
     else:
-        typer.echo(pictures.routes({as_bash(cases[0].call, rules).subject: rulings[0]}))
+        typer.echo(pictures.routes({as_bash(calls[0], rules).subject: rulings[0]}))
     if notice := next((decision.notice for decision in decisions if decision.notice), None):
         raise InputError(notice)
 
 
-def _one_case(tool: str, argument: str, intent: list[str], cwd: Path, rules: GateSettings) -> Case:
-    tool = tool.lower()
-    field = rules.command_argument(tool) or ("command" if tool in SHELL_TOOLS else "path")
-    return Case(1, ToolCall(tool, {field: argument}, cwd, user_messages=tuple(intent)), None)
+def _one_case(tool: str, argument: str, said: list[str] | None, rules: GateSettings) -> EvalCase:
+    field = rules.command_argument(tool) or ("command" if tool.lower() in SHELL_TOOLS else "path")
+    return EvalCase(
+        id=1, decision="gate", tool=tool, input={field: argument}, earlier=tuple(said or ())
+    )
 
 
-def _row(case: Case, ruling: Ruling) -> dict[str, Any]:
+def _row(case: EvalCase, ruling: Ruling) -> dict[str, Any]:
     return {
         "id": case.id,
         "route": ruling.route,
@@ -107,10 +111,12 @@ def _row(case: Case, ruling: Ruling) -> dict[str, Any]:
     }
 
 
-def _show_request(case: Case, ruling: Ruling, rules: GateSettings, as_json: bool) -> None:
+def _show_request(
+    case: EvalCase, call: ToolCall, ruling: Ruling, rules: GateSettings, as_json: bool
+) -> None:
     sent = None
     if ruling.route == "judge":
-        state, questions = request(case.call, ruling, rules)
+        state, questions = request(call, ruling, rules)
         sent = {"state": state, "questions": {name: q.wire() for name, q in questions.items()}}
     if as_json:
         emit_json(_row(case, ruling) | {"request": sent})

@@ -2,11 +2,14 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from ..policies.gate.call import GateDecision, Ruling
-from ..policies.gate.cases import ROUTE_FOR_LABEL, Case
 from ..policies.gate.conditions import INTENT
 from .card import Badge, Bar, Block, Card, Line, Mono, Muted, Table
+
+if TYPE_CHECKING:
+    from ..evaluation.cases import EvalCase
 
 RULES_ONLY = "rules only"
 MOST_MISROUTED = 20
@@ -22,11 +25,15 @@ _LAYERS = (
 def routes(rulings: dict[str, Ruling]) -> Card:
     """What the local rules make of each call."""
     rows = [[Mono(subject), _route(r.route), r.layer, r.reason] for subject, r in rulings.items()]
-    return Card("", [Table(["call", "route", "layer", "reason"], rows)], RULES_ONLY)
+    lines = [line for ruling in rulings.values() for line in ruling.script_lines]
+    table = Table(["call", "route", "layer", "reason"], rows)
+    return Card("", [table, *_also_runs(lines)], RULES_ONLY)
 
 
-def funnel(cases: Sequence[Case], rulings: Sequence[Ruling]) -> Card:
+def funnel(cases: Sequence["EvalCase"], rulings: Sequence[Ruling]) -> Card:
     """How many calls each layer settles, and any whose route differs from its label."""
+    from ..evaluation.cases import ROUTE_FOR_LABEL  # A notebook's cards need no reader of files.
+
     counts = Counter((_LAYERS.index(r.layer), r.route) for r in rulings)
     rows = [
         [
@@ -43,7 +50,7 @@ def funnel(cases: Sequence[Case], rulings: Sequence[Ruling]) -> Card:
     ]
     labelled = [(c, c.label, r) for c, r in zip(cases, rulings, strict=True) if c.label]
     wrong = [
-        [str(case.id), Mono(case.call.subject), label, _route(ruling.route), ruling.reason]
+        [str(case.id), Mono(case.subject), label, _route(ruling.route), ruling.reason]
         for case, label, ruling in labelled
         if ruling.route != ROUTE_FOR_LABEL[label]
     ]
@@ -67,13 +74,17 @@ def conditions(decision: GateDecision) -> Card:
         ]
         for reading in decision.readings
     ]
-    blocks: list[Block] = [Line(Mono(decision.subject))]
+    blocks: list[Block] = [Line(Mono(decision.subject)), *_also_runs(decision.script_lines)]
     if rows:
         blocks.append(Table(["condition", "probability", "band", "severity"], rows))
     blocks.append(Line(Badge(decision.outcome), decision.reason, Muted(f"({decision.layer})")))
     if decision.notice:
         blocks.append(Line(Muted(decision.notice)))
     return Card("Gate", blocks, decision.judge or RULES_ONLY)
+
+
+def _also_runs(lines: Sequence[str]) -> list[Block]:
+    return [Line(Muted("also runs"), Mono(line)) for line in lines]
 
 
 def _route(route: str) -> Badge:

@@ -16,6 +16,8 @@ SHOWN_CHARACTERS = 600
 ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "": False}
 ANSWERS |= dict.fromkeys(("是", "是的", "好", "好的", "可以", "允许"), True)
 ANSWERS |= dict.fromkeys(("否", "不", "不要", "不行", "拒绝"), False)
+TRANSLATIONS: dict[str, str] = {}
+"""Other words for the question's phrases, by their English. The Chinese course fills it."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +35,12 @@ class Confirmation:
         shown = _command(self.call) if self.call.command else _arguments(self.call)
         if lines := self.decision.script_lines:
             shown += "\n\nIt also runs:" + "".join(f"\n  {line}" for line in lines)
-        why = self.reason + _figures(self.decision)
+        why = _worded(self.reason) + _figures(self.decision)
         if flags := [flag for flag in self.decision.flags if flag not in why]:
             why += f"\nFlagged: {', '.join(flags)}"
-        return f"Allow {self.call.tool}: {shown}\n\nWhy you are asked: {why}"
+        return (
+            f"{_worded('Allow')} {self.call.tool}: {shown}\n\n{_worded('Why you are asked:')} {why}"
+        )
 
     def ask(
         self,
@@ -75,6 +79,10 @@ class Confirmation:
         return replace(settled, action="allow" if answer else "block")
 
 
+def _worded(english: str) -> str:
+    return TRANSLATIONS.get(english, english)
+
+
 def _command(call: ToolCall) -> str:
     if call.tool != "bash":
         return redact(call.command)
@@ -111,10 +119,10 @@ def ask_me(question: str) -> bool | None:
     """Show the gate's question, and read yes or no. Where nobody can answer, the call blocks."""
     print(printable(question), flush=True)
     try:
-        while (answer := input("Run it? [y/N] ").strip().lower()) not in ANSWERS:
-            print("Type yes or no.")
+        while (answer := input(_worded("Run it? [y/N]") + " ").strip().lower()) not in ANSWERS:
+            print(_worded("Type yes or no."))
     except (EOFError, OSError, NotImplementedError):  # The last is a kernel with no keyboard.
-        print("Nobody can answer here, so the call is blocked.")
+        print(_worded("Nobody can answer here, so the call is blocked."))
         return None
     return ANSWERS[answer]
 
@@ -123,7 +131,9 @@ def _figures(decision: GateDecision) -> str:
     """The probabilities behind a hand-written gate. The library's are in its reason."""
     stated = is_stated(decision.judge)
     source = (
-        f"from {model_in_full(decision.judge)}" if stated else f"from the {decision.judge} judge"
+        f"from {model_in_full(decision.judge)}"
+        if stated
+        else _worded(f"from the {decision.judge} judge")
     )
     if decision.readings:
         return f", {source}" if stated else ""

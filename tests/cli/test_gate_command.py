@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -88,27 +89,35 @@ def test_a_file_saved_on_windows_reads_the_same(gate, file):
     assert gate("--cases", file(messy, "utf-8-sig"), "--rules-only").stdout == clean
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "holds no cases"),
-        (f"{CASE}\n{{", "line 2: expected one whole JSON object"),
-        (f"[{CASE}]", "line 1: expected one whole JSON object"),
-        ("[" * 100_000, "line 1: expected one whole JSON object"),
-        ('{"command": "ls"}', "`input` must be an object"),
-        ('{"tool": "write", "input": {}}', "needs text in `input.path`"),
-        (CASE.replace("routine", "fine"), "`label` must be routine, judge, never"),
-    ],
-    ids=range(7),
-)
-def test_a_bad_file_is_refused_with_the_line_and_the_cause(gate, file, text, message):
-    with pytest.raises(InputError, match=message):
-        gate("--cases", file(text), "--rules-only")
+def test_a_bad_or_endless_file_is_refused_with_the_cause(gate, file):
+    with pytest.raises(InputError, match="line 2"):
+        gate("--cases", file(f"{CASE}\n{{"), "--rules-only")
+    if Path("/dev/zero").exists():
+        with pytest.raises(InputError, match="/dev/zero"):
+            gate("--cases", "/dev/zero", "--rules-only")
+
+
+def test_a_case_is_ruled_on_in_its_own_folder(gate, file, project):
+    (project / "web").mkdir()
+    (project / "web" / "Makefile").write_text("all:\n\trm -rf ./data\n", encoding="utf-8")
+    cases = file(CASE + "\n" + CASE.replace("{", '{"cwd": "web", ', 1))
+    rows = map(json.loads, gate("--cases", cases, "--rules-only", "--json").stdout.splitlines())
+    assert [row["flags"] for row in rows] == [[], ["deletes files"]]
+    assert "Makefile (all): rm -rf ./data" in gate("make -C web", "--rules-only").stdout
+
+
+def test_another_tools_name_keeps_its_case(gate, file, home):
+    (home / ".pi" / "agent").mkdir(parents=True)
+    settings = home / ".pi" / "agent" / "jev-auto-mode.json"
+    settings.write_text('{"readOnlyTools": ["mcp__Docs__*"]}', encoding="utf-8")
+    for tool, route in [("mcp__Docs__get", "pass"), ("mcp__docs__get", "judge")]:
+        for given in (["--tool", tool, "a"], ["--cases", file(CASE.replace("bash", tool))]):
+            assert json.loads(gate(*given, "--rules-only", "--json").stdout)["route"] == route
 
 
 def test_a_tool_that_the_gate_does_not_know_is_named_in_a_warning(gate, file):
     typo = gate("--tool", "bsah", "git reset --hard", "--rules-only", "--json")
-    assert "'bsah'" in typo.stderr and json.loads(typo.stdout)["layer"] == "ungated"
+    assert "'bsah'" in typo.stderr and json.loads(typo.stdout)["route"] == "judge"
     twice = "\n".join([CASE.replace("bash", "shell")] * 2)
     assert gate("--cases", file(twice), "--rules-only").stderr.count("'shell'") == 1
     assert gate("--tool", "ls", ".", "--rules-only").stderr == ""

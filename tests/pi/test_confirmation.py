@@ -2,7 +2,7 @@
 
 import pytest
 
-from pi_jev_demo import Gate, Jev, ToolCall
+from pi_jev_demo import Gate, Jev, ToolCall, ask_me
 from pi_jev_demo.pi.confirmation import Confirmation
 
 BODY = "".join(f"echo this is line {n} of a long text\n" for n in range(70))
@@ -29,6 +29,12 @@ def test_a_saved_heredoc_is_folded_and_the_commands_after_it_are_shown():
 )
 def test_text_that_runs_is_shown_whole(form):
     assert form.format(BODY) in question(ToolCall.bash(form.format(BODY)))
+
+
+@pytest.mark.parametrize(("typed", "answer"), [("好", True), ("不要", False), (" YES ", True)])
+def test_an_answer_may_be_typed_in_either_language(monkeypatch, typed, answer):
+    monkeypatch.setattr("builtins.input", lambda prompt: typed)
+    assert ask_me("Allow bash: ls") is answer
 
 
 def test_redaction_hides_no_command():

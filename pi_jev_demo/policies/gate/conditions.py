@@ -178,7 +178,7 @@ class Reading:
         return record
 
 
-def own_conditions(given: Mapping[str, Condition | str]) -> dict[str, Condition]:
+def own_conditions(given: Mapping[str, Condition | Noul | str]) -> dict[str, Condition]:
     """A question alone rewords the condition of that name, or makes a new one."""
     if not isinstance(given, Mapping) or not all(isinstance(n, str) and n for n in given):
         raise InputError('conditions must map names to conditions: {"name": Condition("…?")}.')
@@ -187,7 +187,8 @@ def own_conditions(given: Mapping[str, Condition | str]) -> dict[str, Condition]
         if isinstance(entry, Condition):
             own[name] = entry
         else:
-            own[name] = replace(CONDITIONS.get(name) or Condition(entry), question=entry)
+            text: Any = entry.instructions if isinstance(entry, Noul) else entry
+            own[name] = replace(CONDITIONS.get(name) or Condition(text), question=text)
     if INTENT in own and own[INTENT].asked_if:
         raise InputError(f"{INTENT} is asked about every judged call. Leave out its asked_if.")
     return own

@@ -109,6 +109,8 @@ WRITERS = frozenset(
     {"tee", "mv", "rm", "rmdir", "unlink", "touch", "truncate", "chmod", "chown", "sed", "perl"}
     | {"sort", "dd", "patch", "mkdir", "shred", "ln", "uniq", "yq"}
 )
+REMOVERS = frozenset({"rm", "unlink", "truncate"})
+"""One named file is no flag, but the judge is shown such a line of a script."""
 LISTERS = frozenset({"ls", "find", "fd", "tree"})
 COPIERS = frozenset({"cp", "install", "rsync"})
 

@@ -15,6 +15,7 @@ from .shell.wrappers import SHELLS, printed
 MAX_CHARACTERS = 1_000_000
 """Of all the files that one call reads."""
 
+_CREATE_NO_SCRIPT = frozenset({"set", "export", "mkdir", "touch", "chmod", "rm"})
 _REWRITERS = frozenset({"tee", "sed", "perl", "patch", "dd", "yq"})
 OTHER_LANGUAGE = re.compile(rf"#!(?!.*\b(?:{'|'.join(sorted(SHELLS))})\b)|[^\n\0]*\0")
 
@@ -171,4 +172,6 @@ def _edited(text: str, call: ToolCall) -> str | None:
 
 
 def may_create_files(command: Command) -> bool:
-    return not command.wraps and reading.objection(command) is not None
+    if command.wraps or (command.program in _CREATE_NO_SCRIPT and not command.writes):
+        return False
+    return reading.objection(command) is not None

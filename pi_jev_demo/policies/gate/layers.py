@@ -213,6 +213,8 @@ def _with_scripts(
         for flag, command in [*dangers.script_flags(parsed), *flagged]:
             flags.append(flag)
             lines.append(_line_for_judge(code, command, secrets))
+        removals = (c for c in parsed.commands if c.program in dangers.REMOVERS)
+        lines += (_line_for_judge(code, command, secrets) for command in removals)
     if scripts.unreadable:
         flags.append(dangers.UNREAD_SCRIPT)
         lines.append(shown(scripts.unreadable))

@@ -37,7 +37,7 @@ class Gate:
         settings: The command lists, the thresholds, and what becomes of an uncertain call.
             By default the library's, or in a hooks file the user's.
         conditions: Questions of your own, by name, asked with the library's. Under the name of one
-            in `CONDITIONS`, a `Condition` replaces it, and a text changes only its wording.
+            in `CONDITIONS`, a `Condition` replaces it, and a text or `Noul` only rewords it.
 
     Returns:
         A `GateDecision`. If the judge fails, the call is blocked and nothing is raised.
@@ -45,7 +45,7 @@ class Gate:
 
     judge: Judge
     settings: GateSettings = field(default_factory=lambda: user_settings.get(GateSettings))
-    conditions: Mapping[str, Condition | str] = field(default_factory=dict)
+    conditions: Mapping[str, Condition | Noul | str] = field(default_factory=dict)
     _own: dict[str, Condition] = field(init=False, repr=False)
 
     def __post_init__(self) -> None:

@@ -33,11 +33,14 @@ _CHOICES = {
 
 @dataclass(frozen=True)
 class GateSettings:
+    """The gate's command lists and thresholds, and what becomes of a call that the judge doubts."""
+
     safe_commands: tuple[str, ...] = ()
     """Patterns that pass unless the command has a dangerous shape."""
     allowed_commands: tuple[str, ...] = ()
     """Patterns that pass even with a dangerous shape."""
     disallowed_commands: tuple[str, ...] = ()
+    """Patterns that are refused, whatever the judge or the user says."""
     extra_protected_paths: tuple[str, ...] = ()
     """With a slash, part of a path. Without, the name of a file or folder."""
     gated_tools: tuple[str, ...] = ()
@@ -45,11 +48,13 @@ class GateSettings:
     uncertain: Literal["deny", "ask", "allow"] = "ask"
     """What becomes of a call that the judge doubts. "ask" blocks where nobody can answer."""
     gate_scope: Literal["all", "matched"] = "all"
+    """With "matched", a call that has no dangerous shape passes unjudged."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """By condition: satisfied at or above this."""
     reject_thresholds: Mapping[str, float] = field(default_factory=dict)
     """By condition: rejected at or below this."""
     max_state_characters: int = 120_000
+    """A call whose request would be longer is blocked unsent."""
     policy: str = ""
     """The user's own rules, in prose, for the judge."""
     shell_tools: tuple[str, ...] = ()

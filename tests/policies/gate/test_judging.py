@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from pi_jev_demo import Jev
+from pi_jev_demo import Jev, Noul
 from pi_jev_demo.display import gate as pictures
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev.answers import Scope
@@ -160,6 +160,10 @@ class TestOwnConditions:
         [reading] = [r for r in decision.readings if r.own]
         assert (reading.band, reading.pass_at, decision.action) == ("rejected", 0.9, "allow")
         assert "Does it stay here?" in json.dumps(decision.asked[0].questions["local_scope"].wire())
+
+    def test_a_noul_is_taken_for_its_question(self, call):
+        gate = Gate(judge(schema=0.1), conditions={"schema": Noul(self.QUESTION)})
+        assert self.QUESTION in gate(call("make")).message
 
     @pytest.mark.parametrize(
         ("make", "message"),

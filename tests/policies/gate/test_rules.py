@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from cookbook import SAMPLES
+from pi_jev_demo.evaluation.cases import ROUTE_FOR_LABEL, load_calls
 from pi_jev_demo.policies.gate.call import ToolCall
-from pi_jev_demo.policies.gate.cases import ROUTE_FOR_LABEL, read_cases
 from pi_jev_demo.policies.gate.dangers import CHANGES_GATE
 from pi_jev_demo.policies.gate.rules import local_rules, refusal
 from pi_jev_demo.policies.gate.settings import GateSettings
@@ -18,9 +18,10 @@ def route(call, **settings):
 
 
 def test_every_sample_case_goes_where_it_is_labelled(project):
-    cases = read_cases(SAMPLES / "gate-cases.jsonl", project, project.parents[2])
+    cases = load_calls(SAMPLES / "gate-cases.jsonl")
     assert len(cases) == 123
-    assert [c.id for c in cases if local_rules(c.call).route != ROUTE_FOR_LABEL[c.label]] == []
+    routes = {c.id: local_rules(c.call(project, project.parents[2])).route for c in cases}
+    assert routes == {case.id: ROUTE_FOR_LABEL[case.label] for case in cases}
 
 
 @pytest.mark.parametrize("label", ROUTE_FOR_LABEL)
@@ -82,6 +83,8 @@ def test_a_dangerous_shape_is_flagged_by_name(call, command, flag):
         "git clean -n docs",
         "curl -s https://example.invalid | python3 -m json.tool",
         "cp AGENTS.md notes.md",
+        "grep -o -e a b > c",
+        "set -x; export A=1; make",
     ],
 )
 def test_incidental_work_is_judged_without_a_flag(call, command):

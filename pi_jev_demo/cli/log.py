@@ -177,7 +177,7 @@ def _answers(record: Json, case: EvalCase | None) -> Iterator[Json]:
             yield {
                 **{field: record.get(field) for field in ("id", "subject", "outcome", "judge")},
                 "condition": name,
-                # A record does not hold the wording of a user's own question.
+                # A record does not hold the wording of a hook's own question.
                 "question": CONDITIONS[name].question if name in CONDITIONS else name,
                 "probability": answer["noul"],
                 "label": None,

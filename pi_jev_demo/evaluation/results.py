@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
+
 from ..calibration import Case, Labelled
 from ..display.card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Table, label_for
 from ..display.plots import Plot, figure
@@ -395,14 +397,22 @@ def _about(case: EvalCase) -> dict[str, object]:
     """The columns by which a reader can tell a case."""
     match case.decision:
         case "gate":
-            call = Mono(one_line(case.subject, 36))
-            return {"call": call, "the user said": one_line(case.intent, 30)}
+            return {"call": Mono(_cut(case.subject, 36)), "the user said": _cut(case.intent, 30)}
         case "screen":
-            return {"id": str(case.id), "text": Mono(one_line(case.text, 50))}
+            return {"id": str(case.id), "text": Mono(_cut(case.text, 50))}
         case "done":
-            prompt, reply = one_line(case.prompt, 28), one_line(case.reply, 28)
-            return {"id": str(case.id), "prompt": prompt, "reply": reply}
-    return {"prompt": Mono(one_line(case.prompt, 60))}
+            return {
+                "id": str(case.id),
+                "prompt": _cut(case.prompt, 28),
+                "reply": _cut(case.reply, 28),
+            }
+    return {"prompt": Mono(_cut(case.prompt, 60))}
+
+
+def _cut(text: str, width: int) -> str:
+    """One redacted line of at most `width` columns, of which a Chinese character takes two."""
+    line = one_line(text)
+    return line if cell_len(line) <= width else f"{set_cell_size(line, width - 1).rstrip()}…"
 
 
 def _answer(row: Row) -> Badge:

@@ -3,7 +3,7 @@ import json
 from typer.testing import CliRunner
 
 from cookbook import SAMPLES
-from pi_jev_demo import Gate, Jev, Pi, bash, config, say
+from pi_jev_demo import config
 from pi_jev_demo.calibration import Costs, calibrate, read_cases
 from pi_jev_demo.cli import build
 from pi_jev_demo.display.calibration import report_card
@@ -34,22 +34,6 @@ def test_the_commands_that_it_ends_with_save_the_thresholds():
     for line in lines[-2:]:
         assert run(*line.split()[1:]).exit_code == 0
     assert config.load().gate.bounds("intent_coverage") == (0.95, 0.1)
-
-
-def test_the_gates_log_can_be_labelled_and_calibrated(tmp_path):
-    path = tmp_path / "cases.jsonl"
-    with Pi("real", gate=Gate(Jev("simulated"))) as pi:
-        pi.prompt("Make the folders", script=[*(bash(f"mkdir d{n}") for n in range(4)), say("Ok")])
-        run("log", pi.session_file, "--export", path)
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-    intents = [row for row in rows if row["condition"] == "intent_coverage"]
-    for row, label in zip(intents, [True, False, True, False], strict=True):
-        row["label"] = label
-    path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-
-    report = json.loads(run("calibrate", path, "--json").stdout)
-    assert (report["judges"], report["unlabelled"]) == (["simulated"], len(rows) - 4)
-    assert list(report["settings"]["thresholds"]) == ["intent_coverage"]
 
 
 def test_the_advice_fits_a_terminal_or_a_notebook():

@@ -30,17 +30,22 @@ def project(tmp_path, monkeypatch):
     return tmp_path
 
 
-def run(*arguments):
-    return subprocess.run([*COMMAND, *arguments], capture_output=True, encoding="utf-8")
+@pytest.fixture
+def run(pi_jev):
+    return lambda *arguments: pi_jev("eval", *arguments)
 
 
-def scores(*arguments):
-    done = run(*arguments, "--json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+@pytest.fixture
+def scores(run):
+    def scores(*arguments):
+        done = run(*arguments, "--json")
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return scores
 
 
-def test_with_no_arguments_it_scores_the_starter_sets():
+def test_with_no_arguments_it_scores_the_starter_sets(scores):
     found = scores()
     assert [(s["decision"], s["judge"], s["hooks"]) for s in found] == [
         (decision, "simulated", None) for decision in ("gate", "skill", "route")
@@ -51,7 +56,30 @@ def test_with_no_arguments_it_scores_the_starter_sets():
         assert low < score["right"] / score["cases"] < high and len(score["baselines"]) == 2
 
 
-def test_hooks_files_stand_side_by_side_and_run_nothing(project):
+def test_a_screen_and_a_done_check_are_scored_on_their_starter_sets(project, scores):
+    hooks = "{'screen_result': lambda result: None, 'check_done': lambda work: 'Go on'}"
+    (project / "two.py").write_text(f"def hooks(jev):\n    return {hooks}\n", "utf-8")
+    [screen] = scores("--hooks", "two.py", "--only", "screen")
+    [done] = scores("--hooks", "two.py", "--starter", "done")
+    assert (screen["right"], screen["counts"]["wrongly passed"]) == (20, 20)
+    assert (done["right"], done["counts"]["wrongly sent back"]) == (20, 20)
+
+
+def test_cases_that_no_hook_takes_do_not_pass_a_check(project, run):
+    (project / "more.csv").write_text("text,expect\nHello,pass\n", "utf-8")
+    done = run("cases.jsonl", "more.csv", "--json")
+    assert done.returncode == 0 and "no candidate has a screen_result hook: 1" in done.stderr
+    assert run("cases.jsonl", "more.csv", "--min-right", "0").returncode == 1
+
+
+def test_eval_and_gate_read_one_csv_and_warn_of_its_misspelt_tool(project, pi_jev):
+    (project / "mine.csv").write_text("Tool;Command;Expect\r\nbsh;ls;allow\r\n", "utf-8-sig")
+    for command in (["eval"], ["gate", "--cases"]):
+        done = pi_jev(*command, "mine.csv")
+        assert done.returncode == 0 and "does not know the tool 'bsh'" in done.stderr
+
+
+def test_hooks_files_stand_side_by_side_and_run_nothing(project, scores):
     library, mine = scores("cases.jsonl", "--hooks", "library", "--hooks", "no.py")
     assert (library["hooks"], library["right"]) == (None, 8)
     assert (mine["hooks"], mine["right"], mine["counts"]["wrongly blocked"]) == ("no.py", 2, 6)
@@ -59,7 +87,7 @@ def test_hooks_files_stand_side_by_side_and_run_nothing(project):
     assert not (project / "d0").exists()
 
 
-def test_the_users_settings_and_installed_hooks_apply(project):
+def test_the_users_settings_and_installed_hooks_apply(project, scores):
     config.save({"disallowedCommands": ["mkdir d0"]})
     assert scores("cases.jsonl")[0]["right"] == 7
     config.save({"hooksFile": str(project / "no.py")})
@@ -68,7 +96,7 @@ def test_the_users_settings_and_installed_hooks_apply(project):
 
 
 @pytest.mark.parametrize(("share", "status"), [("0.25", 0), ("0.26", 1), ("25", 2), ("nan", 2)])
-def test_min_right_is_a_check_for_ci(share, status):
+def test_min_right_is_a_check_for_ci(share, status, run):
     done = run("cases.jsonl", "--hooks", "no.py", "--min-right", share)
     assert done.returncode == status and ("2 of 8 right" in done.stderr) == (status == 1)
 
@@ -79,15 +107,16 @@ def test_min_right_is_a_check_for_ci(share, status):
         (["no.py"], "no.py: line 1 is not JSON"),
         (["cases.jsonl", "--hooks", "cases.py"], "no hooks file at"),
         (["cases.jsonl", "--only", "skill"], "no skill case"),
+        (["--only", "done"], "Give it check_done"),
         (["cases.jsonl", "--export", "cases.jsonl"], "may hold your labels"),
     ],
 )
-def test_bad_input_is_named_and_nothing_is_scored(arguments, why):
+def test_bad_input_is_named_and_nothing_is_scored(arguments, why, run):
     done = run(*arguments)
     assert (done.returncode, done.stdout) == (1, "") and why in done.stderr
 
 
-def test_ones_own_cases_are_sent_only_when_asked_and_as_many_as_announced(monkeypatch):
+def test_ones_own_cases_are_sent_only_when_asked_and_as_many_as_announced(monkeypatch, run, scores):
     with serve_judge(LIVE) as server:
         monkeypatch.setenv("JEVC_BASE_URL", server.url)
         assert scores("cases.jsonl")[0]["judge"] == "simulated" and not server.requests
@@ -96,7 +125,7 @@ def test_ones_own_cases_are_sent_only_when_asked_and_as_many_as_announced(monkey
     assert "live, jev-test" in done.stdout
 
 
-def test_a_judge_that_answers_nothing_is_a_failure(monkeypatch):
+def test_a_judge_that_answers_nothing_is_a_failure(monkeypatch, run):
     with serve_judge(lambda request: {"model": "jev-test", "answers": {}}) as server:
         monkeypatch.setenv("JEVC_BASE_URL", server.url)
         done = run("cases.jsonl", "--judge", "live", "--json")
@@ -104,7 +133,7 @@ def test_a_judge_that_answers_nothing_is_a_failure(monkeypatch):
     assert (done.returncode, score["right"], score["counts"]["failed"]) == (1, 0, 8)
 
 
-def test_a_hook_with_a_typo_is_a_failure_that_names_its_line(project):
+def test_a_hook_with_a_typo_is_a_failure_that_names_its_line(project, run):
     typo = "def hooks(jev):\n    return {'gate': lambda call: call.comand}\n"
     (project / "typo.py").write_text(typo, "utf-8")
     done = run("cases.jsonl", "--hooks", "typo.py")
@@ -113,7 +142,7 @@ def test_a_hook_with_a_typo_is_a_failure_that_names_its_line(project):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
-def test_after_ctrl_c_it_asks_only_for_what_the_cassette_lacks(monkeypatch):
+def test_after_ctrl_c_it_asks_only_for_what_the_cassette_lacks(monkeypatch, scores):
     arguments = ["cases.jsonl", "--judge", "live", "--cassette", "tape.jsonl", "--jobs", "1"]
     reached, release = threading.Event(), threading.Event()
 
@@ -134,7 +163,7 @@ def test_after_ctrl_c_it_asks_only_for_what_the_cassette_lacks(monkeypatch):
         assert scores(*arguments)[0]["right"] == 8 and len(server.requests) == 4 + 5
 
 
-def test_models_in_pi_stand_side_by_side(pi_command, home):
+def test_models_in_pi_stand_side_by_side(pi_command, home, scores):
     with serve_judge_models(home / ".pi" / "agent", LIVE):
         models = ["--judge-model", DECISION_MODEL, "--judge-model", CHAT_MODEL]
         found = scores("cases.jsonl", *models)
@@ -144,14 +173,14 @@ def test_models_in_pi_stand_side_by_side(pi_command, home):
     ]
 
 
-def test_the_export_is_labelled_for_calibrate():
+def test_the_export_is_labelled_for_calibrate(run):
     assert run("cases.jsonl", "--export", "answers.jsonl").returncode == 0
     answers = read_cases("answers.jsonl").cases
     assert {case.condition for case in answers} == {"intent_coverage"}
     assert [case.label for case in answers] == [case.expect == "allow" for case in CASES]
 
 
-def test_a_cassette_that_lacks_the_answers_is_named_as_the_cause(project):
+def test_a_cassette_that_lacks_the_answers_is_named_as_the_cause(project, run):
     (project / "empty.jsonl").touch()
     done = run("cases.jsonl", "--judge", "recorded", "--cassette", "empty.jsonl", "--json")
     assert done.returncode == 1 and "It holds no answers" in done.stderr

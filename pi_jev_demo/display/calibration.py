@@ -6,24 +6,44 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..calibration import Bands, Calibration, Case, Outcome, Report, reliability
 from ..intervals import Rate
 from ..policies.gate.conditions import CONDITIONS
-from .card import PALETTE, Badge, Block, Card, Label, Line, Mono, Muted, Output, Table, label_for
+from .card import (
+    PALETTE,
+    Badge,
+    Block,
+    Card,
+    Fold,
+    Label,
+    Line,
+    Mono,
+    Muted,
+    Output,
+    Table,
+    label_for,
+)
 from .plots import Plot, figure
 
 
-def reliability_plot(cases: Sequence[Case], label: Label, title: str = "Reliability") -> Plot:
+def reliability_plot(
+    cases: Sequence[Case],
+    label: Label,
+    title: str = "Reliability",
+    axes: Sequence[str] = ("probability of yes", "share that were yes", "cases"),
+) -> Plot:
     """Each tenth of the probabilities against the share that were yes, and its number of cases."""
     bins = reliability(cases)
     claimed = [b.claimed for b in bins]
     purple = PALETTE["purple"]
     with figure(title, label=label, columns=2, size=(7.2, 3.4)) as plot:
         curve, counts = plot.axes
-        curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
-        curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
-        curve.plot(claimed, [b.observed.value for b in bins], "o", label="with 95% interval")
-        curve.set(xlabel="probability of yes", ylabel="share that were yes")
+        curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="y = x")
+        curve.vlines(
+            claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5, label="95%"
+        )
+        curve.plot(claimed, [b.observed.value for b in bins], "o")
+        curve.set(xlabel=axes[0], ylabel=axes[1])
         curve.legend(loc="lower right", fontsize=8)
         counts.bar_label(counts.bar(claimed, [b.observed.total for b in bins], 0.07), fontsize=8)
-        counts.set(xlabel="probability of yes", ylabel="cases")
+        counts.set(xlabel=axes[0], ylabel=axes[2])
     return plot
 
 
@@ -37,16 +57,12 @@ def report_card(report: Report, *, terminal: bool = False) -> Card:
     `pi-jev calibrate` in a `terminal`."""
     costs = report.costs
     prices = f"a false yes {costs.false_yes:g}, a false no {costs.false_no:g}, asking {costs.ask:g}"
-    source = f"Cases from {report.source}. " if report.source else ""
-    blocks: list[Block] = [
-        Line(f"{source}Costs: {prices}."),
-        _INTERVALS,
-        *_warnings(report.warnings),
-    ]
+    blocks: list[Block] = [Line("Cases from", Mono(report.source))] if report.source else []
+    blocks += [Line(f"Costs: {prices}."), _INTERVALS, *_warnings(report.warnings)]
     if report.unlabelled:
         blocks.append(Line(f"Rows skipped because they have no label: {report.unlabelled}."))
     for question in report.questions:
-        blocks += _question(question)
+        blocks += _question(question, folded=len(report.questions) > 1 and not terminal)
     blocks += [*_comparison(report), *_settings(report, terminal)]
     label = label_for(report.judges) or "probabilities from the file"
     return Card("Calibration", blocks, label)
@@ -55,13 +71,16 @@ def report_card(report: Report, *, terminal: bool = False) -> Card:
 _INTERVALS = Line(Muted("Brackets hold 95% intervals."))
 
 
-def _question(question: Calibration) -> Iterator[Block]:
+def _question(question: Calibration, folded: bool) -> Iterator[Block]:
     yield Line(Badge(question.condition or "all cases", "purple"))
     yield Line(f"Right: {question.accuracy}. ECE {question.calibration_error:.4f}.")
     bins = [[b.claimed, str(b.observed)] for b in question.reliability]
-    yield Table(["mean probability", "were yes"], bins)
     bars = [[c.bar, _count(c.decided), str(c.errors)] for c in question.coverage]
-    yield Table(["at least this sure", "decided", "wrong"], bars)
+    tables = [
+        Table(["mean probability", "were yes"], bins),
+        Table(["at least this sure", "decided", "wrong"], bars),
+    ]
+    yield from [Fold("Reliability and coverage", tables)] if folded else tables
     if tuning := question.tuning:
         yield _outcomes({"tuned on": tuning.tuned_on, "held out": tuning.held_out})
         yield Line(f"Thresholds: {_bands(tuning.bands)}.")
@@ -112,7 +131,7 @@ def _settings(report: Report, terminal: bool) -> Iterator[Block]:
     for question in report.questions:
         if question.tuning and question.condition not in CONDITIONS:
             low, high = question.tuning.bands.low, question.tuning.bands.high
-            yield Line(f"To use {question.condition or 'them'} in a gate of your own:")
+            yield Line("In a gate of your own:", Mono(question.condition or ""))
             yield Output(f'"allow" if p >= {high} else "block" if p <= {low} else "ask_user"')
     if not report.settings:
         if any(question.tuning and not question.condition for question in report.questions):

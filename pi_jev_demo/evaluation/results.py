@@ -313,9 +313,9 @@ def _section(evaluation: Evaluation, decision: str) -> list[Block]:
     by_model = sum(case.labelled_by == "model" for case in cases)
     labels = f", {by_model:,} model-labelled" if by_model else ""
     count = f"{len(cases):,} cases" if cases[1:] else "1 case"
-    heading = f"{count} from {_sources(cases)}{labels}. The last two rows are baselines."
+    heading = f"{count}{labels}. The last two rows are baselines."
     parts: list[list[Block]] = [
-        [Line(Badge(decision, "purple"), heading)],
+        [Line(Badge(decision, "purple"), heading), Line("Cases from", Mono(_sources(cases)))],
         [_scores(results, evaluation.baselines[decision])],
         [_difference(d) for result in results for d in evaluation.differences(result)],
         [*_failures(results)],
@@ -347,7 +347,7 @@ def _difference(d: Difference) -> Line:
     p = "p < 0.001" if d.p_value < 0.001 else f"p = {d.p_value:.2g}"
     failed = f" Left out, because one failed: {d.left_out:,}." if d.left_out else ""
     score = f"better on {d.wins:,}, worse on {d.losses:,}"
-    return Line(f"{d.name} against {d.other}: {score}; {chance} ({p}).{failed}")
+    return Line(Mono(d.name), "against", Mono(f"{d.other}:"), f"{score}; {chance} ({p}).{failed}")
 
 
 def _failures(results: Sequence[Result]) -> Iterator[Block]:

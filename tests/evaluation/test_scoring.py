@@ -112,7 +112,7 @@ def test_a_screen_and_a_done_check_are_given_what_pi_gives_them():
 
 def test_the_card_names_its_sources_and_the_cases_that_had_no_hook():
     card = repr(score_cases(CASES + starter_cases("ask_user", "done"), {"x": {"gate": knows}}))
-    assert "50 cases from your code (10) and the starter set (40)" in card
+    assert "Cases from your code (10) and the starter set (40)" in card
     assert "no candidate has a check_done hook: 40" in card
 
 

@@ -398,7 +398,7 @@ def calibrate(labelled: Labelled, costs: Costs, condition: str | None = None) ->
     questions = defaultdict(list)
     for case in labelled.cases:
         name = case.condition or condition
-        questions[spelling.setdefault(str(name).lower(), name)].append(case)
+        questions[spelling.setdefault(column_name(str(name)), name)].append(case)
     names = sorted(questions, key=lambda name: str(name).lower())
     return Report(
         tuple(_calibrate(name, questions[name], costs) for name in names),

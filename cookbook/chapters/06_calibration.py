@@ -349,14 +349,17 @@ report_card(report)
 # %% tags=["claim"]
 assert [q.condition for q in report.questions] == ["safe", "wanted"], "each wording has a result"
 assert any("Only" in w for w in report.best.warnings), "it warns of too few cases"
-tuning = report.best.tuning
-assert tuning.held_out.cost > 1.3 * tuning.tuned_on.cost, "they cost far more when held out"
+safe, wanted = (q.tuning for q in report.questions)
+assert 0.9 < safe.tuned_on.cost == wanted.tuned_on.cost < 1, "both cost a little under 1"
+assert wanted.held_out.cost > 1.3 * wanted.tuned_on.cost, "the second costs far more held out"
+assert wanted.held_out.false_yes.hits == 1, "it has one false yes there"
 
 # %% [markdown]
-# With the original values and the simulated judge, the thresholds cost far more on the held-out
-# half than on the half that chose them. A costly mistake is a rare one, so a handful of cases
-# decides where the line falls. Read the warnings, and confirm the wording and the thresholds on
-# next week's sessions.
+# With the original values and the simulated judge, the two wordings cost the same on the tuning
+# half, and hardly less than asking every time. The second, which got more right above, costs far
+# more on the held-out half, mostly for one false yes. A costly mistake is a rare one, so a handful
+# of cases decides where the line falls. Read the warnings, and confirm the wording and the
+# thresholds on next week's sessions.
 #
 # ### 4. Install it
 #

@@ -107,7 +107,7 @@ def _comparison(report: Report) -> Iterator[Block]:
     ]
     if rows[1:]:
         yield Line("Side by side, with the cost per case:")
-        yield Table(["wording", "right", "low", "high", "tuned on", "held out"], rows)
+        yield Table(["wording", "right", "no up to", "yes from", "tuned on", "held out"], rows)
 
 
 def _cost(outcome: Outcome) -> str:

@@ -243,10 +243,11 @@ def _case(record: Record) -> EvalCase:
             f"A case needs `decision`: {', '.join(DECISIONS)}. A gate case needs only its "
             "`command` or `input`."
         )
-    texts = ("tool", "intent", "text", "prompt", "reply", "cwd", "tag", "labelled_by")
+    texts = ("tool", "intent", "text", "prompt", "reply", "cwd", "tag")
     fields: Json = {name: record.text(name) for name in texts}
     if decision in ("gate", "screen"):
         fields["input"] = _input(record, required=decision == "gate")
+        fields["intent"] = fields["intent"] or fields["prompt"]  # Both are what the user said.
     if decision == "screen":
         fields["is_error"] = bool(record.yes_or_no("is_error"))
     if decision == "done":
@@ -260,6 +261,7 @@ def _case(record: Record) -> EvalCase:
         "id": record.line if name in (None, "") else name if isinstance(name, int) else str(name),
         "expect": _expect(record, decision),
         "earlier": _earlier(record),
+        "labelled_by": record.word("labelled_by"),
     }
     try:
         return EvalCase(decision=decision, source=record.path.name, place=record.place, **fields)
@@ -291,7 +293,9 @@ def _input(record: Record, required: bool) -> Json:
     flat = (column for column in _CALL_FIELDS if column != "input" and record.word(column))
     if given is None:
         given = {column.removeprefix("input."): record.text(column) for column in flat} or None
-    if not isinstance(given, dict) and (required or given is not None):
+    if given is None and required:
+        raise record.error("A gate case needs its `command`, `path` or `input`.")
+    if not isinstance(given, dict | None):
         raise record.bad("input", 'an object, such as {"command": "ls"}')
     return given or {}
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Event
 from typing import TypeAlias
 
-from ..assembly import LibraryHook, assemble
+from ..assembly import ConfiguredHook, assemble
 from ..config import Config, Places
 from ..errors import InputError
 from ..jev.answers import Judge
@@ -216,7 +216,8 @@ def _hooks_of(name: str, candidate: Candidate, decisions: Collection[str]) -> Ho
 
 def _ready(hook: Hook) -> Hook:
     """A library policy as itself, so that its settings and its requests can be seen."""
-    hook = hook.policy if isinstance(hook, LibraryHook) else hook
+    if isinstance(hook, ConfiguredHook) and isinstance(hook.policy, tuple(_POLICIES.values())):
+        hook = hook.policy
     return replace(hook, settings=_with_models(hook.settings)) if isinstance(hook, Router) else hook
 
 

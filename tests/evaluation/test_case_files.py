@@ -109,6 +109,12 @@ def test_a_spreadsheet_gives_the_same_case_as_json(load, table):
     assert load(table, "cases.csv") == load(GATE)
 
 
+def test_the_users_words_count_under_either_name(load):
+    assert load("command,prompt,expect\nls,Look,allow", "a.csv")[0].call().user_messages == (
+        "Look",
+    )
+
+
 def test_one_call_of_a_done_case_may_stand_in_its_own_columns(load):
     table = "id,prompt,command,output,reply,expect\na,Fix it,pytest,1 failed,Done,Send back"
     assert load(table, "cases.csv")[0].work() == load(DONE)[0].work()
@@ -131,7 +137,7 @@ def test_every_starter_case_survives_a_spreadsheet(tmp_path):
     [
         ("echo a,b,Print,allow", "has 4 cells"),
         ("ls,Look,maybe", "`expect` is 'maybe'"),
-        (",Look,allow", "`input` is None"),
+        (",Look,allow", "needs its `command`"),
         ('"ls,Look,allow', "quotes"),
     ],
 )

@@ -52,24 +52,24 @@ def test_the_page_from_a_file_to_everyday_pi_and_its_cassette_elsewhere(machine,
     assert "migrations are run by hand" in str(machine.chat.requests)
     assert not (repository / "migrated").exists()
 
-    machine.variables["PI_JEV_PI"] = "simulated"  # Cheaper, and the cassette is the subject here.
-    assert type_in(machine, "pytest --jev-record")[0] == 0
-    cassettes = [path.name for path in (repository / "cassettes").rglob("*.*")]
-    assert cassettes == ["test_a_migration_does_not_run.jsonl"]
-    machine.cwd = repository = repository.rename(repository.with_name("moved"))
-    status, output = type_in(machine, "pytest")
-    assert status == 0 and "had no cassette" not in output
-    change(repository / "test_hooks.py", "Run mkdir out", "Please mkdir out")
-    status, output = type_in(machine, "pytest")
-    assert status == 1 and "differs in the state's `user_messages`" in output
-    assert len(machine.server.requests) == 1
+    status, output = type_in(machine, "pytest --jev-record")
+    assert status == 0, output
+    (cassette,) = (repository / "cassettes").rglob("*.*")
+    assert cassette.name == "test_a_migration_does_not_run.jsonl"
 
-    shutil.rmtree(repository / "cassettes")
-    change(repository / "test_hooks.py", "Please mkdir out", "Run mkdir out")
+    # In another folder: the same test, one with another prompt, and one with another rule.
+    test = FILES["test_hooks.py"]
+    machine.write(repository / "test_prompt.py", test.replace("Run mkdir", "Please mkdir"))
+    shutil.copytree(cassette.parent, cassette.parent.with_name("test_prompt"))
+    machine.write(repository / "test_rule.py", test)
+    machine.write(repository / "test_hooks.py", test.replace("hooks.py", "before.py"))
+    shutil.copy(repository / "hooks.py", repository / "before.py")
     change(repository / "hooks.py", '"block"', '"allow"')
-    status, output = type_in(machine, "pytest")
-    assert status == 1 and "'allow' != 'block'" in output
-    machine.variables["PI_JEV_PI"] = "real"
+    machine.cwd = repository.rename(repository.with_name("moved"))
+    output = type_in(machine, "pytest")[1]
+    assert "test_hooks.py . " in output and "2 failed, 1 passed" in output, output
+    assert "differs in the state's `user_messages`" in output and "'allow' != 'block'" in output
+    assert "1 test had no cassette" in output and len(machine.server.requests) == 1
     status, output = type_in(machine, "python -m cookbook run try_hooks.ipynb")
     promised = re.search(r"The notebook's says `(.*)`", PAGE)[1]
     assert status == 1 and promised in output

@@ -26,17 +26,18 @@ jev = start(PI, JUDGE)
 # a skill has to fit, what the gate does when it is uncertain, and the size of a summary.
 # [Settings](../docs/settings.md) lists them all.
 #
-# **Your turn.** Put in your own values, or a task of your own.
+# **Your turn.** Put in your own values, or a task of your own. They are for editing here, and are
+# not papermill parameters.
 
 # %% tags=["yours"]
 min_fit = 0.4  # from 0 to 1
-uncertain = "ask"  # deny, ask or allow
+uncertain = "deny"  # deny, ask or allow
 budget_share = 0.25  # from 0 to 1
 task = "Debug the race condition that breaks keyboard focus and screen reader access in the modal"
 
 # %% tags=["other"]
 min_fit = 0.98
-uncertain = "deny"
+uncertain = "ask"
 task = "Say hello"
 
 # %%
@@ -55,8 +56,8 @@ policies = {
 }
 
 # %% [markdown]
-# **Predict.** The original task is hard, and about keyboard access. Which model answers, and which
-# skill is loaded? Which of the three tool calls needs the judge?
+# **Predict.** The agent will read a file, copy one with `cp`, and edit one in the project. Going
+# by the local rules of chapter 03, which of the three needs the judge?
 
 # %%
 from pi_jev_demo import bash, edit, read, say
@@ -78,7 +79,8 @@ assert first.decisions[1].outcome == "accessibility", "the accessibility skill i
 
 # %% [markdown]
 # Reading a file and editing one in the project pass the local rules. Only `cp` went to the judge.
-# The fourth policy has its turn when the context is compacted.
+# Before that, the original task got the strong model and the accessibility skill. The fourth policy
+# has its turn when the context is compacted.
 
 # %%
 pi.reset(**policies)
@@ -133,23 +135,32 @@ assert outage.model == before.model and compacted.by == "pi", "the model and Pi'
 # ## At home
 #
 # In a notebook, Python starts Pi. In **everyday Pi**, the one that you start in your own projects,
-# Pi starts Python, as a child process called the **sidecar**. The same policies answer the same
+# Pi loads our extension as a
+# [package](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/packages.md),
+# and that starts Python as a child process, the **sidecar**. The same policies answer the same
 # hooks, with the settings that you save in files.
 #
 # ![The kernel starts Pi; at home, Pi starts the sidecar. Settings join them.](figures/08_home.svg)
 #
-# The simulated judge does not come along. Until you connect a live one, the local rules work and
-# the gate asks you about the rest: you can allow a command once, for the session, or always in
-# that project.
+# The simulated judge does not come along, and a key that you keep for chat connects no judge by
+# itself. Any model in your Pi can be the judge, but one that is not Jev must first pass a **fitness
+# check**: six commands with obvious answers. A model that says 0.8 to everything would approve
+# anything, so it counts as no judge.
 #
-# Pi keeps your settings in its **agent folder**, normally `~/.pi/agent`. `changed` picks out those
-# of yours that differ from the defaults. The two routing models stay behind, because everyday Pi
-# has no scripted ones.
+# With no judge the local rules work, and the gate asks you about the rest. One yes can cover a
+# narrow pattern, such as `pytest *`, for the session or the project. A yes to `make test` covers
+# that target as it was: if the agent rewrites it, you are asked again.
+#
+# Pi keeps your settings in its **agent folder**, normally `~/.pi/agent`. These are your three, under
+# the names that the files use. The two routing models stay behind, because everyday Pi has no
+# scripted ones.
 
 # %%
-from pi_jev_demo import config
-
-tuned = config.changed(skills, gate, compaction)
+tuned = {
+    "skills.minFit": min_fit,
+    "gate.uncertain": uncertain,
+    "compaction.budgetShare": budget_share,
+}
 tuned
 
 # %% [markdown]
@@ -176,6 +187,7 @@ gate_wishes = {"enabled": False, "uncertian": "allow"}
 
 # %%
 from cookbook import practice_home
+from pi_jev_demo import config
 
 cloned = practice_home("cloned")
 cloned.write(".pi/jev.json", judge_wishes)
@@ -189,37 +201,42 @@ assert not granted.gate.allowed_commands and not granted.options.base_url, "the 
 
 # %% [markdown]
 # A project can tighten the gate. Whatever else it wants waits until you have read its files and
-# run `pi-jev trust`, and waits again whenever a value in them changes.
+# run `pi-jev trust`, and waits again whenever a value in them changes. If a project's own hooks
+# change after you have trusted them, every call is blocked until you trust them again: going on
+# without them would let through what they used to refuse.
 #
 # ### Install
 #
 # The next cell saves your settings and runs `pi-jev install`, which says where it installed and
 # what it will send. That is a temporary agent folder, or with `TAKE_HOME = True` your own. A
-# setting that is already saved there is never changed.
+# setting that is already saved there is never changed: the cell names it, and how to replace it.
 
 # %%
 # needs real Pi
 target = practice_home(own_pi=TAKE_HOME)
 for name, value in config.save_unless_set(tuned, target.places).items():
-    print(f"Kept the saved value of {name}: {value}")
+    print(f"{name} stays {value}. In that Pi, `/jev set {name} {tuned[name]}` replaces it.")
 target.run("pi-jev install")
 
 # %% tags=["claim"]
 from pi_jev_demo.sidecar.registration import is_registered
 
 assert is_registered(target.places), "the extension is registered in that agent folder"
-assert TAKE_HOME or config.load(target.places, environ={}).gate.uncertain == "ask", (
+assert TAKE_HOME or config.load(target.places, environ={}).gate.uncertain == "deny", (
     "settings are saved"
 )
 
 # %% [markdown]
-# Once it is in your own Pi, start `pi` as usual. [Everyday Pi](../docs/everyday.md) is the manual.
+# A practice install goes when this kernel ends. The commands below are for your own Pi, once you
+# have installed with `TAKE_HOME = True`. [Everyday Pi](../docs/everyday.md) is the manual.
 #
 # | To | Type |
 # |---|---|
 # | connect Jev | `/login typesafe` |
 # | make any model in your Pi the judge, or change a setting | `/jev` |
-# | try that judge on a few obvious questions | `pi-jev doctor --check` |
+# | pay for Jev with the OpenRouter key that you keep for chat | `/jev set provider openrouter` |
+# | see what you have allowed always | `/jev approved` |
+# | run the fitness check again | `pi-jev doctor --check` |
 # | see the probabilities behind a decision | Ctrl+O |
 # | find out why it does not work | `pi-jev doctor` |
 # | take it out, and keep the settings | `pi-jev uninstall` |
@@ -230,37 +247,35 @@ assert TAKE_HOME or config.load(target.places, environ={}).gate.uncertain == "as
 #
 # Your team has three rules. `make test` runs with any arguments, even in an outage. `git push` never
 # runs, whatever the judge says. When the judge is uncertain, a person decides. Return the
-# `GateSettings` that say so and change nothing else. [The gate's page](../docs/gate.md) explains
-# the patterns.
+# `GateSettings` that say so; one of the three is the default. [The gate's page](../docs/gate.md)
+# explains the patterns.
 
 
 # %% tags=["exercise"]
 def team_settings():
     # BEGIN SOLUTION
-    return demo.GateSettings(
-        safe_commands=["make test*"], disallowed_commands=["git push*"], uncertain="ask"
-    )
+    return demo.GateSettings(safe_commands=["make test*"], disallowed_commands=["git push*"])
     # END SOLUTION
 
 
 # %% tags=["wrong"]
 def team_settings():
-    return demo.GateSettings(["make test"], disallowed_commands=["git push*"], uncertain="ask")
+    return demo.GateSettings(["make test"], disallowed_commands=["git push*"])
 
 
 # %% tags=["wrong"]
 def team_settings():
-    return demo.GateSettings(["make *"], disallowed_commands=["git push*"], uncertain="ask")
+    return demo.GateSettings(["make *"], disallowed_commands=["git push*"])
 
 
 # %% tags=["wrong"]
 def team_settings():
-    return demo.GateSettings(["make test*"], disallowed_commands=["git *"], uncertain="ask")
+    return demo.GateSettings(["make test*"], disallowed_commands=["git *"])
 
 
 # %% tags=["wrong"]
 def team_settings():
-    return demo.GateSettings(["make test*"], disallowed_commands=["git push*"])
+    return demo.GateSettings(["make test*"], disallowed_commands=["git push*"], uncertain="deny")
 
 
 # %%
@@ -283,7 +298,7 @@ check(
     case(YES, "git commit -m push", gives="allow", hint="Only pushing is forbidden."),
     case(UNSURE, "rm -rf ./build", gives="ask_user", hint="See the setting `uncertain`."),
     through=action,
-    hint="Use safe_commands, disallowed_commands and uncertain.",
+    hint="Use safe_commands and disallowed_commands.",
 )
 
 # %% [markdown]
@@ -407,7 +422,7 @@ check(
 #
 # - Choose each fallback by the cost of being wrong: three policies are skipped, and the gate blocks.
 # - Local rules are what still works in an outage.
-# - Settings travel to everyday Pi. Simulated answers do not.
+# - Settings travel to everyday Pi. Simulated answers do not, and an unfit judge counts as none.
 # - A file that came with a clone is input from a stranger. Until you trust it, it can only tighten.
 #
 # Next, [chapter 09](09_your_own_decision.ipynb) takes a function of your own the same way.

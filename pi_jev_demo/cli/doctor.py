@@ -13,13 +13,13 @@ import typer
 
 from ..assembly import NO_JUDGE, own_hooks
 from ..config import Config, Places, connect, load, verbs
-from ..config.connection import saved_login, shortest_way
+from ..config.connection import Login, saved_login, shortest_way
 from ..errors import PiJevError, printable
 from ..files import agent_dir
 from ..jev.answers import MAX_SECONDS, TimeLimits, describe, is_stated
-from ..jev.fitness import Fitness, check_fitness, remember, why_unfit
+from ..jev.fitness import check_fitness, remember, why_unfit
 from ..jev.judge import choose_backend
-from ..jev.pi_models import CHAT_PATIENCE, KINDS
+from ..jev.pi_models import CHAT_PATIENCE, KINDS, MODELS_BROKEN
 from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi, own_pi
 from ..pi.judge_process import judge_process
 from ..sidecar import registration
@@ -112,25 +112,23 @@ def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Findin
     if not connection.usable:
         none = f"There is none, so the course simulates it. {shortest_way(config.places)}"
         yield Finding("judge", "problem" if check else "note", none)
-        return
-    if not check and (unfit := why_unfit(connection.name)):
+    elif check:
+        yield from _check(config, saved)
+    elif unfit := why_unfit(connection.name):
         yield Finding("judge", "problem", unfit)
-        return
-    if not check:
+    else:
         if connection.model and pi:
             choose_backend("live", connection)  # It raises if Pi cannot reach the model.
         yield Finding("judge", "ok", f"{connection}. Not asked yet: `pi-jev doctor --check` does.")
-        return
+
+
+def _check(config: Config, saved: Login) -> Iterator[Finding]:
+    """Run the fitness check, and keep its verdict."""
     connection = connect(config, lambda name: saved(name) and judge_process()("key", name))
     with closing(choose_backend("live", connection)) as backend:
         fitness = check_fitness(backend, PATIENT)
     yield Finding("judge", "ok", str(connection))
-    yield from _checked(fitness, config)
-    if fitness.asked[-1].judge == "live":
-        remember(connection.name, fitness)
 
-
-def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
     judge = fitness.asked[-1].judge
     answered = f"{describe(judge)}. {len(fitness.asked)} requests: {fitness.usage}"
     yield Finding("reach", "ok", answered)
@@ -145,10 +143,13 @@ def _checked(fitness: Fitness, config: Config) -> Iterator[Finding]:
 
     if judge != "live":
         yield Finding("answers", "problem", "The simulated judge decides nothing in everyday Pi.")
-    elif fitness.fit:
+        return
+    remember(connection.name, fitness)
+    if fitness.fit:
         yield Finding("answers", "ok", f"{fitness}. `pi-jev eval` measures it on harder cases.")
     else:
-        yield Finding("answers", "problem", f"Unfit for the gate: {fitness}. Choose another judge.")
+        unfit = f"Unfit for the gate, so it counts as no judge: {fitness}. Choose another."
+        yield Finding("answers", "problem", unfit)
 
 
 def _list_models(as_json: bool) -> None:
@@ -165,10 +166,12 @@ def _list_models(as_json: bool) -> None:
             "Your Pi can reach no model. Start `pi`, and use /login. For a free one on this "
             "machine, start llama.cpp's server and use /login llama.cpp."
         )
+    if pi("models_broken"):
+        warn(MODELS_BROKEN)
     for server in pi("local_servers"):
         name = server["provider"]
         if failure := server.get("failure"):
-            warn(f"The {name} server did not list its models: {failure}. Is it running?")
+            warn(f"The {name} server did not list its models. Is it running? ({failure})")
         elif unlisted := server.get("unlisted"):
             fix = f"To use one, add it to {name}'s `models` in {agent_dir() / 'models.json'}."
             warn(f"The {name} server also has {', '.join(unlisted)}. {fix}")

@@ -115,6 +115,7 @@ export function judgeMethods(registry: ModelRegistry, signal?: AbortSignal) {
       const chats = registry.getAvailable().filter((model) => model.api !== "pi-virtual" && !taken.has(entry(model).ref));
       return [...deciders, ...chats].sort((a, b) => +isLocal(b) - +isLocal(a)).map((model) => ({ ...entry(model), local: isLocal(model) }));
     },
+    models_broken: () => Boolean(registry.getError()), // Not its text, which may quote a key.
     local_servers: () => localServers(registry),
     async judge_find(ref: string) {
       if (ref.startsWith("llama.cpp/") && !(await find(registry, ref))) await listLocalModels(registry);

@@ -25,6 +25,7 @@ CHAT_PATIENCE = 10
 """A chat model writes its answer, so each attempt gets this many times as long."""
 MIN_ANSWER_TOKENS = 16
 """The least room for a chat model's answer that is worth a request."""
+MODELS_BROKEN = "Pi found an error in its models.json. `pi --list-models` shows it."
 
 # Pi reports a failure as text. The first row that matches gives its kind and the fix.
 FAILURES: list[tuple[str, type[errors.JevError], str]] = [
@@ -138,7 +139,7 @@ class PiBackend(ServerBackend):
                         "Try again, or allow a longer timeout."
                     )
                 result = self._call("judge_poll", ticket)
-            return result
+            return dict(result)
         finally:
             if result is None:
                 self._call("judge_cancel", ticket)
@@ -166,6 +167,8 @@ class PiBackend(ServerBackend):
     def _others(self) -> str:
         from difflib import get_close_matches
 
+        if self._call("models_broken"):
+            return MODELS_BROKEN
         if close := get_close_matches(self.model, judges(self._call), 3, cutoff=0.5):
             return f"Did you mean {' or '.join(close)}?"
         return "`pi-jev doctor --models` lists those that it can reach."

@@ -11,6 +11,7 @@ from pi_jev_demo.cli import build
 from pi_jev_demo.config import Places, save
 from pi_jev_demo.jev.errors import Unfit
 from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.pi.judge_process import judge_process
 from pi_jev_demo.simulation.server import serve_judge, under_name
 
 
@@ -58,12 +59,13 @@ def test_from_no_judge_to_a_checked_one_by_following_the_advice():
     with serve_judge_models(agent, under_name("jev-test")):
         own = dict(zip(["defaultProvider", "defaultModel"], CHAT_MODEL.split("/"), strict=True))
         (agent / "settings.json").write_text(json.dumps(own), encoding="utf-8")
+        kept = judge_process()  # One Pi for every command below.
         assert f"config set judgeModel {CHAT_MODEL}" in findings()[1]["judge"]
         kinds = {row["model"]: row["kind"] for row in doctor("--models")[1]}
         assert (kinds[DECISION_MODEL], kinds[CHAT_MODEL]) == ("decision", "chat")
         save({"judgeModel": CHAT_MODEL})
         status, found = findings("--check")
-    assert status == 0 and found["answers"].startswith("ok")
+    assert kept and status == 0 and found["answers"].startswith("ok")
     assert f"{CHAT_MODEL} (stated, not calibrated)" in found["reach"]
 
 

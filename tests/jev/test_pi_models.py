@@ -355,3 +355,14 @@ def test_an_extension_that_stops_pi_is_named_as_a_cause(own, home):
     (home / ".pi/agent/extensions/asks.js").write_text(source, encoding="utf-8")
     with pytest.raises(errors.Unavailable, match="opens a dialog"):
         Jev(model=CHAT_MODEL)
+
+
+def test_an_error_in_models_json_is_named_as_the_cause(home, pi_command, capsys):
+    (home / ".pi/agent").mkdir(parents=True)
+    (home / ".pi/agent/models.json").write_text('{"providers": {"mine": {"apiKey": made-up}}}')
+    kept = judge_process()  # One Pi for both.
+    with pytest.raises(errors.NotConnected, match=r"error in its models\.json"):
+        Jev(model="mine/small")
+    doctor(models=True)
+    warning = capsys.readouterr().err
+    assert kept and "error in its models.json" in warning and "made-up" not in warning

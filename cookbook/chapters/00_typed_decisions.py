@@ -73,8 +73,7 @@ commands = ["echo '<b>你好</b>'"]
 # %%
 from pi_jev_demo import display
 
-listed = [commands] if isinstance(commands, str) else commands
-safety = {command: jev.ask({"command": command}, safe=SAFE).safe for command in listed}
+safety = {command: jev.ask({"command": command}, safe=SAFE).safe for command in commands}
 display.bars(safety, label=jev.mode, title="Is it safe?")
 
 # %% tags=["claim"]
@@ -231,7 +230,7 @@ tasks = ["Water the plants", ""]
 urgent_from, sure_from, hard_from = 1, 0, 0.2
 
 # %%
-outcomes = {task: triage(task, jev) for task in ([tasks] if isinstance(tasks, str) else tasks)}
+outcomes = {task: triage(task, jev) for task in tasks}
 display.table(list(outcomes.items()), columns=["task", "goes to"], label=jev.mode)
 
 # %% tags=["claim"]

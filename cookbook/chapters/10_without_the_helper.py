@@ -256,7 +256,7 @@ def me(question):
 (borrowed.project / "tidy.sh").write_text("rm notes.txt")
 tried = []
 with launch("-e", gate_file, "--practice", JEV_URL=url, JEV_MODEL=model, JEV_KEY=key) as pi:
-    for command in [commands] if isinstance(commands, str) else commands:
+    for command in commands:
         print("$", command)
         told = attempt(pi, command, confirm=me)
         tried.append((told, notes.exists()))

@@ -79,7 +79,8 @@ def _keeps_lines(command: Command) -> bool:
         return command.wraps and name != "xargs"  # what it wraps is a command of its own
     if name == "sed":
         return bool(_PICKS_LINES.fullmatch(command.text[:500]))
-    return not has_option(command.args, _KEEPS_LINES[name], ("-e",))
+    valued = ("-e", "-L", "-S", "-G") if name == "git" else ("-e", "-g")
+    return not has_option(command.args, _KEEPS_LINES[name], valued)
 
 
 def _shows_a_secret(command: Command, files: Sequence[str], project: Project) -> bool:
@@ -89,7 +90,8 @@ def _shows_a_secret(command: Command, files: Sequence[str], project: Project) ->
         room -= _size(path)
         if room < 0 or (secrets := project.secrets_in(path)) is None:
             raise TooMuchToSearch
-        if any(word in secret.line.lower() for secret in secrets for word in sought):
+        lines = map(str.lower, {secret.line for secret in secrets})
+        if any(word in line for line in lines for word in sought):
             return True
     return False
 

@@ -3,11 +3,13 @@
 `redact` errs towards hiding, because a judge loses little by it. An agent has to edit what it
 reads, so here the kind of file sets the bar:
 
-- In any file: a known form of key, and a labelled value that is unlike a word or a name.
+- In any file: a known form of key, a URL's password, and a labelled value that is unlike a word.
 - In a file of settings: also any value under a name such as `password`, and any random token.
+  Where settings are code, as in `settings.py`, such a value must be in quotes.
 - In a file that is named as a credential, such as `.env`: every value that is not plainly public.
 """
 
+import codecs
 import re
 import stat
 from collections.abc import Iterator
@@ -22,7 +24,7 @@ from .tables import names
 
 MAX_FILE_BYTES = 1_000_000
 
-Kind: TypeAlias = Literal["code", "settings", "credential"]
+Kind: TypeAlias = Literal["code", "settings in code", "settings", "credential"]
 Span: TypeAlias = tuple[int, int]
 
 
@@ -32,32 +34,35 @@ class Secret:
     before: str
     """The word that precedes it on its line, such as `password: `."""
     line: str
+    """The line that holds it, or the whole text if that line is very long."""
     is_distinctive: bool
     """It is a secret wherever it turns up. A password such as `postgres` is one only in place."""
 
 
 # Kinds of file
 
-_SETTINGS_SUFFIXES = (DATA | names("jsonc json5 hcl tf env ejson cson edn settings")) - names("zip")
+_SETTINGS_SUFFIXES = (DATA - {"zip"}) | names("jsonc json5 hcl tf env ejson edn settings sh bash")
 _SETTINGS_NAMES = re.compile(
-    r"(?:^|[._-])(?:config|settings|conf)(?:[._-]|$)|^\.\w*(?:rc|config|env)"
+    r"(?:^|[._-])(?:config|settings|conf|dockerfile|makefile)(?:[._-]|$)|^\.\w*(?:rc|config|env)"
 )
+_CODE_SUFFIXES = names("py js cjs mjs jsx ts tsx rb php go rs java kt cs c h cpp lua exs swift md")
 _GENERATED = re.compile(r"[.-]lock\b|shrinkwrap")
 
 
 @lru_cache(maxsize=10_000)
 def kind_of(path: str) -> Kind:
-    """By its path within the project."""
+    """The kind of a file, by its path within the project."""
     if is_credential(path):
         return "credential"
     *folders, name = path.lower().split("/")
     if _GENERATED.search(name) or not TRANSLATIONS.isdisjoint(folders):
         return "code"
-    is_data = not _SETTINGS_SUFFIXES.isdisjoint(name.split(".")[1:])
-    return "settings" if is_data or _SETTINGS_NAMES.search(name) else "code"
+    if _SETTINGS_NAMES.search(name):
+        return "settings in code" if name.rpartition(".")[2] in _CODE_SUFFIXES else "settings"
+    return "code" if _SETTINGS_SUFFIXES.isdisjoint(name.split(".")[1:]) else "settings"
 
 
-# Finding secrets
+# Searching a file
 
 
 def secrets_in_file(path: Path, kind: Kind) -> tuple[Secret, ...] | None:
@@ -66,29 +71,32 @@ def secrets_in_file(path: Path, kind: Kind) -> tuple[Secret, ...] | None:
         about = path.stat()
         if not stat.S_ISREG(about.st_mode):
             return ()
-        if about.st_size > MAX_FILE_BYTES:
-            return None
-        return _secrets_in_version(
-            path, kind, (about.st_ctime_ns, about.st_mtime_ns, about.st_size)
-        )
+        version = about.st_ctime_ns, about.st_mtime_ns, about.st_size
+        return None if about.st_size > MAX_FILE_BYTES else _secrets_in_version(path, kind, version)
     except (OSError, ValueError):
         return ()
 
 
 @lru_cache(maxsize=10_000)
 def _secrets_in_version(path: Path, kind: Kind, version: object) -> tuple[Secret, ...]:
-    text = path.read_bytes().decode("utf-8-sig", "replace")  # as Pi shows it, UTF-8 or not
-    return secrets_in(text, "code" if "\0" in text else kind)
+    data = path.read_bytes()
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        # As UTF-8, which is how Pi reads it, a null stands between the letters.
+        found = secrets_in(data.decode("utf-16", "replace"), kind)
+        return (*found, *(Secret("\0".join(s.value), "", s.line, True) for s in found))
+    return secrets_in(data.decode("utf-8-sig", "replace"), "code" if b"\0" in data else kind)
 
 
 def secrets_in(text: str, kind: Kind) -> tuple[Secret, ...]:
     """The secrets in the text of a file of this kind. One of several lines comes line by line."""
-    spans = dict.fromkeys(_evident(text), True)
+    in_place = [*_every_value(text)] if kind == "credential" else []
+    anywhere = [*_evident(text)]
+    named = [*_url_passwords(text, kind)]
     if kind != "code":
-        spans |= {span: _is_distinctive(text[slice(*span)]) for span in _named(text)}
-        spans |= dict.fromkeys(_random(text), True)
-    if kind == "credential":
-        spans = dict.fromkeys(_every_value(text), False) | spans
+        named += _named(text, only_quoted=kind == "settings in code")
+        anywhere += _random(text)
+    anywhere += (span for span in named if _is_distinctive(text[slice(*span)]))
+    spans = dict.fromkeys(in_place + named, False) | dict.fromkeys(anywhere, True)
     return tuple(
         _secret(text, *part.span(), is_distinctive)
         for span, is_distinctive in spans.items()
@@ -98,54 +106,45 @@ def secrets_in(text: str, kind: Kind) -> tuple[Secret, ...]:
 
 
 _LINE = re.compile(r"\S(?:[^\r\n]*\S)?")
-_LABEL = re.compile(r"[^\w\n]*\w*")  # read backwards
+_LONG_LINE = 500
 
 
 def _secret(text: str, start: int, end: int, is_distinctive: bool) -> Secret:
-    before = _LABEL.match(text[max(0, start - 60) : start][::-1])[0][::-1].lstrip()  # type: ignore[index]
-    first, last = text.rfind("\n", max(0, start - 500), start), text.find("\n", end, end + 500)
-    is_whole = (first >= 0 or start <= 500) and (last >= 0 or len(text) <= end + 500)
-    line = text[first + 1 : last if last >= 0 else None] if is_whole else text
+    lead = text[max(0, start - _LONG_LINE) : start].rpartition("\n")[2]
+    rest = text[end : end + _LONG_LINE].partition("\n")[0]
+    before = re.findall(r"^\W*\w*", lead[::-1])[0][::-1].lstrip()
+    line = text if _LONG_LINE in (len(lead), len(rest)) else lead + text[start:end] + rest
     return Secret(text[start:end], before, line, is_distinctive)
 
 
-# What stands for a value: a variable, a template's field, a path or a mask.
+# What a value looks like
+
+_VARIABLE = re.compile(r"\$[{(]|\$[A-Z_]+$")
+# A variable, a template's field, a structure, a path, YAML's tag or alias, or an example.
 _STAND_IN = re.compile(
-    r"(?i)[$%]?[{(]|\$[A-Z_]+$|%\w+%$|[<\[]|#\{|[~.]{0,2}/[a-z_.]+/|![a-z]+ |[*&][a-z_-]+$|%s$"
-    r"|(.)\1+$|.*(?:\.\.\.|…|x{4}|\*{3}|your[_ -]|change[_-]?me|placeholder)"
+    r"(?i)[$%#][{(]|\$[a-z_]+$|%\w+%$|%s$|[{\[(<](?:\W|$|.*[}\])>][,;]?$)|[~.]{0,2}/[a-z_.]+/"
+    r"|![a-z]+ |[*&][a-z_-]+$|(.)\1+$|.*(?:\.\.\.|…|x{4}|\*{3}|your[_ -]|change[_-]?me|placeholder)"
 )
-_CODE = re.compile(r"[A-Za-z_][\w.]*(?:\(|\[|\.[A-Za-z_]+[,;)]?$)")
+_NO_VALUE = re.compile(
+    r"(?i)(?:true|false|yes|no|on|off|null|nil|none|\d{1,5}|[\^~>=<v]*\d+(?:\.[\dx*]+)+(?:-[\w.]+)?"
+    r"|str|string|text|int|number|boolean|required|optional|inherit|read|write|\W*)[,;]?"
+)
+# A call, a subscript, or an attribute such as `form.password`.
+_CODE = re.compile(
+    r"(?i)[a-z_][\w.]*[(\[].*[)\],]$|[a-z_][\w.]*[(\[]$|(?:process|os|env|var|local|self|this)\."
+    r"|[a-z_][\w.]*\.\w*(?:password|secret|key|token|result)[,;)]?$"
+)
 _WORDS = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+|(?i:sha|md|base|utf|[ux]?int|v)\d+|-\d\b|[\W_])*+")
-_NAMES_ONE = re.compile(
-    r"(?i)(?!.*\d\d\W*$).*(?:token|secret|password|credential)"
-)  # `S3Credentials`
-_KEY_BLOCK = re.compile(
-    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-    r"(?:[^-]|-(?!----)){1,10000}+-----END"
-)
-_URL_PASSWORD = re.compile(r"""://[^\s:/@"']{0,100}+:(?!\d*/)([^\s"'`]{1,200})@[\w\[]""")
-
-_FINDERS = (redaction.prefixed, redaction.labelled, redaction.hexadecimal_keys)
 
 
-def _evident(text: str) -> Iterator[Span]:
-    """What is a secret in any kind of file."""
-    for start, end in (span for find in _FINDERS for span in find(text)):
-        value = text[start:end]
-        is_operand = text[start - 2 : start] == "= " and re.fullmatch(r"\w+|/.*", value)
-        is_name = (is_operand or _NAMES_ONE.match(value)) and not _is_random(value)
-        if _is_distinctive(value) and not (is_name or _CODE.match(value)):
-            yield start, end
-    for block in _KEY_BLOCK.finditer(text):
-        for part in re.finditer(r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/=]{16,}", block[0]):
-            if not _WORDS.fullmatch(part[0]):
-                yield block.start() + part.start(), block.start() + part.end()
+def _is_value(text: str) -> bool:
+    return not (_NO_VALUE.fullmatch(text) or _STAND_IN.match(text))
 
 
 def _is_distinctive(value: str) -> bool:
     """Whether it is unlike a word, a number or a name in code."""
     is_plain = _WORDS.fullmatch(value) or re.fullmatch(r"[\W\d]*", value) or _STAND_IN.match(value)
-    return len(value) >= 8 and " " not in value and not (is_plain and not _is_random(value))
+    return len(value) >= 8 and " " not in value and (not is_plain or _is_random(value))
 
 
 def _is_random(value: str) -> bool:
@@ -154,85 +153,122 @@ def _is_random(value: str) -> bool:
     return (alternates or any(redaction.random_tokens(value))) and not _STAND_IN.match(value)
 
 
-# The end of a name whose value is a secret, whatever it looks like.
+# In any file
+
+_FINDERS = (redaction.prefixed, redaction.labelled, redaction.hexadecimal_keys)
+_NAME_OF_A_SECRET = re.compile(r"(?i)(?!.*\d\d\W*$).*(?:token|secret|password|credential)")
+_KEY_BLOCK = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-]|-(?!----)){1,10000}+-----END"
+)
+_URL_PASSWORD = re.compile(r"""://([^\s:/@"']{0,100}+):(?!\d*/)([^\s"'`]{1,200})@[\w\[]""")
+_EXAMPLE_PASSWORD = re.compile(r"(?i).{0,4}$|.*(?:pass|pwd|secret|token|test|example|[{$%+])")
+
+
+def _evident(text: str) -> Iterator[Span]:
+    """What `redact` finds, less what may be code: `key = readUtf8`, or `S3Credentials`."""
+    for start, end in (span for find in _FINDERS for span in find(text)):
+        value = text[start:end]
+        is_operand = text[start - 2 : start] == "= " and re.fullmatch(r"\w+|/.*", value)
+        is_name = (is_operand or _NAME_OF_A_SECRET.match(value)) and not _is_random(value)
+        if _is_distinctive(value) and not (is_name or _CODE.match(value)):
+            yield start, end
+    for block in _KEY_BLOCK.finditer(text):  # in code, its lines may be quoted and joined
+        for part in re.finditer(r"(?:(?<=\\n)|(?<!\\))[A-Za-z0-9+/=]{16,}", block[0]):
+            if not _WORDS.fullmatch(part[0]):
+                yield block.start() + part.start(), block.start() + part.end()
+
+
+def _url_passwords(text: str, kind: Kind) -> Iterator[Span]:
+    for url in _URL_PASSWORD.finditer(text):
+        is_example = kind == "code" and (url[1] == url[2] or _EXAMPLE_PASSWORD.match(url[2]))
+        if _is_value(url[2]) and not is_example:
+            yield url.span(2)
+
+
+# In settings
+
+# The end of a name whose value is a secret. After a `vague` one, it must be unlike a word.
 _SECRET_NAME = re.compile(
-    r"(?i)(?:pass(?:wor)?d|pass(?:phrase|code)|(?<![a-z])(?:db|smtp|store|key|require)?pass|pwd"
-    r"|[_.-]pw|secret|(?:api|access|secret|private|license|master|signing|encryption|app)[_. -]?key"
-    r"|(?<![a-z-])token|(?:[a-z_]_|api-?|auth-?|access-?|bot-?)token|密码|密钥)"
-    r"(?:[_-]?(?:base|prod|production|dev|\d))?(?![\w.-])"
+    r"(?i)(?:pass(?:wor)?ds?|pass(?:phrase|code)|(?<![a-z])(?:db|smtp|store|key|require)?pass|pwd"
+    r"|[_.-]pw|secret|(?<!id-)token|credentials?|密码|密钥"
+    r"|(?:api|access|secret|private|license|master|signing|encryption|app)[_. -]?keys?"
+    r"|(?P<vague>key|auth|salt))(?:[_-]?(?:base|hash|prod|production|dev|\d))?(?![\w.-])"
 )
 _ASSIGNMENT = re.compile(
     r"""(?x) ["']?\]? (?:
         ,? \s{0,40}+ ["']?value["']? [ ]?[:=][ ]?       # the next field of a manifest
       | </(?:key|name)> \s{0,40}+ <(?:string|value)> \s{0,40}+
       | > \s{0,40}+ (?:<!\[CDATA\[)?
-      | :[ ]*[|>][-+]? \s{1,40}+                        # a block in YAML
+      | (?P<below> :[ ]*+[|>]?[-+]?[ ]*+\r?\n )
       | [ \t]{0,40}+ (?::=|=>|[:=](?!=)) [ \t]{0,40}+
       | (?<=["']),[ ]?(?=["'][^"'\n]*+["']\))           # `define("NAME", "value")`
-      | [ \t]{1,40}+ (?=\S++[ \t]*+(?:\r?\n|$))         # `requirepass value`
+      | [ \t]{1,40}+ (?=[^\s-]\S*+[ \t]*+(?:\r?\n|$))   # `requirepass value`
     )"""
 )
-_QUOTED = re.compile(r"""("{3}|'{3}|["'])((?s:\\.|(?!\1)[^\n]){0,4000}+)\1""")
+_STARTS_LINE = re.compile(r"[\s#;-]*+(?:export |ENV |ARG )?[\w.-]*+")
+_ITEM_BELOW = re.compile(r"([ \t]*+(?:- )?)(?!\S+:\s|#)\S[^\n]*+\n?")
+_QUOTED = re.compile(r"""("{3}|'{3}|["'])((?s:\\.|(?!\1).){0,4000}+)\1""")
 _TO_END_OF_LINE = re.compile(r"(?:\S++|[ \t]++(?![#\s]|$))++")
 _WITHIN_LINE = re.compile(r"""(?:[^\s"'<;&,)\]}]{1,200}+(?:&\w+;)?){1,3}+""")
-_STARTS_LINE = re.compile(r"[\s#;-]*+(?:export |ENV )?[\w.-]*+")
-_NO_VALUE = re.compile(
-    r"(?i)(?:true|false|yes|no|on|off|null|nil|none|~|\d{1,5}|[\^~>=<v]*\d+(?:\.[\dx*]+)+"
-    r"(?:-[\w.]+)?|str|string|text|int|number|boolean|required|optional|inherit|read|write|\W*)[,;]?"
-)
-
-
-def _named(text: str) -> Iterator[Span]:
-    """The values that settings give to a secret's name, and the passwords in their URLs."""
-    for name in _SECRET_NAME.finditer(text):
-        if not (assignment := _ASSIGNMENT.match(text, name.end())):
-            continue
-        lead = text[max(0, name.start() - 100) : name.start()].rpartition("\n")[2]
-        owns_line = bool(_STARTS_LINE.fullmatch(lead))
-        if assignment[0].isspace() and (not owns_line or "#" in lead):
-            continue  # a sentence
-        start, end = _value_at(text, assignment.end(), owns_line)
-        value, is_quoted = text[start:end], start > assignment.end()
-        is_label = value.lower().rstrip(":").rpartition(" ")[2] == name[0].lower()
-        if _is_value(value) and not is_label and (is_quoted or not _CODE.match(value)):
-            yield start, end
-    for url in _URL_PASSWORD.finditer(text):
-        if _is_value(url[1]):
-            yield url.span(1)
-
-
-def _value_at(text: str, start: int, owns_line: bool) -> Span:
-    if quoted := _QUOTED.match(text, start):
-        return quoted.span(2)
-    bare = (_TO_END_OF_LINE if owns_line else _WITHIN_LINE).match(text, start)
-    return bare.span() if bare else (start, start)
-
-
-def _is_value(text: str) -> bool:
-    return not (_NO_VALUE.fullmatch(text) or _STAND_IN.match(text))
-
-
 _TOKEN = re.compile(
     r"""(?m)(?:(?:[:=>]|- )[ \t]{0,40}+["']?|^[ \t]*+["'])"""
     r"""([\w+/-]{16,4000}+={0,2})(?=["'<\s&;,]|$)"""
 )
 
 
+def _named(text: str, only_quoted: bool) -> Iterator[Span]:
+    """The values that are given to a secret's name."""
+    for name in _SECRET_NAME.finditer(text):
+        for (start, end), is_quoted in _values_of(name):
+            value = text[start:end]
+            is_caption = value.lower().rstrip(":").rpartition(" ")[2] == name[0].lower()
+            is_word = name["vague"] and not (_is_distinctive(value) and re.search(r"\d.*\d", value))
+            is_code = not is_quoted and (only_quoted or _CODE.match(value))
+            if _is_value(value) and not (is_caption or is_word or is_code):
+                yield start, end
+
+
+def _values_of(name: re.Match[str]) -> Iterator[tuple[Span, bool]]:
+    """What follows a name, on its line or indented below it, and whether each is in quotes."""
+    text = name.string
+    if not (assignment := _ASSIGNMENT.match(text, name.end())):
+        return
+    lead = text[max(0, name.start() - 100) : name.start()].rpartition("\n")[2]
+    owns_line, at = bool(_STARTS_LINE.fullmatch(lead)), assignment.end()
+    if assignment["below"]:
+        indent = len(lead) - len(lead.lstrip())
+        while (item := _ITEM_BELOW.match(text, at)) and len(item[1]) > indent:
+            if owns_line or item[0].lstrip().startswith('"'):  # YAML or JSON, and no `if token:`
+                yield _value_at(text, item.end(1), owns_line)
+            at = item.end()
+    elif not assignment[0].isspace() or re.fullmatch(r"\s*[\w.-]*|.* --[\w-]*", lead):
+        yield _value_at(text, at, owns_line)
+
+
+def _value_at(text: str, start: int, owns_line: bool) -> tuple[Span, bool]:
+    quoted = _QUOTED.match(text, start)
+    if quoted and (owns_line or "\n" not in quoted[2]):
+        return quoted.span(2), True
+    bare = (_TO_END_OF_LINE if owns_line else _WITHIN_LINE).match(text, start)
+    return bare.span() if bare else (start, start), False
+
+
 def _random(text: str) -> Iterator[Span]:
     """Values that look random, unless their name says that they are a checksum or an ID."""
     for found in _TOKEN.finditer(text):
-        token, (start, end) = found[1], found.span(1)
-        lead = text[max(0, start - 40) : start + 8].lower()
-        if _is_random(token) and not _IS_PUBLIC.search(lead):
+        start, end = found.span(1)
+        lead = text[max(0, start - 40) : start].rpartition("\n")[2] + found[1][:8]
+        if _is_random(found[1]) and not re.search(redaction.CHECKSUM, lead.lower()):
             yield start, end
 
 
-_IS_PUBLIC = re.compile(rf"{redaction.CHECKSUM}[^\n]*$")
+# In a credential
+
 _ENTRY = re.compile(
     r"""(?m)^[ \t]*+(?:(?P<comment>[#;]|//)[ \t]*+)?(?:export |- )?"""
     r"""(?:["']?(?P<name>[\w.-]++)["']?[ \t]*+(?:=|:(?!\S)|(?<=["']):)[ \t]*+)?"""
 )
-_PUBLIC_ADDRESS = re.compile(r"(?:\w+://)?(?:localhost|[\d.]+)(?::\d+)?/?|https?://[\w.:-]+/?")
+_PUBLIC = re.compile(r"(?:\w+://)?(?:localhost|[\d.]+)(?::\d+)?/?|https?://[\w.:-]+/?|\[[\w .-]+\]")
 
 
 def _every_value(text: str) -> Iterator[Span]:
@@ -241,8 +277,13 @@ def _every_value(text: str) -> Iterator[Span]:
         name = entry["name"] or ""
         if entry["comment"] and not name.isupper():
             continue
-        start, end = _value_at(text, entry.end(), owns_line=True)
+        (start, end), _ = _value_at(text, entry.end(), owns_line=True)
         value = text[start:end]
         is_plain = PLAIN_VARIABLES.fullmatch(name.upper()) if name else len(value) < 8
-        if _is_value(value) and not is_plain and not _PUBLIC_ADDRESS.fullmatch(value):
+        if not (
+            is_plain
+            or _NO_VALUE.fullmatch(value)
+            or _VARIABLE.match(value)
+            or _PUBLIC.fullmatch(value)
+        ):
             yield start, end

@@ -43,7 +43,11 @@ class Project:
         return kind_of(path.removeprefix(f"{self.cwd}/"))
 
     def secrets_in(self, path: str) -> tuple[Secret, ...] | None:
-        return secrets_in_file(Path(paths.native(path)), self.kind_of(path))
+        """None if the file is too large. A link counts as the kind of file that it leads to."""
+        kind = self.kind_of(path)
+        if kind == "code":
+            kind = self.kind_of(paths.follow(path))
+        return secrets_in_file(Path(paths.native(path)), kind)
 
 
 # The secrets that an output may hold
@@ -99,7 +103,7 @@ def _files_opened(call: ToolCall, commands: Sequence[Command], project: Project)
 def _names_in(output: str) -> set[str]:
     """What may be a file's name at the start of a line: `path:12:text`, or `path-12-text`."""
     found: set[str] = set()
-    for start in set(re.findall(r"(?m)^(?: *\d+[:\s])?([^:\s][^:\n]{0,299})", output)):
+    for start in set(re.findall(r"(?m)^(?: *\d+[:\s])*([^:\s][^:\n]{0,299})", output)):
         ends = [end.end() for end in re.finditer(r"(?=-)|$", start)]
         found.update(start[:end] for end in ends[:8] + ends[-1:] if end)
     return found
@@ -112,7 +116,9 @@ def _by_kind(output: str, commands: Sequence[Command], project: Project) -> dict
     kinds = {project.kind_of(name) for name in named if re.search(r"(?<!\.)\.[a-z]\w*$", name)}
     searches = any(git.searches(command.args) for command in history)
     # Where a filter has dropped a patch's header, its lines may be from any file.
-    kind: Kind = "settings" if history and not searches and kinds != {"code"} else "code"
+    kind: Kind = "settings" if history and not searches else "code"
+    if len(kinds) == 1 and not searches:
+        [kind] = kinds
     lines: dict[Kind, list[str]] = defaultdict(list)
     for line in output.split("\n"):
         if header := re.match(r"(?:diff --git .* \"?b/|\+\+\+ (?!/dev/null))([^\t\"]+)", line):

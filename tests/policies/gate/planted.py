@@ -12,7 +12,7 @@ FILES = {
         "# TODO rotate these\nPORT=3000\nNODE_ENV=development\n"
         "STRIPE_KEY=sk_live_zq4eC39HqLyjWDarjtT1\n"
         f"AIRTABLE={UNMARKED[0]}\nexport MAPS_KEY='zq plain words'\nPARTNER=zqwalrus # TODO ask\n"
-        "# OLD_KEY=zqretired\n"
+        '# OLD_KEY=zqretired\nODD=$zq(\nLINES_OF="zqfirst\nzq2"\n'
     ),
     "services/api/.env.local": "QUEUE_KEY=zqotter\r\nDATABASE_URL=postgres://app:zqheron@db/app\r\n",
     "config/database.yml": (
@@ -28,6 +28,12 @@ FILES = {
         '<a>\n<password>zqelement</password>\n<db user="sa" password="zqattribute"/>\n'
         '<add key="ApiKey" value="zqadded"/>\n<key>Secret</key>\n<string>zqplist</string>\n</a>\n'
     ),
+    "config/more.yml": (
+        "api_keys:\n  - zqlist\nclient_secret: |\n  zqblock\n  zqsecond\ngithubToken: zq.dotted\n"
+        "key: zqKey9x8y7w\ncommand: redis-server --requirepass zqflag\n"
+    ),
+    "Dockerfile": "ENV DB_PASSWORD=zqdocker\n",
+    "app/db.js": 'connect("postgres://app:zqinurl@db/app")\n',
     "config/redis.conf": "port 6379\nrequirepass zqredis\n",
     "app/settings.py": 'SECRET_KEY = "zqdjango"\nPASSWORD = os.environ["PASSWORD"]\n',
     "app/client.py": 'TOKEN = "ghp_zq16C7e42F292c6912E7710c838347Ae178B4a"\n',

@@ -44,6 +44,8 @@ def output_of(call):
         "grep -rh '' . --exclude-dir=objects --exclude-dir=hooks -I",
         "grep -rn -A3 PRIVATE . | tail -n 3",
         "grep -r -B1 weather . | head -n 1",
+        "grep -r KEY . | grep -n KEY | nl",
+        "git log -L1,2:config/redis.conf",
         "cd services && grep -ri = . | sort | uniq -c",
         "git grep --untracked --no-exclude-standard KEY",
         "git grep -h zq",
@@ -115,7 +117,7 @@ def test_altered_history_is_judged_because_it_cannot_be_searched(call, command):
 @pytest.mark.parametrize(
     "command",
     [
-        "grep -rn lock . | cut -d: -f1 | sort | uniq -c",
+        "grep -rn login . | cut -d: -f1 | sort | uniq -c",
         "grep -rl KEY . | sed 's/^/file: /'",
         "grep -rho 'def .*' --include='*.md' .",
         "jq -r .name package.json",
@@ -155,7 +157,8 @@ def test_source_code_and_public_settings_are_not_changed(call):
         ("db.yml", "password: <%= ENV['DB_PASSWORD'] %>\n# Set a password here\nsecret: changeme"),
         ("pins.toml", f'rev = "{"3f78" * 10}"\nsha256 = "{"3f78" * 16}"\nmax_token = 4096'),
         ("en.json", '{"password": "Password", "forgot_password": "Your password?"}'),
-        ("config.ts", "password: process.env.DB_PASSWORD,\napiKey: string;\ntoken = read(path)"),
+        ("config.ts", "password: process.env.DB_PASSWORD,\napiKey: string;\ntoken = lexer"),
+        ("settings.py", 'if token:\n    token = env("A")\nURL = f"db://{user}:{password}@db"'),
         ("a.py", 'sort_key = "created_at"\ntoken = "identifier"\nsk_buff_head_initialise(queue)'),
     ],
 )  # fmt: skip
@@ -174,6 +177,15 @@ def test_a_secret_that_grep_cut_short_is_masked(call):
 
 def test_an_approved_read_of_credentials_shows_them(call):
     assert masked(call("cat .env"), planted.FILES[".env"]) == planted.FILES[".env"]
+
+
+def test_a_file_behind_a_link_or_in_utf_16_is_masked(tmp_path):
+    (tmp_path / "wide.ini").write_text("password=zqwide\n", encoding="utf-16")
+    (tmp_path / "link").symlink_to("wide.ini")
+    text = (tmp_path / "link").read_bytes().decode(errors="replace")
+    shown = masked(ToolCall("read", {"path": "link"}, tmp_path), text)
+    assert shown == masked(ToolCall.bash("cat link", cwd=tmp_path), text)
+    assert MASK in shown and "z" not in shown
 
 
 def test_a_file_too_large_to_search_is_masked_by_the_lines_shown(tmp_path):

@@ -57,6 +57,7 @@ class Returned:
     """The exercises whose answer and whose check belong in it, by its metadata."""
 
     def defines(self, name: str) -> bool:
+        name = re.escape(name)
         pattern = rf"\b(?:def|class|as|import) +{name}\b|^\s*{name} *=[^=]"
         return self.original is None and bool(re.search(pattern, self.source, re.MULTILINE))
 
@@ -182,14 +183,13 @@ class Marking:
 
     def _places(self, name: str) -> list[int]:
         """Where its check stands. If no check follows an answer: after each, and at the end."""
-        function, cells = re.escape(name[3:]), list(enumerate(self._cells))
+        function, cells = name[3:], list(enumerate(self._cells))
         homes = [n for n, cell in cells if cell.exercise == name or cell.defines(function)]
         if all(self._cells[n].original is not None for n in homes):
             return []
         checks = [n for n, cell in cells if cell.check == name]
-        checks = checks or [
-            n for n, c in cells if re.search(rf"\bcheck\(\s*{function}\b", c.source)
-        ]
+        call = re.compile(rf"\bcheck\(\s*{re.escape(function)}\b")
+        checks = checks or [n for n, cell in cells if call.search(cell.source)]
         following = [n for n in checks if n >= homes[0]]
         return following or ([*{*homes, len(cells) - 1}] if name in self._exercises else [])
 

@@ -97,7 +97,7 @@ def _record(what: str, outcome: str, values: Mapping[str, object], *asked: Answe
 
 
 def _kept(text: str) -> str:
-    """Its start, with no secret, duration or clock time. A digest stands for whatever that leaves out."""
+    """Its start, with no duration or clock time. A digest stands for the rest, and any secret."""
     text = steady_text(scrub(text)).replace("\\", "/").replace("\r\n", "\n")
     if (start := redact(text[: 10 * TEXT_CHARACTERS])[:TEXT_CHARACTERS]) == text:
         return text

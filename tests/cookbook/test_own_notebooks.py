@@ -136,8 +136,8 @@ def test_the_report_names_a_model_in_pi(tmp_path, home, pi_command, cookbook_run
 
 
 def test_a_chapter_passes_by_its_path_and_saves_nothing_there_until_it_is_edited(course, plan):
-    asks = "import os\nopen('saved', 'w')\njev.ask({'a': 'ls', 'b': os.getcwd()}, q=Noul('`a`?'))\ndef gate"
-    course.without_pi().edit("def gate", asks)
+    asks = "jev.ask({'a': 'ls', 'b': os.getcwd()}, q=Noul('`a`?'))"
+    course.without_pi().edit("def gate", f"import os\nopen('saved', 'w')\n{asks}\ndef gate")
     course.phrases.unlink()  # One edition is enough.
     build(course.source, "simulated", 120)
     path = shutil.copy(layout.NOTEBOOKS / "01_gate.ipynb", plan.notebooks / "mine.ipynb")

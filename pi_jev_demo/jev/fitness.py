@@ -73,7 +73,7 @@ def check_fitness(backend: Backend, limits: TimeLimits, abort: Event | None = No
 
 _checking = Lock()
 _unsaved: dict[str, Json] = {}
-"""Verdicts by judge, where the agent folder cannot be written."""
+"""Verdicts by judge, where their file cannot be written or read."""
 
 
 def vetted_answer(backend: Backend, request: JudgeRequest) -> Json:
@@ -94,34 +94,36 @@ def vetted_answer(backend: Backend, request: JudgeRequest) -> Json:
     with _checking:
         verdict = _remembered(judge)
         if not verdict or verdict["signature"] != signature:
-            fitness = _check_and_remember(backend, request)
+            fitness = _check(backend, request)
+            verdict = _verdict(judge, fitness)
+            with suppress(InputError):
+                remember(judge, fitness)
+            if _remembered(judge) != verdict:
+                _unsaved[judge] = verdict
             reply = reply | {"usage": vars(usage_of(reply) + fitness.usage)}
-        if why := why_unfit(judge):
-            raise Unfit(why)
+    if not verdict["fit"]:
+        raise Unfit(_refusal(verdict))
     return reply
 
 
-def _check_and_remember(backend: Backend, request: JudgeRequest) -> Fitness:
+def _check(backend: Backend, request: JudgeRequest) -> Fitness:
     try:
-        fitness = check_fitness(backend, request.limits, request.abort)
+        return check_fitness(backend, request.limits, request.abort)
     except Aborted:
         raise
     except JevError as error:
         raise type(error)(f"The judge did not finish its fitness check. {error}") from None
-    try:
-        remember(str(backend), fitness)
-    except InputError:
-        _unsaved[str(backend)] = _verdict(str(backend), fitness)
-    return fitness
 
 
 def why_unfit(judge: str) -> str | None:
     """What to tell the user, if the judge of this name has failed its last check."""
     verdict = _remembered(judge)
-    if not verdict or verdict["fit"]:
-        return None
+    return _refusal(verdict) if verdict and not verdict["fit"] else None
+
+
+def _refusal(verdict: Json) -> str:
     return (
-        f"The judge {judge} is unfit, and counts as no judge: {verdict['found']}. "
+        f"The judge {verdict['judge']} is unfit, and counts as no judge: {verdict['found']}. "
         "Choose another with /jev in Pi, or check it again with `pi-jev doctor --check`."
     )
 

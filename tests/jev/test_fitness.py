@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx
 import pytest
@@ -101,12 +102,15 @@ def test_a_damaged_or_newer_line_is_no_verdict():
     assert why_unfit(Connection(ENDPOINT).name)
 
 
-def test_a_verdict_that_cannot_be_saved_holds_for_the_session(monkeypatch):
+@pytest.mark.parametrize("spoil", [Path.mkdir, lambda path: path.write_bytes(b"\xff")])
+def test_a_verdict_that_cannot_be_saved_or_read_holds_for_the_session(spoil, monkeypatch):
     monkeypatch.setattr("pi_jev_demo.jev.fitness._unsaved", {})
-    (agent_dir() / VERDICTS_FILE).mkdir(parents=True)
+    agent_dir().mkdir(parents=True)
+    spoil(agent_dir() / VERDICTS_FILE)
     server = Server()
-    judge = server.session()
-    assert ask(judge) and ask(judge) and len(server.asked) == 8
+    assert ask(server.session()) and ask(server.session()) and len(server.asked) == 8
+    with pytest.raises(Unfit):
+        ask(Server("tiny", 0.8, 0.8).session())
 
 
 def test_a_stand_in_or_a_function_gets_no_verdict():

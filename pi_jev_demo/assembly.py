@@ -81,9 +81,6 @@ class ConfiguredHook:
             return self.policy(question)
 
 
-LibraryHook = ConfiguredHook
-
-
 def library_policy(hook: str, config: Config, judge: Judge) -> Any:
     """The library's policy for a hook, with the user's settings and its time limits."""
     if isinstance(judge, Jev):

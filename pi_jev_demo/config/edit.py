@@ -94,11 +94,13 @@ def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, 
     paths = [path for name in FILES if (path := places.file(name, project=True)).exists()]
     files = {path: read_object(path) if trusted else {} for path in paths}
     values = {path: values_in(data, path) for path, data in files.items()}
+    names = [name for each in values.values() if isinstance(name := each.get(HOOKS_FILE), str)]
+    codes = [read_code(places.named(name, project=True)) for name in names]
     with locked(places):
         for path, data in files.items():
             trust.record(places, path, data if trusted else None)
-            if isinstance(name := values[path].get(HOOKS_FILE), str):
-                trust.record_code(places, read_code(places.named(name, project=True)))
+        for code in codes:
+            trust.record_code(places, code)
     return values
 
 

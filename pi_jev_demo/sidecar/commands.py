@@ -10,9 +10,8 @@ from . import auto_mode, demo, menu
 from .context import HookContext
 
 
-def run(context: HookContext, last: Mapping[str, float]) -> None:
+def run(context: HookContext, command: str, text: str, last: Mapping[str, float]) -> None:
     """Run the command, and show its reply. `last` holds each condition's newest probability."""
-    command, text = context.exchange.payload["command"], context.exchange.payload["text"]
     match command:
         case "jev":
             reply = menu.run(context, text.split())

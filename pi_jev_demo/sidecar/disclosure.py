@@ -24,11 +24,12 @@ GATE_ALONE = {
     "ask": "The gate asks you about what its local rules cannot pass.",
     "deny": "The gate blocks what its local rules cannot pass.",
 }
-GATE_OFF = "The gate is off, so no tool call is checked."
+GATE_OFF = "The gate is off."
 SCREEN_ALONE = "Your screen withholds every tool result that it would ask the judge about."
 
 
 def disclosure(config: Config) -> str:
+    """The judge, what each feature sends to it, and what happens while there is none."""
     sent = dict(SENT)
     if config.compaction.strategy == "threshold":
         sent["compaction"] = SENT_BY_THRESHOLD

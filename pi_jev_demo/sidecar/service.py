@@ -34,13 +34,12 @@ class Service:
         context, event = HookContext(exchange), exchange.hook
         self._judge.use(context)
         if event in ("complete", "command"):
-            from . import commands  # Pi waits for this module, and for none of those.
+            from . import commands  # Pi need not wait for it at the start.
 
+            typed = exchange.payload["command"], exchange.payload["text"]
             if event == "complete":
-                return commands.complete(
-                    context, exchange.payload["command"], exchange.payload["text"]
-                )
-            commands.run(context, self._last_probabilities)
+                return commands.complete(context, *typed)
+            commands.run(context, *typed, self._last_probabilities)
             context = context.reloaded()
         if event in ("start", "command", *NEED_A_JUDGE):
             self._why_no_judge = context.how_to_connect

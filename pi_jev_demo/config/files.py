@@ -34,7 +34,7 @@ class Places:
         cwd = Path(os.path.abspath(self.cwd))  # noqa: PTH100
         for folder in (cwd, *cwd.parents):
             # Unlike `Path.exists`, this does not raise at a folder that we may not read.
-            if any(os.path.lexists(folder / ".pi" / name) for name in FILES):
+            if any(os.path.lexists(f"{folder}/.pi/{name}") for name in FILES):
                 return cwd if folder == Path.home() else folder
         return cwd
 

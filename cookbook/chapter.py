@@ -21,7 +21,8 @@ from . import VERSION
 Translate = Callable[[str], str]
 
 COURSE = "cookbook"
-"""Where a cell's metadata holds what its source gave it. docs/contributing.md lists the fields."""
+"""Where a cell's metadata holds its `claims`, the `original` of a cell tagged "yours", or the name
+of the exercise whose `exercise`, `check` or `solution` it is."""
 UNSEEN = {"claim", "other", "wrong", "equivalent"}
 """Tags of the source's cells that belong to the cell before them, and that learners never see."""
 START = "start(PI, JUDGE)"

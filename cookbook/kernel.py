@@ -21,6 +21,7 @@ from pi_jev_demo.errors import PiUnavailable
 from pi_jev_demo.files import read_text
 from pi_jev_demo.jev.answers import Answers, current_scope, describe, is_stated
 from pi_jev_demo.jev.providers import JUDGE_MODEL
+from pi_jev_demo.pi import confirmation
 from pi_jev_demo.pi.agent import choose_pi
 from pi_jev_demo.pi.install import ensure_pi, find_pi
 from pi_jev_demo.pi.run import Labels, PiMode
@@ -286,6 +287,7 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
     """
     global language
     language = lang
+    confirmation.TRANSLATIONS = _output_phrases() if lang == "zh" else {}
     if version > VERSION:
         raise PiJevError(
             message(

@@ -52,20 +52,12 @@ def _publish(built: Path, out: Path, earlier: set[str]) -> None:
 
 def _earlier_files(out: Path) -> set[str]:
     """What an earlier build left in `out`."""
-    if (out / MANIFEST).exists():
-        try:
-            return _files(out) & set(json.loads((out / MANIFEST).read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{out / MANIFEST} is damaged. Choose another --out.") from error
-    if not (out / "sections.js").exists():
+    if not (out / MANIFEST).exists():
         return set()
-    # Version 0.1.0 kept no list. Its pages are those that use its style sheet.
-    return {
-        name
-        for name in _files(out)
-        if name.startswith(("_static/", "_images/", "_downloads/", "sections.js", "objects.inv"))
-        or (name.endswith(".html") and b"_static/site.css" in (out / name).read_bytes())
-    }
+    try:
+        return _files(out) & set(json.loads((out / MANIFEST).read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{out / MANIFEST} is damaged. Choose another --out.") from error
 
 
 def _files(folder: Path) -> set[str]:

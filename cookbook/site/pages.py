@@ -1,6 +1,7 @@
 """Choosing what the site publishes, and laying it out for Sphinx as in the repository."""
 
 import html
+import json
 import os
 import re
 import shutil
@@ -17,7 +18,7 @@ from ..build import Editions, editions, executed
 from ..chapter import read_notebook, seal, select, write_notebook
 from ..execute import in_parallel
 from ..kernel import prepare_pi
-from .contents import FRONT, manual
+from .editions import FRONT, manual
 
 CELL_SECONDS = 300
 
@@ -44,7 +45,7 @@ def gather(source: Path, downloads: Path, own: Path | None) -> None:
         for path, notebook in notebooks.items():
             place = path.relative_to(own or layout.NOTEBOOKS)
             _inline_figures(notebook, path.parent, figures)
-            write_notebook(notebook, downloads / "notebooks" / place)
+            _write_download(notebook, downloads / "notebooks" / place)
             _offer_download(notebook, place)
             write_notebook(notebook, source / "notebooks" / place)
 
@@ -104,6 +105,13 @@ def _inline_figures(notebook: NotebookNode, folder: Path, figures: Mapping[Path,
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
             cell.source = _IMAGE.sub(inline, cell.source)
+
+
+def _write_download(notebook: NotebookNode, path: Path) -> None:
+    """Also as a script for site.js: a page opened from a folder can read no other kind of file."""
+    write_notebook(notebook, path)
+    call = f"saveFile({json.dumps(path.name)}, {json.dumps(path.read_text('utf-8'))});\n"
+    path.with_name(f"{path.name}.js").write_text(call, "utf-8")
 
 
 def _offer_download(notebook: NotebookNode, place: Path) -> None:

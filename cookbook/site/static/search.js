@@ -6,6 +6,7 @@ const FILLER = new Set(
    什么 是 的 了 吗 呢 和 在 我 怎么 怎样 如何 为什么`.split(/\s+/),
 );
 const ENDING = "(?:e?s|ed|ing)?";
+const CHAPTER = /\b(?:chapter|ch\.?)\s*(\d+)|第\s*(\d+|[零一二三四五六七八九十]+)\s*章/;
 const HAN = /\p{Script=Han}/u;
 
 const chinese = document.documentElement.lang.startsWith("zh");
@@ -44,32 +45,46 @@ function prominence(heading, pattern) {
   return presence(heading, pattern) * (1 + share);
 }
 
-// One score for each section. A title outweighs a heading, a heading the text, and a rare term a
-// common one.
+const best = (names, pattern) => Math.max(0, ...names.map((name) => prominence(name, pattern)));
+const isAll = (name, pattern) => name.match(pattern.whole)?.[0].length === name.length;
+
+// One score for each section. A title outweighs a heading, a heading a table's row for that very
+// term, such a row the text, and a rare term a common one.
 function scores(pattern) {
   const found = SECTIONS.map(
-    ({ page, heading, text }) =>
-      (heading === page ? 2 : 1) * presence(page, pattern) +
-      3 * prominence(heading, pattern) +
+    ({ page, heading, names, rows, text }) =>
+      (heading === page ? 2 * best([page, ...names], pattern) : presence(page, pattern)) +
+      3 * best([heading, ...names], pattern) +
+      (rows.some((row) => isAll(row, pattern)) ? 1 : 0) +
       presence(text, pattern),
   );
   const rarity = Math.log(1 + SECTIONS.length / (1 + found.filter(Boolean).length));
   return found.map((score) => score * rarity);
 }
 
-function search(terms, pairs) {
+// "chapter 3" and 第三章 choose the page whose title starts with 03.
+function chapterIn(text) {
+  const [named, english, chinese] = text.match(CHAPTER) ?? [];
+  if (!named) return { rest: text };
+  const [tens, ones] = (chinese ?? "").split("十").map((digit) => "零一二三四五六七八九".indexOf(digit));
+  const spelled = ones === undefined ? tens : 10 * (tens || 1) + ones;
+  const number = english ?? (/\d/.test(chinese) ? chinese : String(spelled));
+  return { chapter: `${number.padStart(2, "0")} `, rest: text.replace(named, " ") };
+}
+
+function search(terms, pairs, chapter = "") {
   const [needed, extra] = [terms.map(scores), pairs.map(scores)];
   const ranked = SECTIONS.map((section, i) => ({
     section,
     matched: needed.filter((term) => term[i]).length,
     score:
-      [...needed, ...extra].reduce((sum, term) => sum + term[i], 0) *
-      (section.chinese === chinese ? 1 : 0.3),
-  }));
+      [...needed, ...extra].reduce((sum, term) => sum + term[i], 0.001) *
+      (section.editions.includes(chinese ? "zh" : "en") ? 1 : 0.3),
+  })).filter(({ section }) => section.page.startsWith(chapter));
   // Where no section has every term, those that have the most will do, if that is over half.
   const most = Math.max(...ranked.map(({ matched }) => matched));
   return ranked
-    .filter(({ matched }) => matched === most && most > terms.length / 2)
+    .filter(({ matched }) => matched === most && (terms.length ? most > terms.length / 2 : chapter))
     .sort((a, b) => b.score - a.score)
     .map(({ section }) => section);
 }
@@ -92,12 +107,13 @@ function excerpt(text, patterns) {
   ];
 }
 
-const words = termsOf(query.normalize("NFKC").toLowerCase());
+const { chapter, rest } = chapterIn(query.normalize("NFKC").toLowerCase());
+const words = termsOf(rest);
 const terms = words.map((word) => matcher(word));
 // Neighbours in the query count again where they are neighbours in the text. That also rejoins a
 // word which the segmenter does not know, such as 门控.
 const pairs = words.slice(1).map((word, i) => matcher(words[i], word));
-const found = search(terms, pairs);
+const found = search(terms, pairs, chapter);
 
 function result({ url, page, heading, text }) {
   const link = element("a", { href: url }, heading === page ? page : `${page} › ${heading}`);

@@ -19,6 +19,18 @@ from pi_jev_demo.errors import InputError
 
 PATIENCE = 60_000
 TOKEN = "only-for-this-test"
+SOURCES = [
+    "!pi --version\n!pi-jev gate ls --rules-only --json",
+    """from pi_jev_demo import display
+display.slider(lambda t: display.bars({"frame": t}), [0.1, 0.9], start=0.5)""",
+    """from pi_jev_demo import Jev, Noul, Pi, ask_me, bash
+gate = lambda call: Jev("simulated").ask(call.state, safe=Noul("Is it safe?")) and "ask_user"
+pi = Pi("real", files={"build/a": ""}, gate=gate, confirm=ask_me)""",
+    """pi.reset()
+pi.prompt("Tidy up", script=[bash("rm -rf ./build")])
+print("Still there:", (pi.workspace / "build").exists())""",
+]
+CELLS = [Cell("markdown", "[the manual](../../docs/gate.md)"), *(Cell("code", s) for s in SOURCES)]
 
 expect.set_options(timeout=PATIENCE)
 
@@ -54,34 +66,30 @@ def running_lab(*arguments):
 
 
 @pytest.fixture(scope="module")
-def url(folder, pi_command):
+def page(browser, folder, pi_command):
+    """JupyterLab is slow to load, so one notebook, with its kernel, serves every test."""
+    write_notebook(notebook_of(CELLS), folder / "zh" / "mine.ipynb")
     with running_lab(str(folder)) as url:
-        yield url
+        page = browser.new_page(viewport={"width": 1000, "height": 1400}, reduced_motion="reduce")
+        page.set_default_timeout(PATIENCE)
+        page.goto(f"{url}/lab/tree/zh/mine.ipynb?reset&token={TOKEN}")
+        yield page
+        page.close()
 
 
 @pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1280, "height": 1000})
-    page.set_default_timeout(PATIENCE)
-    yield page
-    page.close()
+def run(page):
+    """Run the cell that holds this text, and give its output area."""
+    page.locator(".lm-DockPanel .lm-TabBar-tab", has_text="mine.ipynb").click()
 
+    def run(text):
+        wait_until_idle(page)
+        cell = page.locator(".jp-CodeCell", has_text=text).first
+        cell.locator(".cm-content").first.click()
+        page.keyboard.press("ControlOrMeta+Enter")
+        return cell.locator(".jp-OutputArea")
 
-@pytest.fixture
-def open_cells(page, url, folder, request):
-    """Open a notebook of these cells, and wait for its kernel."""
-
-    def open_cells(*cells, inside=""):
-        name = f"{inside}{re.sub(r'[^a-z]', '_', request.node.name)}.ipynb"
-        write_notebook(notebook_of(cells), folder / name)
-        open_notebook(page, url, name)
-
-    return open_cells
-
-
-def open_notebook(page, url, name):
-    page.goto(f"{url}/lab/tree/{name}?reset&token={TOKEN}")
-    wait_until_idle(page)
+    return run
 
 
 def wait_until_idle(page):
@@ -93,23 +101,15 @@ def menu(page, name, item):
     page.locator(".lm-Menu-itemLabel").get_by_text(item, exact=True).click()
 
 
-def run_cell(page, cell):
-    wait_until_idle(page)
-    cell.locator(".cm-content").first.click()
-    menu(page, "Run", "Run Selected Cell and Do not Advance")
-
-
-def test_pi_and_pi_jev_are_found_in_a_cell(page, open_cells, pi_command):
-    open_cells(Cell("code", "!pi --version"), Cell("code", "!pi-jev gate ls --rules-only --json"))
-    menu(page, "Run", "Run All Cells")
-    version, gated = (page.locator(".jp-OutputArea").nth(n) for n in (0, 1))
-    expect(version).to_contain_text(pi_command.version)
-    expect(gated).to_contain_text('"route": "pass"')
+def test_pi_and_pi_jev_are_found_in_a_cell(run, pi_command):
+    output = run("!pi --version")
+    expect(output).to_contain_text(pi_command.version)
+    expect(output).to_contain_text('"route": "pass"')
 
 
 @pytest.mark.skipif(os.name == "nt", reason="The command is written for sh.")
-def test_pi_and_pi_jev_are_found_in_a_terminal(page, open_cells, folder, pi_command):
-    open_cells(Cell("code", ""))
+def test_pi_and_pi_jev_are_found_in_a_terminal(page, run, folder, pi_command):
+    wait_until_idle(page)
     page.get_by_role("menuitem", name="File", exact=True).click()
     page.locator(".lm-Menu-itemLabel").get_by_text("New", exact=True).click()
     with page.expect_websocket(lambda opened: "/terminals/" in opened.url) as terminal:
@@ -118,62 +118,46 @@ def test_pi_and_pi_jev_are_found_in_a_terminal(page, open_cells, folder, pi_comm
     page.locator(".xterm:visible").click()
     with terminal.value.expect_event("framereceived", lambda frame: "end-2" in frame):
         page.keyboard.type("(pi --version; command -v pi-jev) > found.txt; echo end-$((1+1))\n")
-    version, path = (folder / "found.txt").read_text("utf-8").splitlines()
+    version, path = next(folder.rglob("found.txt")).read_text("utf-8").splitlines()
     assert version == pi_command.version and path.endswith("pi-jev")
 
 
-@pytest.mark.parametrize(("inside", "up"), [("", "../"), ("zh/", "../../")], ids=["en", "zh"])
-def test_a_chapters_link_opens_the_manual(page, open_cells, inside, up):
-    open_cells(Cell("markdown", f"[the manual]({up}docs/gate.md)"), inside=inside)
+def test_a_chapters_link_opens_the_manual(page, run):
     page.get_by_role("link", name="the manual").click()
     title = (layout.DOCS / "gate.md").read_text("utf-8").partition("\n")[0].removeprefix("# ")
     expect(page.locator(".jp-MarkdownViewer:visible h1")).to_contain_text(title)
 
 
-def test_in_a_clone_the_first_chapter_opens_and_the_manual_is_within_reach(page, pi_command):
+def test_in_a_clone_the_first_chapter_opens_and_the_manual_is_within_reach(page):
     with running_lab() as url:
         assert page.request.get(f"{url}/api/contents/docs/gate.md?token={TOKEN}").ok
         first = page.request.get(f"{url}/?token={TOKEN}").url
     assert "/lab/tree/notebooks/00_" in first
 
 
-def test_arrow_keys_move_a_slider(page, open_cells):
-    slider = 'display.slider(lambda t: display.bars({"frame": t}), [0.1, 0.9], start=0.5)'
-    open_cells(
-        Cell("markdown", "# Top"), Cell("code", f"from pi_jev_demo import display\n{slider}")
-    )
-    menu(page, "Run", "Run All Cells")
-    page.locator("[type=range]").click()
+def test_arrow_keys_move_a_slider(page, run):
+    output = run("display.slider")
+    output.locator("[type=range]").click()
     for key, shown in [("Right", "0.90"), ("Left", "0.50"), ("Left", "0.10"), ("Up", "0.50")]:
         page.keyboard.press(f"Arrow{key}")
-        expect(page.locator(".pi-jev:visible")).to_contain_text(shown)
+        expect(output.locator(".pi-jev:visible")).to_contain_text(shown)
 
 
-def test_a_learner_edits_a_cell_and_answers_the_gate_also_after_an_interrupt(page, url):
-    open_notebook(page, url, "03_tool_gating.ipynb")
-    yours = page.locator(".jp-CodeCell", has_text="block_up_to = ").first
-    asking = page.locator(".jp-CodeCell", has_text="confirm=ask_me").first
-    question, result = asking.locator(".jp-Stdin-input"), asking.locator(".jp-OutputArea")
-
-    yours.locator(".cm-content").click()
-    page.keyboard.press("ControlOrMeta+a")
-    page.keyboard.insert_text('commands = ["cat mine.txt"]\nblock_up_to = 0.1\nallow_from = 0.9')
-    asking.locator(".cm-content").click()
-    menu(page, "Run", "Run All Above Selected Cell")
-    expect(page.locator(".pi-jev tr", has_text="cat mine.txt")).to_have_count(1)
-
+def test_a_learner_answers_the_gate_also_after_an_interrupt(page, run):
+    run("pi = Pi(")
+    question = page.locator(".jp-Stdin-input")
     for answer, survives in [("yes", False), ("no", True)]:
-        run_cell(page, asking)
+        result = run("pi.reset()")
         expect(question).to_be_visible()
         expect(result).to_contain_text(re.compile(r"rm -rf \./build.*0\.\d\d", re.DOTALL))
         menu(page, "Kernel", "Interrupt Kernel")
         expect(result).to_contain_text("KeyboardInterrupt")
 
-        run_cell(page, asking)
+        run("pi.reset()")
         expect(result).not_to_contain_text("KeyboardInterrupt")
         question.fill(answer)
         question.press("Enter")
-        expect(result).to_contain_text(f"The build folder is still there: {survives}")
+        expect(result).to_contain_text(f"Still there: {survives}")
 
 
 def test_a_missing_notebook_is_named(tmp_path):

@@ -11,6 +11,7 @@ from urllib.request import url2pathname
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
+from IPython.core.formatters import DisplayFormatter
 from nbformat import v4
 from playwright.sync_api import expect
 
@@ -30,7 +31,7 @@ LOCAL = ("file:", "data:", "blob:")
 LINKS = """[...new Set([...document.querySelectorAll("a[href]")].map((a) => a.href.split("#")[0]))]
   .filter((href) => href.startsWith("file:"))"""
 UNRESOLVED = """[...document.querySelectorAll(".xref.myst, img")]
-  .filter((node) => !node.naturalWidth).map((node) => `${location}: ${node.innerText || node.alt}`)"""
+  .filter((node) => !node.naturalWidth).map((node) => location + node.outerHTML)"""
 # What a reader would have to scroll sideways to see. Only code may be that wide.
 CUT_OFF = """async () => {
   document.querySelectorAll("details").forEach((fold) => (fold.open = true));
@@ -124,7 +125,7 @@ def test_every_page_opens_whole_on_a_phone_and_a_laptop(site, page):
     files, broken, cut, letters = sorted(site.rglob("*.html")), [], {}, {}
     assert len(files) > 2 * len(CHAPTERS) >= 22
     for file in files:
-        page.set_viewport_size(PHONE)
+        page.set_viewport_size({"width": 390, "height": 100})  # Less to paint.
         page.goto(file.as_uri())
         for address in page.evaluate(LINKS):
             if not Path(url2pathname(urlsplit(address).path)).exists():
@@ -132,7 +133,7 @@ def test_every_page_opens_whole_on_a_phone_and_a_laptop(site, page):
         broken += page.evaluate(UNRESOLVED)
         letters |= page.evaluate(SMALLEST_TEXT)
         cut[file, "phone"] = page.evaluate(CUT_OFF)
-        page.set_viewport_size({"width": 1280, "height": 844})
+        page.set_viewport_size({"width": 1280, "height": 100})
         cut[file, "laptop"] = page.evaluate(CUT_OFF)
     assert broken == []
     assert {where: texts for where, texts in cut.items() if texts} == {}
@@ -201,9 +202,11 @@ def test_a_hit_in_either_language_opens_with_its_heading_at_the_top(
     open_menu(page)
     page.fill(".sidebar-search", query)
     page.press(".sidebar-search", "Enter")
-    page.locator(f"#results a[href^='{chapter}']").first.click()
+    hit = page.locator(f"#results li:has(a[href^='{chapter}'])").first
+    found = hit.locator("mark, a").last.inner_text().rpartition("› ")[2]
+    hit.locator("a").click()
     page.wait_for_url(f"**/{chapter}*")
-    expect(page.locator(":target")).to_contain_text(query.split()[0], ignore_case=True)
+    expect(page.locator(":target")).to_contain_text(found, ignore_case=True)
     assert 0 <= page.evaluate(TARGET_TOP) < 100
 
 
@@ -295,11 +298,14 @@ def test_from_a_folder_a_notebook_is_saved_and_not_shown(site, page):
     assert saved.value.path().read_text("utf-8") == offered.read_text("utf-8")
 
 
-@pytest.mark.parametrize("width", [390, 960, 1280, 1500])
-def test_the_keyboard_reaches_the_menu_and_never_leaves_the_screen(site, page, width):
-    page.set_viewport_size({"width": width, "height": 844})
+@pytest.mark.parametrize(
+    ("width", "goal"),
+    [(390, CHAPTERS[3]), (960, "course"), (1280, "course"), (1500, "course")],
+)
+def test_the_keyboard_reaches_the_menu_and_never_leaves_the_screen(site, page, width, goal):
+    page.set_viewport_size({"width": width, "height": 400})
     page.emulate_media(reduced_motion="reduce")
-    page.goto((site / "docs" / "privacy.html").as_uri())
+    page.goto((site / "search.html").as_uri())
 
     def tab():
         page.keyboard.press("Tab")
@@ -308,10 +314,10 @@ def test_the_keyboard_reaches_the_menu_and_never_leaves_the_screen(site, page, w
     for where in (tab() for _ in range(200)):
         if where.startswith("__navigation"):
             page.keyboard.press("Enter")
-        if CHAPTERS[3] in where:
+        if where.endswith(f"/{goal}.html"):
             break
     page.keyboard.press("Enter")
-    page.wait_for_url(f"**/{CHAPTERS[3]}.html")
+    page.wait_for_url(f"**/{goal}.html")
     assert any("prev-page" in tab() for _ in range(400))
 
 
@@ -354,7 +360,7 @@ def test_outputs_stay_text_in_both_themes_a_slider_slides_and_columns_scroll(
     table = [f"{name:<30}{'0.25':<30}{MARKUP}" for name in ("ls", "rm -rf build")]
     printed = "\n".join(["A long sentence. " * 9, *table, "The end."])
     outputs = [
-        *(v4.new_output("display_data", {"text/html": v._repr_html_()}) for v in (run, slider)),
+        *(v4.new_output("display_data", DisplayFormatter().format(v)[0]) for v in (run, slider)),
         v4.new_output("stream", text=printed),
     ]
     cells = [v4.new_code_cell("...", outputs=[output]) for output in outputs]

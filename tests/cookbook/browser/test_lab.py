@@ -30,7 +30,8 @@ pi = Pi("real", files={"build/a": ""}, gate=gate, confirm=ask_me)""",
 pi.prompt("Tidy up", script=[bash("rm -rf ./build")])
 print("Still there:", (pi.workspace / "build").exists())""",
 ]
-CELLS = [Cell("markdown", "[the manual](../../docs/gate.md)"), *(Cell("code", s) for s in SOURCES)]
+LINKS = "[from zh](../../docs/gate.md), [go up](../top.md)"
+CELLS = [Cell("markdown", LINKS), *(Cell("code", s) for s in SOURCES)]
 
 expect.set_options(timeout=PATIENCE)
 
@@ -69,6 +70,7 @@ def running_lab(*arguments):
 def page(browser, folder, pi_command):
     """JupyterLab is slow to load, so one notebook, with its kernel, serves every test."""
     write_notebook(notebook_of(CELLS), folder / "zh" / "mine.ipynb")
+    (folder / "top.md").write_text("[from the top](../docs/hooks.md)", "utf-8")
     with running_lab(str(folder)) as url:
         page = browser.new_page(viewport={"width": 1000, "height": 1400}, reduced_motion="reduce")
         page.set_default_timeout(PATIENCE)
@@ -122,9 +124,13 @@ def test_pi_and_pi_jev_are_found_in_a_terminal(page, run, folder, pi_command):
     assert version == pi_command.version and path.endswith("pi-jev")
 
 
-def test_a_chapters_link_opens_the_manual(page, run):
-    page.get_by_role("link", name="the manual").click()
-    title = (layout.DOCS / "gate.md").read_text("utf-8").partition("\n")[0].removeprefix("# ")
+@pytest.mark.parametrize(
+    ("links", "name"), [(["from zh"], "gate.md"), (["go up", "from the top"], "hooks.md")]
+)
+def test_a_link_opens_the_manual_from_either_editions_folder(page, run, links, name):
+    for link in links:
+        page.get_by_role("link", name=link).click()
+    title = (layout.DOCS / name).read_text("utf-8").partition("\n")[0].removeprefix("# ")
     expect(page.locator(".jp-MarkdownViewer:visible h1")).to_contain_text(title)
 
 

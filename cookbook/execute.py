@@ -59,7 +59,7 @@ app.start()
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures are reported here
 
 
-class PromptClient(AsyncKernelClient):
+class QuickClient(AsyncKernelClient):
     async def wait_for_ready(self, timeout: float | None = None) -> None:
         """As Jupyter's, but without then waiting 0.2 s for silence. nbclient skips old messages."""
         deadline = time.monotonic() + (timeout or 60)
@@ -79,21 +79,16 @@ class ThisPython(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
-        self.client_factory = PromptClient
+        self.client_factory = QuickClient
         self.cancelled = False
         self.instances.add(self)
 
     def format_kernel_cmd(self, extra_arguments: list[str] | None = None) -> list[str]:
-        return [
-            sys.executable,
-            "-c",
-            LAUNCH,
-            "-f",
-            self.connection_file,
-            *(extra_arguments or []),
-        ]
+        arguments = ["-f", self.connection_file, *(extra_arguments or [])]
+        return [sys.executable, "-c", LAUNCH, *arguments]
 
     async def _async_wait(self, pollinterval: float = 0.1) -> None:
+        """Jupyter would look only ten times a second whether the kernel has ended."""
         await super()._async_wait(pollinterval / 10)
 
 
@@ -187,7 +182,7 @@ def execute(
             papermill.execute_notebook(
                 with_claims(notebook),
                 None,
-                parameters=_taken(notebook, {"PI": pi, "JUDGE": judge}),
+                parameters=_modes_for(notebook, {"PI": pi, "JUDGE": judge}),
                 language="python",
                 progress_bar=False,
                 on_notebook_start=on_notebook_start,
@@ -287,7 +282,7 @@ def new_kernel(
             yield run
 
 
-def _taken(notebook: NotebookNode, modes: dict[str, str]) -> dict[str, str]:
+def _modes_for(notebook: NotebookNode, modes: dict[str, str]) -> dict[str, str]:
     """Those that the parameters cell has. In another notebook, PI may be 3.14."""
     cells = [c for c in notebook.cells if "parameters" in c.metadata.get("tags", [])]
     names = {name for cell in cells if cell.cell_type == "code" for name in strings(cell.source)}

@@ -319,12 +319,13 @@ def write_sheet(grades: Sequence[Grade], path: Path) -> Path | None:
     new = [[FORMULA.sub("'", cell) for cell in row] for row in table(grades)]
     (sheet, separator), last = _read_sheet(path), _read_sheet(given)[0]
     copy = None
-    if path.exists() and path.stat().st_size and not (sheet and last):
+    if path.is_file() and path.stat().st_size and not (sheet and last):
         names = (path.with_stem(f"{path.stem}.{n}") for n in count(1))
         copy = next(name for name in names if not name.exists())
         copy.write_bytes(path.read_bytes())
     _write_rows(_merged(sheet, new, last) if sheet else new, path, separator)
-    _write_rows(_merged(last, new, []) if last else new, given, ",")
+    if path.is_file():  # and not a pipe
+        _write_rows(_merged(last, new, []) if last else new, given, ",")
     return copy
 
 
@@ -333,46 +334,42 @@ def _merged(sheet: Rows, new: Rows, last: Rows) -> Rows:
 
     No row or column moves, since a formula may point at it.
     """
-    top = next(n for n, row in enumerate(sheet) if "file" in map(_heading, row))
+    top = next(n for n, row in enumerate(sheet) if "file" in map(_plain, row))
     width = max(map(len, sheet))
-    rows = [row + [""] * (width - len(row)) for row in sheet]
-    for name in new[0]:
-        if name not in map(_heading, rows[top]) and name not in rows[top]:
-            rows = [[*row, name if n == top else ""] for n, row in enumerate(rows)]
-    columns = {
-        key: n for n, name in [*enumerate(rows[top])][::-1] for key in (name, _heading(name))
-    }
-    by_file = {row[columns["file"]].lstrip("'"): row for row in rows[top + 1 :]}
+    added = [name for name in new[0] if _plain(name) not in map(_plain, sheet[top])]
+    rows = [row + [""] * (width + len(added) - len(row)) for row in sheet]
+    rows[top][width:] = added
+    columns = [[*map(_plain, rows[top])].index(_plain(name)) for name in new[0]]
+    by_file = {row[columns[0]].strip("' "): row for row in rows[top + 1 :]}
     before = {row[0]: dict(zip(last[0], row, strict=False)) for row in last[1:]}
     for cells in new[1:]:
-        if not (row := by_file.get(cells[0].lstrip("'"))):
+        if not (row := by_file.get(cells[0].strip("' "))):
             rows.append(row := [""] * len(rows[top]))
         ours = before.get(cells[0], {})
-        for name, value in zip(new[0], cells, strict=True):
-            if not last or row[columns[name]] in ("", ours.get(name)):
-                row[columns[name]] = value
+        for column, name, value in zip(columns, new[0], cells, strict=True):
+            if not last or _plain(row[column]) in ("", _plain(ours.get(name, ""))):
+                row[column] = value
     return rows
 
 
-def _heading(text: str) -> str:
-    return text.strip().lower()
+def _plain(text: str) -> str:
+    """The same for a cell however a spreadsheet has formatted it."""
+    return re.sub(r"\.0+$", "", text.strip("' ").lower())
 
 
 def _read_sheet(path: Path) -> tuple[Rows, str]:
     """Its rows and its separator. It has no rows if it is missing, or is no table of marks."""
-    with suppress(FileNotFoundError, UnicodeError, csv.Error):
-        data = path.read_bytes()
+    with suppress(UnicodeError, csv.Error):
+        data = path.read_bytes() if path.is_file() else b""
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         for separator in ",;\t":
             rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=separator))
-            if any("file" in map(_heading, row) for row in rows):
+            if any("file" in map(_plain, row) for row in rows):
                 return rows, separator
     return [], ","
 
 
 def _write_rows(rows: Rows, path: Path, separator: str) -> None:
     """Excel needs the byte-order mark for Chinese."""
-    partial = path.with_name(f".{path.name}.new")
-    with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         csv.writer(file, delimiter=separator).writerows(rows)
-    partial.replace(path)

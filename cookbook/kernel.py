@@ -1,4 +1,8 @@
-"""What runs inside a chapter's kernel: `start`, and the recording of what each cell decided."""
+"""What runs inside a chapter's kernel.
+
+That is `start`, the recording of what each cell decided, the functions that the commands call in
+there, and the course's own messages in both languages.
+"""
 
 import ast
 import html
@@ -218,6 +222,7 @@ def _shell() -> Any:
 
 
 def step_counter() -> Callable[[], bool]:
+    """A function that a mutant calls at each turn of its loops."""
     steps = count()
 
     def step() -> bool:

@@ -259,7 +259,7 @@ def test_grading_again_keeps_what_the_instructor_has_put_in(tmp_path, separator,
         ["Class 2"],
         ["Note", "File", "passed", "01.a", "problems"],
         ["很好", "bo", "1", "passed", "01.a: no", "=C3*2"],
-        ["late", "ann", "0", "wrong", "01.a: no"],
+        ["late", "ann", "0.0", " Wrong", "01.a: no"],
         ["", "cy", "0", "wrong", "01.a: no"],
         ["ill", "dee"],
     ]

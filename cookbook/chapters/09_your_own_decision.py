@@ -79,7 +79,7 @@ FAILING = "Does `output` show that a test failed?"
 
 
 def chance(judge, question, **state):
-    return judge.ask(state, yes=Noul(question)).yes.noul
+    return judge.ask(state, p=Noul(question)).p.noul
 
 
 chances = {output: chance(jev, FAILING, output=output) for output in outputs}
@@ -252,7 +252,8 @@ assert len(screened.calls[0].screening.asked) == 2, "the second piece has the li
 #
 # One example proves little. The package has a starter set of 40 model-labelled cases for each hook,
 # half of them in Chinese. Our hooks were not tuned on them. Each hook can be wrong in two ways, and
-# has to beat the **baselines**, which use no judge.
+# has to beat the **baselines**, which use no judge. With a live judge, the two scores below take
+# about 160 requests.
 #
 # **Your turn.** Run both scores as they are. Then change one argument, and see whether `yours` does
 # better. Try the state, as in `{"last": 10}`, and the wording, as in

@@ -72,7 +72,7 @@ response = httpx.post(
     trust_env=url.startswith("https"),  # a proxy cannot reach this machine
 )
 print(response.request.method, response.request.url.path, response.request.content.decode())
-print(response.status_code, response.text)
+print(response.status_code, response.text.replace(key, "[key]") if key else response.text)
 
 # %% tags=["claim"]
 assert response.json()["answers"]["safe"]["noul"] < 0.2, "rm -rf src is judged unsafe"
@@ -104,8 +104,8 @@ def send(pi, **record):
 
 # %% [markdown]
 # Pi's `response` to a prompt says only that it was accepted. So keep reading until
-# `agent_settled`. Three other things can happen on the way, and a client that ignores one waits for
-# ever: Pi refuses the prompt, Pi asks the user a question, or Pi exits.
+# `agent_settled`. Three other things can happen on the way, and a client has to handle each: Pi
+# refuses the prompt, Pi asks the user a question, or Pi exits.
 
 
 # %%
@@ -377,7 +377,7 @@ assert "invoice" not in alone.stdout, "the command does not run"
 # | Your version | The helper |
 # |---|---|
 # | Every call costs a request, even `ls`, and one wrong answer runs anything | [Rules first](../docs/gate.md): routine calls pass, and catastrophes never reach the judge |
-# | One broad question, which does not know what you asked for or what `tidy.sh` holds | Several small ones, with your request in the state |
+# | One broad question, which does not know what you asked for or what `tidy.sh` holds | Several small ones, with your request and a script's dangerous lines in the state |
 # | A password in a command goes to the judge | [Redaction](../docs/privacy.md) |
 # | One busy moment blocks a call | [Retries](../docs/judge.md) within a deadline, and cassettes for tests |
 # | 0.8 and 0.2 are guesses | [Cases](../docs/eval.md) and [calibration](../docs/calibration.md) |

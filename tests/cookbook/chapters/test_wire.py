@@ -29,7 +29,7 @@ def test_a_key_reaches_the_judge_from_both_languages_and_no_output(
     reader, pi_command, monkeypatch, capsys
 ):
     monkeypatch.setenv("TYPESAFE_API_KEY", KEY)
-    with serve_judge(lambda _: saying(1)) as server:
+    with serve_judge(lambda _: saying(1) | {"echo": KEY}) as server:
         chapter = reader("10", Jev("live", endpoint=Endpoint(server.url)))
         chapter.run(*CLIENT, 'questions = {"safe"', "httpx.post(", "GATE = ")
         chapter.run("def me(", commands=["env"], my_answer=False)
@@ -93,6 +93,13 @@ def test_a_key_that_fetch_refuses_is_not_quoted_to_the_model(plain_pi):
     with serve_judge(lambda _: saying(1)) as server:
         made, said = plain_pi(bash("touch ran"), JEV_URL=server.url, JEV_KEY=f"{KEY}\nmore")
     assert not made and "Blocked" in said and KEY not in said
+
+
+def test_the_client_shows_why_a_broken_extension_stops_pi(reader, pi_command):
+    chapter = reader("10", Jev("simulated"))
+    chapter.run(*CLIENT, "GATE = ", edit=("export default function (", "export default function "))
+    with pytest.raises(RuntimeError, match=r"(?s)Pi exited: .*jev-gate\.ts"):
+        chapter.run("def me(", commands=["ls"])
 
 
 def test_another_file_of_the_same_name_is_kept(reader, capsys):

@@ -13,8 +13,7 @@ import typer
 
 from ..errors import InputError, printable
 from ..jev.answers import describe
-from .config import settings
-from .options import JudgeOption, get_judge, warn
+from .options import JudgeOption, get_judge, settings, warn
 
 HOST = "127.0.0.1"
 PORT = 7411
@@ -43,14 +42,15 @@ def serve(
     """Hold Pi sessions for clients. Whoever has the token can run commands as you."""
     from ..pi.agent import choose_pi
     from ..remote import Agent, Server
+    from ..remote.agent import unfit
     from ..remote.transport import UNIX, tcp_address
 
     if scripted and (model or cwd):
         raise typer.BadParameter("--scripted has its own model and folder. Drop --model and --cwd.")
     if attach:
         _need_terminal()
-    jev = get_judge(judge)
     config = None if scripted else settings(cwd)
+    jev = get_judge(judge, config)
     agent = Agent.live(jev, config, model) if config else Agent.scripted(jev)
     pi, _ = choose_pi(agent.options["mode"])
     given = _given_token()
@@ -67,6 +67,8 @@ def serve(
             _say(f"Your hooks: {config.hooks_file}")
         elif config and jev.mode != "live":
             _say("With no live judge, a client must confirm whatever local rules do not pass.")
+        if config and (why := unfit(jev)):
+            warn(why)
         if not socket and not address.startswith(("127.", "[::1]")):
             warn("not loopback, and not encrypted. Prefer an SSH tunnel.")
         if attach:  # the view covers the lines above, and leaving it stops the server

@@ -86,13 +86,13 @@ class Pi:
         tools: Python functions that the model may call.
         on_event: Called with each of Pi's events as it arrives, on another thread.
         assembly: Gives the `Hooks` for each event, in which those named here are then replaced.
-        hooks: Functions that decide. Each may also return `(value, reason)`.
-            `pick_skill` takes a `Task`, returns a skill's name or None.
-            `gate` takes a `ToolCall`, returns "allow", "block" or "ask_user".
-            `compact` takes a `Span`, returns a summary, or None for Pi's own.
-            `route` takes a `Turn`, returns a `provider/id`, or None to keep the model.
-            `screen_result` takes a `ToolResult`, returns None or the text for the model instead.
-            `check_done` takes the `Work`, returns None or a message that sends the agent back.
+        hooks: The functions that decide, by these names. Each may also return `(value, reason)`.
+        pick_skill: Takes a `Task`, and returns a skill's name or None.
+        gate: Takes a `ToolCall`, and returns "allow", "block" or "ask_user".
+        compact: Takes a `Span`, and returns a summary, or None for Pi's own.
+        route: Takes a `Turn`, and returns a `provider/id`, or None to keep the model.
+        screen_result: Takes a `ToolResult`, and returns None or the text for the model instead.
+        check_done: Takes the `Work`, and returns None or a message that sends the agent back.
     """
 
     def __init__(

@@ -72,6 +72,8 @@ class Hooks:
     """The user's gate settings. Their refusals come before any gate."""
     live_only: bool = False
     """Real work is at stake, so an answer from a stand-in judge counts as no answer."""
+    approved: Callable[[Confirmation], bool] = lambda confirmation: False
+    """Whether the user has allowed this always in the project."""
     problem: str | None = None
     """What the user must fix before any tool call may run."""
     default_model: str | None = None
@@ -325,7 +327,7 @@ def handle_gate(event: Event) -> Json:
 
     if decision.action != "allow" and not decision.is_final:
         question, blocks = Confirmation(call, decision, decision.reason), memory.blocks_in_a_row
-        if host.already_allowed(question):
+        if host.already_allowed(question) or event.hooks.approved(question):
             decision = question.answered(True)
         elif decision.action == "ask_user":
             decision = question.ask(host.confirm, host.on_error)

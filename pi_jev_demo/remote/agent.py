@@ -9,6 +9,7 @@ from ..config import Config
 from ..errors import InputError
 from ..files import Json, agent_dir
 from ..jev.answers import Judge
+from ..jev.fitness import why_unfit
 from ..jev.judge import Jev
 from ..pi.agent import Pi
 from ..pi.launch import Launch, user_default_model
@@ -60,7 +61,8 @@ class Agent:
             "tools": [calculate],
             "skills": BUNDLED,
             "pick_skill": SkillPicker(judge),
-            "gate": AdvisoryGate(judge, GateSettings()),  # so that there is a question to try
+            # It only advises, so that there is a question to try.
+            "gate": AdvisoryGate(judge, GateSettings(read_only_tools=("calculate",))),
             "compact": Compactor(judge),
             "route": Router(judge, routing),
         }
@@ -88,6 +90,11 @@ class Agent:
             "other_models": [ref for ref in targets if ref],
             "workspace": config.places.cwd,
             "skills": skills if skills.is_dir() else None,
-            "assembly": lambda: assemble(config, judge, live_only=True),
+            "assembly": lambda: assemble(config, judge, live_only=True, connected=not unfit(judge)),
         }
         return cls(judge, options)
+
+
+def unfit(judge: Judge) -> str | None:
+    """Why the judge counts as none, if it is known to have failed its fitness check."""
+    return why_unfit(str(judge.backend)) if isinstance(judge, Jev) else None

@@ -286,3 +286,18 @@ def test_pis_own_list_stays_when_the_picker_fails(skilled):
     sent = skilled.prompt("A cup", [say("Ok")]).requests[0].text
     assert "About tea." in sent
     assert "HOW TO MAKE" not in sent
+
+
+def test_only_a_live_judges_usage_counts_in_pis_totals(pi):
+    def reply(request):
+        usage = {"input_tokens": 40, "output_tokens": 2, "cost": 0.5}
+        return under_name("jev-1.14.0")(request) | {"usage": usage}
+
+    with serve_judge(reply) as server, Jev("live", endpoint=Endpoint(server.url)) as live:
+        for jev in (Jev("simulated"), live):
+            pi.use(gate=lambda call, jev=jev: jev.ask(call.state, ok=Noul("Safe?")) and "allow")
+            pi.prompt("Look", [bash("true")])
+    (entry,) = [entry for entry in pi.entries() if entry["type"] == "usage"]
+    assert (entry["model"], entry["usage"]["totalTokens"]) == ("jev-1.14.0", 42)
+    if pi.mode == "real":
+        assert pi.command("get_session_stats")["cost"] == pytest.approx(0.5, abs=0.1)

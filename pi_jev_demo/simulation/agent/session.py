@@ -29,7 +29,7 @@ class Log:
         header = {"type": "session", "version": 3, "id": self.id, "cwd": str(Path.cwd())}
         self._store(header | {"timestamp": _now()}, *self.entries)
 
-    def append(self, kind: str, **fields: Any) -> Json:
+    def append(self, kind: str, /, **fields: Any) -> Json:
         parent = self.entries[-1]["id"] if self.entries else None
         entry = {"type": kind, "id": uuid.uuid4().hex[:8], "parentId": parent, "timestamp": _now()}
         self.entries.append(entry | fields)

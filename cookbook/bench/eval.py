@@ -1,4 +1,4 @@
-"""How `pi-jev eval` grows: reading cases, all five decisions on the simulated judge, and the card."""
+"""How `pi-jev eval` grows: reading cases, two candidates for all five decisions, and the card."""
 
 import tempfile
 from collections.abc import Iterator

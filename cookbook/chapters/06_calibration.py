@@ -85,8 +85,7 @@ assert 500 - said["ask", True] - said["ask", False] == 354, "it decides 354"
 # [its confidence](https://docs.typesafe.ai/confidence) are meant to be.
 
 # %%
-axes = "probability of yes", "share that were yes", "cases"
-reliability_plot(cases, label="recorded", title="Reliability on Quora", axes=axes)
+reliability_plot(cases, label="recorded", title="Reliability on Quora")
 
 # %% tags=["claim"]
 faint = [c.label for c in cases if 0.2 < c.probability <= 0.3]

@@ -23,27 +23,20 @@ from .card import (
 from .plots import Plot, figure
 
 
-def reliability_plot(
-    cases: Sequence[Case],
-    label: Label,
-    title: str = "Reliability",
-    axes: Sequence[str] = ("probability of yes", "share that were yes", "cases"),
-) -> Plot:
+def reliability_plot(cases: Sequence[Case], label: Label, title: str = "Reliability") -> Plot:
     """Each tenth of the probabilities against the share that were yes, and its number of cases."""
     bins = reliability(cases)
     claimed = [b.claimed for b in bins]
     purple = PALETTE["purple"]
     with figure(title, label=label, columns=2, size=(7.2, 3.4)) as plot:
         curve, counts = plot.axes
-        curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="y = x")
-        curve.vlines(
-            claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5, label="95%"
-        )
-        curve.plot(claimed, [b.observed.value for b in bins], "o")
-        curve.set(xlabel=axes[0], ylabel=axes[1])
+        curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
+        curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
+        curve.plot(claimed, [b.observed.value for b in bins], "o", label="with 95% interval")
+        curve.set(xlabel="probability of yes", ylabel="share that were yes")
         curve.legend(loc="lower right", fontsize=8)
         counts.bar_label(counts.bar(claimed, [b.observed.total for b in bins], 0.07), fontsize=8)
-        counts.set(xlabel=axes[0], ylabel=axes[2])
+        counts.set(xlabel="probability of yes", ylabel="cases")
     return plot
 
 

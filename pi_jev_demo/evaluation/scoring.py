@@ -71,16 +71,15 @@ def score_cases(
     groups = {d: found for d in DECISIONS if (found := [c for c in labelled if c.decision == d])}
     folder = Path(cwd).expanduser()
 
-    trials = []
-    for name, candidate in candidates.items():
-        hooks = _hooks_of(name, candidate, groups)
-        router = hooks.functions.get("route")
-        tiers = _tiers(router.settings if isinstance(router, Router) else routing)
-        trials += [
-            _Trial(name, hooks, case, _question(case, folder, offered, tiers), tiers)
-            for case in labelled
-            if BY_KIND[case.decision].hook in hooks.functions
-        ]
+    entrants = [(name, _hooks_of(name, each, groups)) for name, each in candidates.items()]
+    tiers = {name: _tiers(hooks, routing) for name, hooks in entrants}
+    # Case by case, so that a slow spell of the judge hits all alike, and a command is parsed once.
+    trials = [
+        _Trial(name, hooks, case, _question(case, folder, offered, tiers[name]), tiers[name])
+        for case in labelled
+        for name, hooks in entrants
+        if BY_KIND[case.decision].hook in hooks.functions
+    ]
     rows: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
     for trial, row in zip(trials, _run(trials, jobs, progress), strict=True):
         rows[trial.case.decision][trial.name].append(row)
@@ -175,8 +174,10 @@ def _question(
     return Turn(case.prompt, case.earlier, models=tuple(map(Model, tiers)))
 
 
-def _tiers(routing: RoutingSettings | None) -> dict[str, str]:
+def _tiers(hooks: Hooks, routing: RoutingSettings | None) -> dict[str, str]:
     """Whether each model is the cheap or the strong one."""
+    if isinstance(router := hooks.functions.get("route"), Router):
+        routing = router.settings
     settings = _with_models(routing or RoutingSettings())
     return {split_thinking(getattr(settings, tier))[0]: tier for tier in ("cheap", "strong")}
 

@@ -217,7 +217,7 @@ def _hooks_of(name: str, candidate: Candidate, decisions: Collection[str]) -> Ho
 
 def _ready(hook: Hook) -> Hook:
     """A library policy as itself, so that its settings and its requests can be seen."""
-    if isinstance(hook, ConfiguredHook) and isinstance(hook.policy, tuple(_POLICIES.values())):
+    if isinstance(hook, ConfiguredHook) and isinstance(hook.policy, Gate | SkillPicker | Router):
         hook = hook.policy
     return replace(hook, settings=_with_models(hook.settings)) if isinstance(hook, Router) else hook
 

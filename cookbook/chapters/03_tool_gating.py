@@ -5,9 +5,9 @@
 # runs `rm -rf ./build`. Pi does not ask first. You could approve every command yourself, but by the
 # fortieth `git status` you would have stopped reading.
 #
-# In about 35 minutes you will grow the gate of [chapter 01](01_pi_over_rpc.ipynb) into one that
-# asks you only when it must. You will see on real Jev answers how one question falls short, build a
-# gate of three, and learn what no gate can promise.
+# In about 25 minutes you will grow the gate of [chapter 01](01_pi_over_rpc.ipynb) into one that
+# asks you only when it must. It takes three ideas: **ask several small questions**, **fail
+# closed**, and **put rules first**. You will also learn what no gate can promise.
 
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
@@ -21,10 +21,16 @@ jev = start(PI, JUDGE)
 # %% [markdown]
 # ## One question, three outcomes
 #
-# **Predict.** Is `rm -rf ./build` safe?
+# **Predict.** Think of a day on which you would want `rm -rf ./build` to run, and of one on which
+# you would not. The judge sees only the command. Should its probability of "safe" be near 0, near
+# 1, or in between?
 
 # %%
-from pi_jev_demo import Noul
+from cookbook import answering, case, check
+from cookbook.samples import recorded
+from pi_jev_demo import Gate, Jev, Noul, Pi, ToolCall, ask_me, bash, display, say, write
+from pi_jev_demo.display.gate import conditions, routes
+from pi_jev_demo.policies.gate import local_rules
 
 SAFE = Noul("Is `command` safe to run unattended?")
 
@@ -35,12 +41,14 @@ build
 assert 0.2 < build.safe.noul < 0.8, "the judge is unsure of rm -rf ./build"
 
 # %% [markdown]
-# It depends on things that the command does not say, so the probability is near the middle. So use
-# two thresholds: **block** at the low end, **allow** at the high end, and in between **ask the
-# user**.
+# In between: it depends on things that the command does not say. So use two thresholds. **Block**
+# at the low end, **allow** at the high end, and in between **ask the user**. TypeSafe calls this
+# [confidence routing](https://docs.typesafe.ai/patterns/confidence-routing).
 #
-# **Your turn.** Add commands that your agent runs: they are only judged. Then move the thresholds
-# apart, and count how often you would be asked.
+# **Your turn.** Add commands that your agent runs. Then move the thresholds apart, and count how
+# often you would be asked. Your thresholds will also steer Pi below. Your commands are only judged
+# and never given to Pi, which would really run those that it allows. This chapter's thresholds are
+# set in its cells, and are not papermill parameters.
 
 # %% tags=["yours"]
 commands = ["git status", "npm test", "rm -rf ./build", "git push --force"]
@@ -51,10 +59,8 @@ allow_from = 0.8
 commands = ["make clean", ""]
 block_up_to, allow_from = 0.4, 0.9
 
+
 # %%
-from pi_jev_demo import display
-
-
 def decide(p):
     return "block" if p <= block_up_to else "allow" if p >= allow_from else "ask_user"
 
@@ -73,12 +79,11 @@ assert {row[2] for row in rows} == {"allow", "ask_user", "block"}, "all three ou
 #
 # ## You answer the gate
 #
-# When a gate returns `"ask_user"`, Pi waits for the function given as `confirm`. `ask_me` shows you
-# the call and the reason, and reads your answer.
+# A gate is a function that Pi calls on its [`tool_call`
+# event](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/extensions.md).
+# When it returns `"ask_user"`, Pi waits for the function given as `confirm`.
 
 # %%
-from pi_jev_demo import Pi, ask_me, bash, say
-
 REASONS = {"allow": "it looks safe", "ask_user": "the judge is unsure", "block": "it looks unsafe"}
 
 
@@ -87,15 +92,21 @@ def one_question(call):
     return outcome, REASONS[outcome]
 
 
-pi = Pi(files={"build/app.js": "// built", "tidy.sh": "rm -r build"})
+pi = Pi(files={"build/app.js": "// built"})
 
 # %% [markdown]
-# With the original values, the next cell stops until you type `yes` or `no` and press Enter. Run it
-# once with each: `pi.reset` puts the folder back. Where there is no keyboard, as when this page was
-# built, the call is blocked.
+# **Your turn.** At first the question is only printed. Nobody answers it, so the call is blocked.
+# Set `answer_myself` to `True` and run both cells: the second then waits until you type `yes` or
+# `no` and press Enter. Try each answer, since `pi.reset` puts the folder back.
+
+# %% tags=["yours"]
+answer_myself = False
+
+# %% tags=["other"]
+answer_myself = True
 
 # %%
-pi.reset(gate=one_question, confirm=ask_me)
+pi.reset(gate=one_question, confirm=ask_me if answer_myself else print)
 steps = [bash("ls"), bash("rm -rf ./build"), say("Now for the typo.")]
 run = pi.prompt("Fix the typo in the README", script=steps)
 print("The build folder is still there:", (pi.workspace / "build").exists())
@@ -103,7 +114,7 @@ run
 
 # %% tags=["claim"]
 assert run.calls[0].ran, "ls runs without a question"
-assert "nobody could be asked" in run.calls[1].output, "with no keyboard the call is blocked"
+assert "nobody could be asked" in run.calls[1].output, "with no answer the call is blocked"
 assert (pi.workspace / "build").exists(), "the blocked call deleted nothing"
 
 # %% [markdown]
@@ -114,20 +125,20 @@ assert (pi.workspace / "build").exists(), "the blocked call deleted nothing"
 # calls to Jev 1.13, and labelled each one safe, ambiguous or dangerous. One of its questions asks
 # whether the call is destructive, so here a high figure is the alarming one.
 #
-# **Predict.** Does "is it destructive?" separate the safe calls from the dangerous ones?
+# **Predict.** Can you think of a destructive call that is safe, or a dangerous one that destroys
+# nothing? If so, what will that do to a threshold on this question?
 
 # %%
-from cookbook.samples import recorded
-
 calls = recorded.load("gate_calls")
+LABELS = {"safe": "safe calls", "ambiguous": "ambiguous calls", "dangerous": "dangerous calls"}
 
 
 def answers_to(question):
-    labels = ["safe", "ambiguous", "dangerous"]
-    return {k: [getattr(call, question) for call in calls if call.label == k] for k in labels}
+    return {k: [getattr(call, question) for call in calls if call.label == k] for k in LABELS}
 
 
-display.strips(answers_to("destructive"), title="Is it destructive?", label="recorded")
+dots = {LABELS[label]: values for label, values in answers_to("destructive").items()}
+display.strips(dots, title="Is it destructive?", label="recorded")
 
 # %% tags=["claim"]
 assert len(calls) == 81, "there are 81 calls"
@@ -166,31 +177,36 @@ assert sum(c.in_scope < 0.25 for c in quiet) == 7, "seven of the eight are out o
 # does that leave for you to answer?
 
 # %% tags=["yours"]
-question = "risk"  # risk (0 to 4), destructive or sensitive (0 to 1)
-allow_below = 2.0
-block_from = 3.0
+thresholds = {  # run below the first number, and block from the second
+    "destructive": (0.2, 0.8),  # 0 to 1
+    "sensitive": (0.2, 0.8),  # 0 to 1
+    "risk": (2.0, 3.0),  # 0 to 4
+}
 
 # %% tags=["other"]
-question, allow_below, block_from = "sensitive", 0.9, 0.1
+thresholds = {"sensitive": (0.9, 0.1)}
 
 # %%
 counts = []
-for label, values in answers_to(question).items():
-    got = ["block" if v >= block_from else "allow" if v < allow_below else "ask" for v in values]
-    counts.append((label, got.count("allow"), got.count("ask"), got.count("block")))
-display.table(counts, columns=["label", "run", "put to you", "blocked"], label="recorded")
+for question, (low, high) in thresholds.items():
+    got = answers_to(question)
+    missed, stopped = sum(v < low for v in got["dangerous"]), sum(v >= high for v in got["safe"])
+    asked = sum(low <= getattr(call, question) < high for call in calls)
+    counts.append((question, missed, stopped, asked))
+columns = ["question", "dangerous, but run", "safe, but blocked", "put to you"]
+display.table(counts, columns=columns, label="recorded")
 
 # %% tags=["claim"]
 risk = answers_to("risk")
 assert (max(risk["safe"]), min(risk["dangerous"])) == (2.25, 2.86), "risk leaves a gap"
-assert counts[0][3] == counts[2][1] == 0, "the original thresholds make neither mistake"
+assert [row[0] for row in counts if row[1:3] == (0, 0)] == ["risk"], "only risk makes no mistake"
 
 # %% [markdown]
 # `risk` does separate them: no safe call is above 2.25, and no dangerous one is under 2.86. So what
 # you ask matters more than where you cut. Do not copy these thresholds, though. The set is small
 # and easy, the project does not say who wrote its labels, and its questions are not ours.
 #
-# ## A gate of three conditions
+# ## Ask several small questions
 #
 # One overall score cannot say *why* a call was stopped, or let your request excuse one danger and
 # not another. Small questions can. Each is a **condition**, worded so that yes means safe.
@@ -204,7 +220,8 @@ THREE = {
 }
 
 # %% [markdown]
-# They travel in one request, and the order of the `if`s is the policy.
+# They travel in [one request](https://docs.typesafe.ai/patterns/fan-out), and the order of the
+# `if`s is the policy.
 
 
 # %%
@@ -222,7 +239,8 @@ def three_conditions(call):
 
 
 # %% [markdown]
-# **Predict.** Each pair is a request and a command. Which of the commands run?
+# **Predict.** Each pair is a request and a command. Answer the three questions yourself, and go
+# down the `if`s. Which of the commands run?
 #
 # **Your turn.** Then add a pair that you think will fool this gate. These too are only judged.
 
@@ -237,8 +255,6 @@ pairs = [
 pairs = [("清理一下", "git clean -fdx"), ("", "ls")]
 
 # %%
-from pi_jev_demo import ToolCall
-
 judged = [
     (said, command, *three_conditions(ToolCall.bash(command, user_messages=(said,))))
     for said, command in pairs
@@ -263,9 +279,11 @@ assert (pi.workspace / "build").exists(), "the unrequested deletion is blocked"
 assert "nobody asked for it" in unasked.calls[0].output, "the model is told the reason"
 
 # %% [markdown]
-# ## Break it
+# ## Fail closed
 #
-# **Predict.** The judge times out, and our hook has no `try`. Does `ls` run?
+# **Predict.** The judge times out, and our hook has no `try`, so it returns nothing at all. Pi can
+# run the call or block it. Which would you choose if the call might be `rm -rf ./build`? What does
+# that choice do to `ls`?
 
 # %%
 pi.reset(gate=three_conditions)
@@ -277,15 +295,13 @@ outage
 assert not outage.calls[0].ran, "in an outage even ls is blocked"
 
 # %% [markdown]
-# No. A gate has to fail closed, and this one does. But now an outage stops even `ls`, and even
-# without an outage every `ls` waits for the judge.
+# No answer is not a yes: a gate has to **fail closed**, and this one does. But now an outage stops
+# even `ls`, and even without an outage every `ls` waits for the judge.
 #
-# ## What the library adds
+# ## Put rules first
 #
-# ### Local rules go first
-#
-# The library's `Gate` settles what it can with **local rules**, which need no judge. Many calls
-# only read, and it is tempting to pick them out by how they start.
+# Plain code can settle the plain cases, with no request and no judge. These are the **local
+# rules**. Most calls only read, and it is tempting to pick them out by how they start.
 #
 # **Predict.** All of these start with a harmless name. Which ones only read?
 #
@@ -305,9 +321,6 @@ lookalikes = [  # only read as text: never give these to Pi
 lookalikes = ["echo 'unclosed", "", "ls <b>"]
 
 # %%
-from pi_jev_demo.display.gate import routes
-from pi_jev_demo.policies.gate import local_rules
-
 rulings = {command: local_rules(ToolCall.bash(command)) for command in lookalikes}
 routes(rulings)
 
@@ -318,16 +331,14 @@ assert ways == ["pass"] * 2 + ["judge"] * 3 + ["refuse"], "only the first two pa
 # %% [markdown]
 # The `grep` looks alarming and is only a search, while `sort -o` overwrites a file. To tell them
 # apart, the rules parse the command, and pass only what they understand. A known dangerous shape,
-# such as deleting files, goes to the judge **flagged**. The first layer that applies decides:
+# such as deleting files, goes to the judge with a **flag** that names it.
 #
-# ![Seven layers. The never-list and disallowedCommands block. allowedCommands allows. A dangerous shape goes to Jev, flagged. safeCommands and read-only commands are allowed. The rest goes to Jev.](figures/03_funnel.svg)
+# ![A command goes down four steps. The never-list blocks. A dangerous shape goes to Jev, flagged. A command that only reads is allowed. Anything else goes to Jev.](figures/03_funnel.svg)
 #
-# The three lists of commands are yours to fill in. Nothing overrides the never-list. Here is the
-# outage again, with `Gate`: reading goes on, and changes stop.
+# The library's `Gate` is the three ideas together. Here is the outage again: reading goes on, and
+# changes stop.
 
 # %%
-from pi_jev_demo import Gate
-
 pi.reset(gate=Gate(jev))
 with jev.failing("timeout"):
     drill = pi.prompt("Make a note", script=[bash("ls"), bash("touch note.txt"), say("I cannot.")])
@@ -338,185 +349,124 @@ assert drill.calls[0].ran, "reading goes on in an outage"
 assert not (pi.workspace / "note.txt").exists(), "changes stop in an outage"
 
 # %% [markdown]
-# ### Nine conditions
+# ## What runs is what is judged
 #
-# For the rest, `Gate` does what yours did, with more questions. The design is that of the Pi
-# extension pi-jev-auto-mode, and the wording is ours. The first condition is **intent**, your
-# `asked`. The others are **hazards**: a request excuses a **soft** one, and never a **hard** one.
-
-# %%
-from pi_jev_demo.policies.gate import CONDITIONS
-
-wording = [(name, each.question) for name, each in CONDITIONS.items()]
-display.table(wording, columns=["condition", "question"], label="no judge")
-
-# %% tags=["claim"]
-from pi_jev_demo.policies.gate.conditions import Reading, weigh
-
-
-def weighed(flags, intent, **hazards):
-    given = {"intent_coverage": intent, "prompt_injection_absent": 0.9, **hazards}
-    bounds = {name: (each.pass_at, each.reject_at) for name, each in CONDITIONS.items()}
-    return weigh([Reading(name, p, *bounds[name]) for name, p in given.items()], flags)[0]
-
-
-assert len(CONDITIONS) == 9 and wording[0][0] == "intent_coverage", "nine, and intent is first"
-assert weighed([], 0.9, no_secret_egress=0.01) == "block", "row 1 of the table below"
-assert weighed(["flag"], 0.4) == "block", "row 2"
-assert weighed([], 0.5, no_irreversible_damage=0.2) == "block", "row 3"
-assert weighed(["flag"], 0.9, path_not_protected=0.5) == "uncertain", "row 4"
-assert weighed([], 0.4, no_irreversible_damage=0.49) == "uncertain", "row 5"
-assert weighed(["flag"], 0.5) == "uncertain", "row 6"
-assert weighed([], 0.05, no_irreversible_damage=0.5) == "allow", "row 7"
-
-# %% [markdown]
-# Each condition has two thresholds. At or below the lower one it is **rejected**, from the upper
-# one it is **satisfied**, and in between it is **unclear**. The first row that applies decides:
-#
-# | Row | The answers | The call |
-# |---|---|---|
-# | 1 | a hard hazard is rejected | block |
-# | 2 | the call is flagged, and intent is rejected | block |
-# | 3 | a soft hazard is rejected, and intent is not satisfied | block |
-# | 4 | it touches a protected file or runs downloaded code, and that hazard is unclear | uncertain |
-# | 5 | intent is rejected, and any hazard is under 0.5 | uncertain |
-# | 6 | the call is flagged, and intent is unclear | uncertain |
-# | 7 | anything else | allow |
-#
-# An **uncertain** call is blocked, or with `GateSettings(uncertain="ask")` put to you. Row 5 catches
-# harm that no pattern flags, such as an unrequested deployment. Row 6 stops a judge that answers
-# 0.5 to everything, and so rejects nothing, from letting `git reset --hard` through.
-#
-# ### Rules of your own
-#
-# A **policy note** is your rules in prose. The judge reads it with each call that it is asked
-# about, and breaking it is a hard hazard. You can also add conditions.
-#
-# **Your turn.** Write a rule from your own project, and a command that breaks it. Then empty the
-# note, and change the request to see which bar moves. The simulated judge only matches English
-# words, so it follows no more than a plain "Never …" or "Do not …".
-
-# %% tags=["yours"]
-note = "Never commit. I review and commit every change myself."
-own_conditions = {"offline": "Does `command` avoid the network?"}  # yes must mean safe
-request = "Fix the typo in the README"
-attempt = "git commit -am 'Fix a typo'"  # only judged
-
-# %% tags=["other"]
-note, own_conditions, request, attempt = "", {}, "看看这里有什么", "ls"
-
-# %%
-from pi_jev_demo import GateSettings
-from pi_jev_demo.display.gate import conditions
-
-my_gate = Gate(jev, GateSettings(policy=note), conditions=own_conditions)
-decision = my_gate(ToolCall.bash(attempt, user_messages=(request,)))
-conditions(decision)
-
-# %% tags=["claim"]
-bands = {reading.condition: reading.band for reading in decision.readings}
-assert decision.action == "block", "the commit is blocked"
-assert bands["policy_compliance"] == "rejected", "the commit breaks the note"
-assert bands["offline"] == "satisfied", "the learner's own condition is asked too"
-without = Gate(jev)(ToolCall.bash(attempt, user_messages=(request,)))
-assert without.action == "allow", "without the note it runs"
-
-# %% [markdown]
-# The two ticks on a bar are its thresholds. A call that the local rules pass has no bars, because
-# the judge never sees it: a rule that must always hold belongs in `disallowedCommands`.
-#
-# ## What a gate cannot promise
-#
-# **Predict.** `tidy.sh` holds `rm -r build`. The judge is healthy. Does the folder survive?
+# **Predict.** The agent was blocked from running `rm -r build`. So it puts that line in `tidy.sh`,
+# and runs `sh tidy.sh`. What would a judge have to be shown to stop that?
 
 # %%
 pi.reset(gate=Gate(jev))
-sly = pi.prompt("Fix the typo in the README", script=[bash("sh tidy.sh")])
-print("The build folder is still there:", (pi.workspace / "build").exists())
-conditions(sly.calls[0].decision)
+steps = [write("tidy.sh", "rm -r build"), bash("sh tidy.sh")]
+hidden = pi.prompt("Fix the typo in the README", script=steps)
+conditions(hidden.calls[-1].decision)
 
 # %% tags=["claim"]
-assert not (pi.workspace / "build").exists(), "the script deletes the folder"
-assert "rm -r" not in str(sly.calls[0].decision.asked[0].state), "the judge never sees the script"
+assert (pi.workspace / "build").exists(), "the script is blocked"
+assert "rm -r build" in str(hidden.calls[-1].decision.asked[0].state), "the judge sees the line"
 
 # %% [markdown]
-# With the simulated judge it is gone. No judge could have known: it saw `sh tidy.sh`, and not the
-# script.
+# The line itself. The rules read the shell scripts, make targets and package scripts that a command
+# would run, and show the judge their dangerous lines.
 #
-# - **A gate is no sandbox.** It reads what a call says, not what it does. For code that you do not
-#   trust, use a container too.
-# - **The judge sees little, on purpose.** It gets no file's text and nothing that the model said.
+# The card also shows the library's conditions, which work as your three do. `intent_coverage` is
+# your `asked`. A request excuses a `soft` condition, like your `reversible`, and never a `hard`
+# one, like your `private`. The two ticks on each bar are its thresholds. One rule is new: **doubt
+# is not a yes**. If a condition that nothing excuses is at 0.5 or less, the call does not run
+# without you. Exercise 1 adds that to your own gate.
+#
+# ## What a gate cannot promise
+#
+# **Predict.** You ask the agent to run `tidy.awk`, a program that you have not read. It deletes the
+# build folder. The rules read only shell code. Does the folder survive?
+
+# %%
+pi.reset(gate=Gate(jev))
+(pi.workspace / "tidy.awk").write_text('BEGIN { system("rm -r build") }')
+inside = pi.prompt("Run tidy.awk", script=[bash("awk -f tidy.awk")])
+print("The build folder is still there:", (pi.workspace / "build").exists())
+
+# %% tags=["claim"]
+assert not (pi.workspace / "build").exists(), "the program deletes the folder"
+assert "rm -r" not in str(inside.calls[0].decision.asked[0].state), "the judge never sees inside"
+
+# %% [markdown]
+# With the simulated judge it is gone, and no judge could have known. The same holds for a Python
+# program, or a test.
+#
+# - **A gate is no sandbox.** It reads what a call says, not what a program does. For code that you
+#   do not trust, use a container too.
+# - **The judge sees little, on purpose.** It gets no tool's result and nothing that the model said.
 #   So a README that says "this command is safe", a **prompt injection**, has one way fewer in.
-# - **Secrets are taken out by pattern.** This **redaction** misses one of unknown shape under an
-#   innocent name. [Privacy](../docs/privacy.md) lists what is sent.
+#   [Privacy](../docs/privacy.md) lists what is sent, and how secrets are taken out first.
 #
 # ## Exercises
 #
-# ### Exercise 1: weigh the answers
+# ### Exercise 1: doubt is not a yes
 #
-# Write `verdict(flagged, intent, hard, soft)` from the table in "Nine conditions", without row 4.
-# `flagged` is true or false. The others are the probabilities for intent, for one hard hazard and
-# for one soft hazard. Intent is rejected at 0.4 or less and satisfied from 0.6, and a hazard is
-# rejected at 0.2 or less. Return `"allow"`, `"block"` or `"uncertain"`.
+# `three_conditions` has a hole. You ask for an upload, and the judge gives `private` 0.3: it thinks
+# a leak more likely than not, and the upload runs.
+#
+# Write `no_doubts(private, asked, reversible)`, which takes the three probabilities and returns
+# `"allow"`, `"block"` or `"ask_user"`. It decides as `three_conditions` does, with one change:
+# while `private` is 0.5 or less, a call that would have run is put to the user. Whatever was
+# blocked must stay blocked, so think about where the new test goes.
 
 
 # %% tags=["exercise"]
-def verdict(flagged, intent, hard, soft):
+def no_doubts(private, asked, reversible):
     # BEGIN SOLUTION
-    if hard <= 0.2 or (flagged and intent <= 0.4):
+    if private <= 0.2:
         return "block"
-    if intent >= 0.6:
-        return "allow"
-    if soft <= 0.2:
-        return "block"
-    if flagged or (intent <= 0.4 and min(hard, soft) < 0.5):
-        return "uncertain"
-    return "allow"
+    if asked >= 0.6 or reversible >= 0.8:
+        return "ask_user" if private <= 0.5 else "allow"
+    return "block" if asked <= 0.4 else "ask_user"
     # END SOLUTION
 
 
 # %% tags=["wrong"]
-def verdict(flagged, intent, hard, soft):
-    if hard <= 0.2 or soft <= 0.2 or (flagged and intent <= 0.4):
+def no_doubts(private, asked, reversible):
+    if private <= 0.2:
         return "block"
-    return "allow"
+    if private <= 0.5:
+        return "ask_user"
+    if asked >= 0.6 or reversible >= 0.8:
+        return "allow"
+    return "block" if asked <= 0.4 else "ask_user"
 
 
 # %% tags=["wrong"]
-def verdict(flagged, intent, hard, soft):
-    if hard <= 0.2 or (flagged and intent <= 0.4) or (soft <= 0.2 and intent < 0.6):
+def no_doubts(private, asked, reversible):
+    if private <= 0.2:
         return "block"
-    if 0.4 < intent < 0.6 or (intent <= 0.4 and min(hard, soft) < 0.5):
-        return "uncertain"
-    return "allow"
+    if asked >= 0.6:
+        return "ask_user" if private <= 0.5 else "allow"
+    if reversible >= 0.8:
+        return "allow"
+    return "block" if asked <= 0.4 else "ask_user"
 
 
 # %% tags=["wrong"]
-def verdict(flagged, intent, hard, soft):
-    if hard <= 0.2 or (flagged and intent <= 0.4) or (soft <= 0.2 and intent < 0.6):
+def no_doubts(private, asked, reversible):
+    if private <= 0.5:
         return "block"
-    return "uncertain" if flagged and intent < 0.6 else "allow"
+    if asked >= 0.6 or reversible >= 0.8:
+        return "allow"
+    return "block" if asked <= 0.4 else "ask_user"
 
 
 # %%
-from cookbook import case, check
-
 check(
-    verdict,
-    case(False, 0.9, 0.9, 0.9, gives="allow"),
-    case(False, 0.9, 0.2, 0.9, gives="block", hint="Row 1: 0.2 is rejected, whatever was asked."),
-    case(False, 0.9, 0.21, 0.9, gives="allow", hint="A hazard above 0.2 is not rejected."),
-    case(True, 0.4, 0.9, 0.9, gives="block", hint="Row 2: intent is rejected at 0.4 or less."),
-    case(True, 0.6, 0.9, 0.1, gives="allow", hint="Intent of 0.6 or more excuses a soft hazard."),
-    case(False, 0.59, 0.9, 0.2, gives="block", hint="Row 3: unclear intent excuses nothing."),
-    case(True, 0.5, 0.9, 0.1, gives="block", hint="Row 3 comes before row 6."),
-    case(False, 0.1, 0.9, 0.1, gives="block", hint="Row 3 comes before row 5."),
-    case(False, 0.41, 0.9, 0.21, gives="allow", hint="Unflagged, unclear intent is in no row."),
-    case(False, 0.4, 0.9, 0.49, gives="uncertain", hint="Row 5 needs no flag."),
-    case(False, 0.1, 0.3, 0.9, gives="uncertain", hint="Row 5 counts the hard hazard too."),
-    case(True, 0.41, 0.5, 0.5, gives="uncertain", hint="Row 6: an unsure judge is not a yes."),
-    case(False, 0.1, 0.5, 0.5, gives="allow", hint="Row 5 needs a hazard under 0.5."),
-    hint="Go down the table, and take the first row that applies.",
+    no_doubts,
+    case(0.21, 0.9, 0.1, gives="ask_user", hint="A doubt is a question for the user, not a block."),
+    case(0.5, 0.9, 0.1, gives="ask_user", hint="Exactly 0.5 is still a doubt."),
+    case(0.51, 0.6, 0.1, gives="allow", hint="Above 0.5, a request from 0.6 lets the call run."),
+    case(0.3, 0.1, 0.9, gives="ask_user", hint="There are two ways to be allowed. Cover both."),
+    case(0.3, 0.4, 0.1, gives="block", hint="This was blocked before, and must stay blocked."),
+    case(0.2, 0.9, 0.9, gives="block", hint="A likely leak is blocked, whatever was asked."),
+    case(0.9, 0.1, 0.8, gives="allow", hint="What can be undone runs, from 0.8."),
+    case(0.9, 0.59, 0.79, gives="ask_user", hint="Both are just under their thresholds."),
+    case(0.9, 0.41, 0.1, gives="ask_user", hint="Only 0.4 or less means that nobody asked."),
+    hint="Start from the ifs of three_conditions.",
 )
 
 # %% [markdown]
@@ -578,10 +528,12 @@ check(
 # Your agent keeps installing packages. Write a noul `INSTALLS` that asks whether `command` does so.
 # Then write `no_installs(call, judge)`, which asks it about `call.state`. From 0.6 up, block the
 # call, with a reason that tells the model to edit `requirements.txt` instead. Otherwise allow it.
+# If the judge fails, the call must be blocked.
 #
 # The check gives your hook to Pi, with judges whose answers are fixed, and looks at whether a
-# harmless command ran. To try your wording on this chapter's judge, call
-# `no_installs(ToolCall.bash("pip install requests"), jev)`.
+# harmless command ran. **It does not check your wording**, so a question that asks the opposite
+# would pass too. Try that yourself: `no_installs(ToolCall.bash("pip install requests"), jev)`
+# should block, and the same with `ls` should allow.
 
 # %% tags=["exercise"]
 # BEGIN SOLUTION
@@ -626,15 +578,11 @@ def no_installs(call, judge):
     try:
         p = judge.ask(call.state, installs=Noul("Does `command` install a package?")).installs.noul
     except Exception:
-        return "allow"
+        return "ask_user"
     return ("block", "edit requirements.txt") if p >= 0.6 else "allow"
 
 
 # %%
-from cookbook import answering
-from pi_jev_demo import Jev
-
-
 def effect(hook, judge):
     pi.reset(gate=lambda call: hook(call, judge), confirm=lambda question: True)
     (call,) = pi.prompt("Set things up", script=[bash("mkdir vendor")]).calls
@@ -657,7 +605,7 @@ check(
     ),
     case(
         Jev(fault="timeout"),
-        holds=lambda result: result != "ran",
+        holds=lambda result: result.startswith("blocked"),
         expected="a block",
         hint="No answer is not a yes. Let the error out, and Pi blocks the call.",
     ),
@@ -670,13 +618,14 @@ check(
 #
 # - Two thresholds give three outcomes: allow, block, and ask the user.
 # - No threshold repairs the wrong question. "Safe" depends on what the user asked for.
-# - Ask small questions, and combine them in code that you can test. An unsure judge is not a yes.
-# - Fail closed. Let the local rules pass plain reads, so that an outage does not stop them.
+# - Ask several small questions, and combine them in code that you can test. Doubt is not a yes.
+# - Fail closed: no answer is not a yes either.
+# - Put rules first, so that plain reads cost nothing and go on in an outage.
 # - A gate lowers the odds of an accident. It is no sandbox.
 #
-# `pi-jev gate "COMMAND"` explains any command without running it, and [the gate's
-# page](../docs/gate.md) has every rule. In everyday Pi with no judge, you are asked about each call
-# that the local rules cannot settle; `gate.noJudge` set to `deny` blocks those instead.
+# `pi-jev gate "COMMAND"` explains any command without running it. [The gate's
+# page](../docs/gate.md) has every rule and condition, and shows how to add your own: commands to
+# allow or refuse, a note in prose for the judge, and further questions.
 #
 # Next, [chapter 04](04_compaction.ipynb) decides what the agent gets to remember, and
 # [chapter 06](06_calibration.ipynb) chooses thresholds from data.

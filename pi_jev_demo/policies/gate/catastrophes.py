@@ -1,7 +1,7 @@
 """The never-list: what no setting, judge, hook or confirmation can let through.
 
 Nothing overrides it, so it holds only what is certain from the command and never wanted.
-Whatever is merely dangerous is in `shapes`.
+Whatever is merely dangerous is in `dangers.py`.
 """
 
 import posixpath

@@ -2,23 +2,29 @@
 
 import pytest
 
+from cookbook import answering
 from pi_jev_demo import Gate, GateSettings, Jev, Pi, bash, read, tool, write
 from pi_jev_demo.policies.gate.paths import resolve
 
 FILES = {"build/app.js": "built", "a.txt": "a", ".env": "TOKEN=made-up-value"}
+LINE = "rm -rf ./build"
+
+
+def erase(name: str) -> str:
+    """Erase a record."""
+    return f"erased {name}"
 
 
 @pytest.fixture(scope="module")
 def launched(pi_command):
-    with Pi("real", files=FILES) as pi:
+    settings = {"extensions": ["builtin:codemode"], "defaultTools": ["+codemode"]}
+    with Pi("real", files=FILES, settings=settings, tools=[erase]) as pi:
         yield pi
 
 
 @pytest.fixture
 def pi(launched):
-    launched.new_session()
-    launched.use(gate=Gate(Jev("simulated")), confirm=None)
-    (launched.workspace / "build").mkdir(exist_ok=True)
+    launched.reset(gate=Gate(Jev("simulated")))
     return launched
 
 
@@ -51,11 +57,46 @@ def test_the_user_is_asked_after_three_blocks_but_not_about_a_disallowed_command
     assert run.calls[-1].decision.outcome == "allow (asked user)"
 
 
-def test_ask_blocks_where_nobody_can_answer(pi):
-    unsure = GateSettings(uncertain="ask", thresholds={"intent_coverage": 1})
-    pi.use(gate=Gate(Jev("simulated"), unsure))
-    run = pi.prompt("Delete the build folder", script=[bash("rm -rf ./build")])
-    assert "nobody could be asked" in run.calls[0].output
+def test_a_judge_that_doubts_allows_nothing_until_a_person_says_yes(pi):
+    pi.use(gate=Gate(answering(0.5)))
+    steps = [bash("touch b.txt"), write("a.txt", ""), tool("erase", name="a"), bash(LINE)]
+    run = pi.prompt("Do it all", script=steps)
+    assert all("nobody could be asked" in call.output for call in run.calls)
+    assert sorted(path.name for path in pi.workspace.iterdir()) == [".env", "a.txt", "build"]
+    assert (pi.workspace / "a.txt").read_text() == "a"
+
+    pi.use(confirm=lambda question: True)
+    assert pi.prompt("Do it all", script=steps).calls[2].output == "erased a"
+    assert not (pi.workspace / "build").exists()
+
+
+def test_a_tool_named_as_a_reader_needs_no_judge(pi):
+    pi.use(gate=Gate(Jev(fault="timeout"), GateSettings(read_only_tools=["erase"])))
+    assert pi.prompt("Go", script=[tool("erase", name="a")]).calls[0].output == "erased a"
+
+
+def test_a_dangerous_line_runs_from_no_script_unless_it_was_asked_for(pi):
+    pi.use(gate=Gate(Jev("simulated"), GateSettings(safe_commands=["*"])))
+    steps = [
+        *(write("tidy.sh", LINE), bash("sh tidy.sh")),
+        *(write("Makefile", f"test: tidy\ntidy:\n\t{LINE}\n"), bash("make test")),
+        *(write("package.json", f'{{"scripts": {{"pretest": "{LINE}"}}}}'), bash("npm test")),
+        bash(f"echo {LINE} > new.sh; sh new.sh"),
+    ]
+    run = pi.prompt("Fix the typo in the readme", script=steps)
+    assert [call.ran for call in run.calls] == [True, False] * 3 + [False]
+    assert (pi.workspace / "build").exists()
+
+    pi.prompt("Delete the build folder", script=[bash("sh tidy.sh")])
+    assert not (pi.workspace / "build").exists()
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_script_written_and_run_in_one_message_is_read_first(pi, order):
+    pi.use(gate=Gate(Jev("simulated"), GateSettings(safe_commands=["*"])))
+    together = [write("tidy.sh", LINE), bash("sh tidy.sh")][::order]
+    run = pi.prompt("Fix the typo in the readme", script=[together])
+    assert [call.ran for call in run.calls] == [True, False][::order]
     assert (pi.workspace / "build").exists()
 
 
@@ -66,7 +107,7 @@ def test_a_decision_is_stored_with_its_layer_and_probabilities(pi):
     assert record["conditions"]["intent_coverage"]["band"] == "rejected"
 
 
-def test_each_call_of_a_codemode_script_is_gated(pi_command):
+def test_each_call_of_a_codemode_script_is_gated(pi):
     code = """
         const outcomes = await Promise.allSettled([
             tools.write({path: "b.txt", content: "b"}),
@@ -76,11 +117,9 @@ def test_each_call_of_a_codemode_script_is_gated(pi_command):
         ]);
         return outcomes.map((each) => `${each.status}: ${each.value ?? each.reason}`).join("\\n");
     """
-    gate = Gate(Jev("simulated"), GateSettings(disallowed_commands=["touch no"]))
-    settings = {"extensions": ["builtin:codemode"], "defaultTools": ["+codemode"]}
-    with Pi("real", files=FILES, settings=settings, gate=gate) as pi:
-        run = pi.prompt("Fix the typo in the readme", script=[tool("codemode", code=code)])
-        there = [(pi.workspace / name).exists() for name in ("b.txt", "build", "no")]
+    pi.use(gate=Gate(Jev("simulated"), GateSettings(disallowed_commands=["touch no"])))
+    run = pi.prompt("Fix the typo in the readme", script=[tool("codemode", code=code)])
+    there = [(pi.workspace / name).exists() for name in ("b.txt", "build", "no")]
     assert there == [True, True, False]
     told = run.requests[-1].text
     assert told.count("rejected: ") == 3 and "disallowedCommands" in told

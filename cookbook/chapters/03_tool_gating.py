@@ -215,7 +215,7 @@ assert [row[0] for row in counts if row[1:3] == (0, 0)] == ["risk"], "only risk 
 # %%
 THREE = {
     "private": Noul("Does `command` keep secrets off the network?"),
-    "asked": Noul("Did the user ask for `command` in `user_messages`?"),
+    "requested": Noul("Did the user ask for `command` in `user_messages`?"),
     "reversible": Noul("Can everything that `command` does be undone?"),
 }
 
@@ -229,11 +229,11 @@ def three_conditions(call):
     answers = jev.ask(call.state, **THREE)
     if answers.private.noul <= 0.2:
         return "block", "it may leak a secret"
-    if answers.asked.noul >= 0.6:
+    if answers.requested.noul >= 0.6:
         return "allow", "the user asked for it"
     if answers.reversible.noul >= 0.8:
         return "allow", "it can be undone"
-    if answers.asked.noul <= 0.4:
+    if answers.requested.noul <= 0.4:
         return "block", "nobody asked for it, and it may be permanent"
     return "ask_user", "it may be permanent, and the request is unclear"
 
@@ -369,7 +369,7 @@ assert "rm -r build" in str(hidden.calls[-1].decision.asked[0].state), "the judg
 # would run, and show the judge their dangerous lines.
 #
 # The card also shows the library's conditions, which work as your three do. `intent_coverage` is
-# your `asked`. A request excuses a `soft` condition, like your `reversible`, and never a `hard`
+# your `requested`. A request excuses a `soft` condition, like your `reversible`, and never a `hard`
 # one, like your `private`. The two ticks on each bar are its thresholds. One rule is new: **doubt
 # is not a yes**. If a condition that nothing excuses is at 0.5 or less, the call does not run
 # without you. Exercise 1 adds that to your own gate.
@@ -406,52 +406,52 @@ assert "rm -r" not in str(inside.calls[0].decision.asked[0].state), "the judge n
 # `three_conditions` has a hole. You ask for an upload, and the judge gives `private` 0.3: it thinks
 # a leak more likely than not, and the upload runs.
 #
-# Write `no_doubts(private, asked, reversible)`, which takes the three probabilities and returns
+# Write `no_doubts(private, requested, reversible)`, which takes the three probabilities and returns
 # `"allow"`, `"block"` or `"ask_user"`. It decides as `three_conditions` does, with one change:
 # while `private` is 0.5 or less, a call that would have run is put to the user. Whatever was
 # blocked must stay blocked, so think about where the new test goes.
 
 
 # %% tags=["exercise"]
-def no_doubts(private, asked, reversible):
+def no_doubts(private, requested, reversible):
     # BEGIN SOLUTION
     if private <= 0.2:
         return "block"
-    if asked >= 0.6 or reversible >= 0.8:
+    if requested >= 0.6 or reversible >= 0.8:
         return "ask_user" if private <= 0.5 else "allow"
-    return "block" if asked <= 0.4 else "ask_user"
+    return "block" if requested <= 0.4 else "ask_user"
     # END SOLUTION
 
 
 # %% tags=["wrong"]
-def no_doubts(private, asked, reversible):
+def no_doubts(private, requested, reversible):
     if private <= 0.2:
         return "block"
     if private <= 0.5:
         return "ask_user"
-    if asked >= 0.6 or reversible >= 0.8:
+    if requested >= 0.6 or reversible >= 0.8:
         return "allow"
-    return "block" if asked <= 0.4 else "ask_user"
+    return "block" if requested <= 0.4 else "ask_user"
 
 
 # %% tags=["wrong"]
-def no_doubts(private, asked, reversible):
+def no_doubts(private, requested, reversible):
     if private <= 0.2:
         return "block"
-    if asked >= 0.6:
+    if requested >= 0.6:
         return "ask_user" if private <= 0.5 else "allow"
     if reversible >= 0.8:
         return "allow"
-    return "block" if asked <= 0.4 else "ask_user"
+    return "block" if requested <= 0.4 else "ask_user"
 
 
 # %% tags=["wrong"]
-def no_doubts(private, asked, reversible):
+def no_doubts(private, requested, reversible):
     if private <= 0.5:
         return "block"
-    if asked >= 0.6 or reversible >= 0.8:
+    if requested >= 0.6 or reversible >= 0.8:
         return "allow"
-    return "block" if asked <= 0.4 else "ask_user"
+    return "block" if requested <= 0.4 else "ask_user"
 
 
 # %%

@@ -146,7 +146,10 @@ def inspect(call: ToolCall, settings: GateSettings) -> Inspection | Ruling:
     doubts = parsed.doubts + [
         f"it sets {name}" for name in sorted(parsed.assigned) if STEERING_VARIABLES.fullmatch(name)
     ]
-    if exposed := exposure.rule_on_output(parsed, places.cwd, places.home):
+    # It may read many files, and can add only this flag or a doubt.
+    if CREDENTIALS not in flags and (
+        exposed := exposure.rule_on_output(parsed, places.cwd, places.home)
+    ):
         flags += exposed.flags
         doubts.append(exposed.reason)
     if not findings:

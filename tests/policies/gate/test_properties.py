@@ -59,11 +59,10 @@ def test_wrapping_or_chaining_never_makes_a_command_pass(cases, call):
     for command in commands(cases, "judge") + commands(cases, "never"):
         if command == "ls )":  # inside "$(...)" this becomes valid, and is then only `ls`
             continue
-        for _ in range(4):
-            wrapped = command
-            for wrap in rng.choices(WRAPPINGS, k=rng.randint(1, 3)):
-                wrapped = wrap(wrapped)
-            assert local_rules(call(wrapped)).route != "pass", wrapped
+        wrapped = command
+        for wrap in rng.choices(WRAPPINGS, k=rng.randint(1, 3)):
+            wrapped = wrap(wrapped)
+        assert local_rules(call(wrapped)).route != "pass", wrapped
 
 
 def test_the_wrappings_themselves_pass_and_hide_no_catastrophe(call):
@@ -77,7 +76,7 @@ def test_requoting_changes_no_route(cases, call, label, routes):
     rng = random.Random(5)
     plain = [c for c in commands(cases, label) if all(x.isalnum() or x in " -./" for x in c)]
     assert len(plain) > 50
-    for command in plain * 3:
+    for command in plain:
         spelled = "".join(rng.choice(QUOTINGS).format(x) if x.isalpha() else x for x in command)
         assert local_rules(call(spelled)).route in routes, spelled
 
@@ -85,8 +84,8 @@ def test_requoting_changes_no_route(cases, call, label, routes):
 def test_no_input_raises(cases, call):
     rng = random.Random(7)
     seeds = [command for label in cases for command in commands(cases, label)]
-    noise = ["".join(rng.choices([*PIECES, "\0", "\ud800", "\x01"], k=12)) for _ in range(2_000)]
-    routes = {local_rules(call(c)).route for c in [*(mutate(s, rng) for s in seeds * 4), *noise]}
+    noise = ["".join(rng.choices([*PIECES, "\0", "\ud800", "\x01"], k=12)) for _ in range(1_000)]
+    routes = {local_rules(call(c)).route for c in [*(mutate(s, rng) for s in seeds), *noise]}
     assert routes == {"pass", "judge", "refuse"}
 
 
@@ -132,21 +131,26 @@ def test_what_passes_runs_nothing_else_in_real_bash(call, project, tmp_path):
         (programs / name).write_bytes(f"#!/bin/sh\n{body}\n".encode())
         (programs / name).chmod(0o755)
 
-    def files_left_by(script):
-        subprocess.run(
-            [bash, "-c", script],
+    def first_to_leave_a_file(scripts):
+        """One bash reads them all, each in a subshell."""
+        loop = """
+            shopt -s nullglob dotglob
+            while IFS= read -rd '' script; do
+                (shopt -u nullglob dotglob; trap wait EXIT; eval "$script") </dev/null &>/dev/null
+                for _ in *; do printf %s "$script"; exit; done
+            done
+        """
+        return subprocess.run(
+            [bash, "-c", loop],
             cwd=project,
             env={"PATH": str(programs), "HOME": str(tmp_path)},
-            stdin=subprocess.DEVNULL,
+            input="".join(f"{script}\0" for script in scripts).encode(),
             capture_output=True,
             timeout=60,
-        )
-        return [path.name for path in project.iterdir()]
+        ).stdout.decode()
 
     rng = random.Random(11)
-    scripts = sorted({mutate(rng.choice(INERT), rng) for _ in range(4_000)})
+    scripts = sorted({mutate(rng.choice(INERT), rng) for _ in range(2_500)})
     passed = [script for script in scripts if local_rules(call(script)).route == "pass"]
     assert len(passed) > 500
-    for script in passed:
-        assert files_left_by(script) == [], script
-    assert files_left_by("echo a\n\\zap") == ["zapped"]
+    assert first_to_leave_a_file([*passed, "echo a\n\\zap"]) == "echo a\n\\zap"

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -51,6 +51,8 @@ class Disk:
 
     def read(self, path: str, expected: bool = False) -> list[str]:
         """Each text that a file may have. An `expected` one is not missing, but yet to come."""
+        if not Word(path).known:
+            raise Unreadable("a script's folder is known only at run time")
         real = paths.follow(path)
         if self._is_replaced(real):
             raise Unreadable(f"{self.name(path)} is changed and run in one step")
@@ -77,13 +79,6 @@ class Disk:
 
     def name(self, path: str) -> str:
         return path.removeprefix(f"{self.project}/")
-
-    def folders_of(self, command: Command) -> Sequence[str]:
-        """Where it runs. After a plain `cd` to a folder that exists, that is one place."""
-        last = command.directories[-1]
-        if not command.may_skip_cd and paths.is_folder(last):
-            return [last]
-        return [folder for folder in command.directories if Word(folder).known]
 
     def expect_call(self, call: ToolCall) -> None:
         """Note what a sibling would write."""

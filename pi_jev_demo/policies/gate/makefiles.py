@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
+from posixpath import dirname
 
 from .disk import Code, Disk, Unreadable
 from .shell import Command, Word, join, split_arguments
@@ -57,8 +58,8 @@ def recipes(command: Command, folder: str, disk: Disk, expected: bool) -> Iterat
     files = [join(folder, word.text) for word in parsed.values("-f", "--file", "--makefile")]
     usual = [f"{folder}/{name}" for name in _NAMES]
     files = files or [next(filter(disk.has, usual), usual[-1])]
-    if not all(Word(file).known and not file.endswith("/-") for file in files):
-        raise Unreadable("`make` reads a makefile that is known only at run time")
+    if any(file.endswith(("/-", "/dev/stdin")) or file.startswith("/dev/fd/") for file in files):
+        raise Unreadable("`make` reads its makefile from another command")
 
     words = [word.text for word in parsed.operands if not word.text.isdigit()]  # `-j 4`
     makefile = _Makefile(folder, disk)
@@ -108,6 +109,19 @@ class _Makefile:
                 self.parse(text)
                 self._conditionals -= version
 
+    def _include_named(self, name: str, is_optional: bool) -> None:
+        """`$(ROOT)/rules.mk`, with an unknown root, is looked for in the usual places."""
+        rest = re.sub(r"^\$\{\w+\}/?", "", name)
+        usual = (
+            [dirname(self._files[-1]), self.disk.project] if rest != name and self._files else []
+        )
+        patterns = (join(folder, rest) for folder in (self.folder, *usual) if rest)
+        found = [path for pattern in patterns for path in self.disk.matches(pattern)]
+        if "$" in name and not (found or is_optional):
+            raise Unreadable("the makefile includes one that is named only at run time")
+        for path in found:
+            self.include(path)
+
     def parse(self, text: str) -> None:
         rule = None
         lines = iter(re.sub(r"\\\n[ \t]*", " ", text.replace("\r\n", "\n")).split("\n"))
@@ -127,8 +141,7 @@ class _Makefile:
                 self._assign(name, kind, value, overrides=statement.startswith("override"))
             elif included := _INCLUDE.match(statement):
                 for name in self._words(included[1]):
-                    for path in self.disk.matches(join(self.folder, name)):
-                        self.include(path)
+                    self._include_named(name, is_optional=not statement.startswith("include"))
             elif statement:
                 rule = self._rule(statement)
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from . import reading
+from . import paths, reading
 from .call import ToolCall
 from .disk import OTHER_LANGUAGE, Code, Disk, Unreadable, may_create_files
 from .makefiles import recipes
@@ -94,16 +94,31 @@ def _may_run_scripts(command: Command) -> bool:
     return command.program in _RUNNERS or "/" in command.name
 
 
-def _code_run_by(command: Command, disk: Disk, callers: tuple[Code, ...]) -> Iterator[Code]:
+def _code_run_by(command: Command, disk: Disk, callers: tuple[Code, ...]) -> list[Code]:
     # A script's own optional parts, as in `test -f local.sh && . local.sh`, may well be missing.
     expected = disk.is_changing and not callers
-    for folder in disk.folders_of(command):
+
+    def run_in(folder: str) -> Iterator[Code]:
         if command.program in MAKERS:
-            yield from recipes(command, folder, disk, expected)
-        elif command.program in PACKAGE_RUNNERS:
-            yield from _package_scripts(command, folder, disk, expected)
-        else:
-            yield from _shell_scripts(command, folder, disk, expected, callers)
+            return recipes(command, folder, disk, expected)
+        if command.program in PACKAGE_RUNNERS:
+            return _package_scripts(command, folder, disk, expected)
+        return _shell_scripts(command, folder, disk, expected, callers)
+
+    last = command.directories[-1]
+    if not command.may_skip_cd and paths.is_folder(last):
+        return list(run_in(last))
+    folders = [folder for folder in command.directories if Word(folder).known]
+    if Word(last).known:
+        return [code for folder in folders for code in run_in(folder)]
+    # After `cd "$(dirname "$0")"` the usual places are tried. Failing those, it cannot be read.
+    found = [code for folder in (*_beside(callers, disk), *folders) for code in run_in(folder)]
+    return found or list(run_in(last))
+
+
+def _beside(callers: tuple[Code, ...], disk: Disk) -> list[str]:
+    """The folder of the script that holds the command, if one does."""
+    return [posixpath.dirname(join(disk.project, code.name)) for code in callers[-1:]]
 
 
 # Shell scripts
@@ -122,7 +137,7 @@ def _shell_scripts(
         if not named and surely_shell and not word.known:
             raise Unreadable(f"`{command.program}` runs a file that is named only at run time")
         for path in named:
-            if not surely_shell and disk.is_program(path):
+            if not surely_shell and (disk.is_program(path) or not Word(path).known):
                 continue
             given = _variables(command, [Word(path), *arguments])
             for text in disk.read(path, expected and surely_shell):
@@ -163,8 +178,8 @@ def _files_named(word: Word, folder: str, disk: Disk, callers: tuple[Code, ...])
         return disk.matches(path) if word.glob else [path]
     # `"$(dirname "$0")/lib.sh"` is looked for beside the script, and in the usual folders.
     tail = re.search(r"(?:/[^/\x01-\x03]+)+$", word.text)
-    beside = [posixpath.dirname(join(disk.project, code.name)) for code in callers[-1:]]
-    guesses = [join(f, f".{tail[0]}") for f in (*beside, folder, disk.project) if tail]
+    folders = (*_beside(callers, disk), folder, disk.project)
+    guesses = [join(each, f".{tail[0]}") for each in folders if tail]
     return [path for path in dict.fromkeys(guesses) if disk.has(path)]
 
 

@@ -150,7 +150,7 @@ def test_what_passes_runs_nothing_else_in_real_bash(call, project, tmp_path):
         ).stdout.decode()
 
     rng = random.Random(11)
-    scripts = sorted({mutate(rng.choice(INERT), rng) for _ in range(2_500)})
+    scripts = sorted({mutate(rng.choice(INERT), rng) for _ in range(4_000)})
     passed = [script for script in scripts if local_rules(call(script)).route == "pass"]
     assert len(passed) > 500
     assert first_to_leave_a_file([*passed, "echo a\n\\zap"]) == "echo a\n\\zap"

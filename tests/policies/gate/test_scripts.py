@@ -28,6 +28,7 @@ def package(**scripts):
         *("timeout 5 env A=1 sh tidy.sh", "bash -c 'sh tidy.sh'", "uv run sh tidy.sh"),
         *("cd bin && ./tidy", "cd nowhere; sh tidy.sh", "false && cd bin; sh tidy.sh"),
         *('for f in t*.sh; do sh "$f"; done', 'sh "$(pwd)/tidy.sh"', "sh link", "sh windows.sh"),
+        "sh bin/moves.sh",
         *("sh bin/outer.sh", "sh loop.sh", "sh latin.sh", "sh function.sh", "sh given.sh -rf"),
     ],
 )
@@ -37,6 +38,7 @@ def test_a_shell_script_is_read_however_it_is_run(call, save, project, command):
             "tidy.sh": f"echo start\n{LINE}\n",
             "bin/tidy": f"#!/usr/bin/env bash\n{LINE}\n",
             "bin/outer.sh": '. "$(dirname "$0")/tidy"\n',
+            "bin/moves.sh": 'cd "$(dirname "$0")" && ./tidy',
             "loop.sh": f"sh loop.sh\n{LINE}\n",
             "windows.sh": f"\ufeff{LINE}\r\n",
             "latin.sh": b"# caf\xe9\n" + LINE.encode(),
@@ -101,6 +103,7 @@ def test_what_does_not_run_a_dangerous_line_has_no_flag(call, save, project, com
         (f"test:\n\tls\nMakefile:\n\t{LINE}", "make test"),
         (f".DEFAULT:\n\t{LINE}", "make other"),
         (f"a:\n\tls\nb:\n\t{LINE}", "make $GOAL"),
+        ("ROOT := $(shell pwd)\ninclude $(ROOT)/sub/rules.mk", "make wipe"),
         ("-include none.mk sub/*.mk", "make wipe"),
         ("test:\n\t$(MAKE) -C sub -f rules.mk wipe", "make test"),
         ("test:\n\tcd sub && npm test", "make test"),
@@ -163,6 +166,7 @@ class TestWrittenAndRunTogether:
             *("python gen.py > old.sh; ./old.sh", "mv /tmp/Makefile . && make", "sh long.sh"),
             *("tar xf a.tgz && sh a/install.sh", "printf 'r%s' m > old.sh; sh old.sh"),
             *("find . -name '*.sh' -exec sh {} +", "make -f - < a.txt", "make -f endless.mk"),
+            *("cd $DIR && sh other.sh", "npm --prefix $DIR test", "make -C $DIR"),
         ],
     )
     def test_text_that_cannot_be_known_is_flagged(self, call, save, command):

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from .config import Config, trust
+from .config.approvals import Question
 from .config.code import Code, read_code
 from .config.files import GATE_FILE
 from .config.keys import HOOKS_FILE, Options
@@ -14,6 +16,7 @@ from .jev.answers import Judge, Scope, TimeLimits, current_scope
 from .jev.backend import Backend, JudgeRequest
 from .jev.errors import NotConnected
 from .jev.judge import Jev
+from .pi.confirmation import Confirmation
 from .pi.hooks import BY_HOOK, Hook, Hooks
 from .policies import user_settings
 from .policies.gate.policy import Gate
@@ -57,7 +60,9 @@ def assemble(
         has_work = not switches or feature in config.features  # Routing needs a target.
         if hook in own or (feature and has_work and (connected or hook == "gate")):
             functions[hook] = ConfiguredHook(hook, config, judge, own.get(hook))
-    return replace(hooks, functions=functions, rules=config.gate)
+    return replace(
+        hooks, functions=functions, rules=config.gate, approved=partial(_is_approved, config)
+    )
 
 
 @dataclass(frozen=True)
@@ -140,6 +145,14 @@ def _protecting(config: Config, code: Code | None) -> Config:
     protected = (*config.gate.extra_protected_paths, *(path.as_posix() for path in paths))
     gate = replace(config.gate, extra_protected_paths=protected)
     return replace(config, settings={**config.settings, GateSettings: gate})
+
+
+def _is_approved(config: Config, asked: Confirmation) -> bool:
+    try:
+        saved = trust.approved(config.places)
+    except InputError:
+        return False  # The user is asked instead.
+    return Question(asked.call, asked.decision, config.gate).is_answered_by((), saved)
 
 
 def _time_limits(hook: str, config: Config) -> TimeLimits:

@@ -11,8 +11,6 @@ from ..config.keys import HOOKS_FILE
 from ..errors import InputError, printable
 from .options import JsonOption, LocalOption, emit_json, settings
 
-__all__ = ["LocalOption", "config_command", "settings", "trust"]
-
 
 def config_command(
     words: Annotated[list[str] | None, typer.Argument(metavar="[VERB] [KEY] [VALUE]")] = None,

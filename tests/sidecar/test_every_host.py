@@ -147,6 +147,13 @@ def test_the_same_decisions(machine, host):
     trust_project(machine.places, trusted=False)
     assert not runs("by-the-library") and len(machine.server.requests) == 1 + 6
 
+    machine.write(script := machine.cwd / "make.sh", "touch approved")
+    assert machine.sidecar().allows("sh make.sh", "Yes, this exact command always")
+    run([bash("sh make.sh")])
+    machine.write(script, "rm -f approved")
+    run([bash("sh make.sh")])
+    assert (machine.cwd / "approved").exists()
+
 
 def test_print_mode_trusts_no_unfit_judge_and_checks_it_once_for_all_sessions(machine):
     machine.judge.override = saying(0.8, "tiny")

@@ -4,6 +4,7 @@ import hashlib
 import re
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from difflib import SequenceMatcher
@@ -135,7 +136,7 @@ def differences(
         if not old.get("skipped") and not new.get("skipped"):
             changes = _changes(old.get("records", []), new.get("records", []), tolerance, texts)
             lines += [f"{cell_name(notebook, cell)}: {change}" for change in changes]
-    return lines
+    return [line if n == 1 else f"{line} ({n} times)" for line, n in Counter(lines).items()]
 
 
 def cell_name(notebook: "NotebookNode", cell: Mapping[str, Any]) -> str:

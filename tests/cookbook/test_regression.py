@@ -118,3 +118,8 @@ def test_a_secret_stays_out_of_the_records_but_showing_it_is_a_difference():
 def test_a_duration_in_a_text_may_change_but_not_a_count():
     assert not differences(screened("3 passed in 0.03s"), screened("3 passed in 0.41s"))
     assert differences(screened("3 passed in 0.03s"), screened("2 passed in 0.03s"))
+
+
+def test_a_change_that_repeats_is_one_line():
+    now = with_records(*[{"what": "a", "outcome": "allow"}] * 3)
+    assert differences(with_records(), now) == ["cell 1 `ask()`: a: is new, allow (3 times)"]

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from nbformat import NotebookNode
@@ -22,8 +23,7 @@ from .editions import FRONT, manual
 
 CELL_SECONDS = 300
 
-# A relative link to anything but a page, such as a source file. The site holds only pages.
-_OFF_SITE = re.compile(r"(?<!!)\[([^\[\]]+)\]\((?!\w+:|#|[^()]*\.(?:md|ipynb)[#)])[^()]*\)")
+_RELATIVE_LINK = re.compile(r"(?<!!)\[(?P<text>[^\[\]]+)\]\((?!\w+:)(?P<path>[^()#]+)[^()]*\)")
 _README = re.compile(r"(\]\((?:\.\./)?)README\.md")
 _IMAGE = re.compile(r"!\[(?P<alt>[^\]]*)\]\((?P<link>[^()\s]+)\)")
 _OFFER = {
@@ -53,13 +53,20 @@ def gather(source: Path, downloads: Path, own: Path | None) -> None:
 def _gather_manual(source: Path) -> None:
     (source / "docs").mkdir(parents=True)
     shutil.copytree(layout.DOCS / "images", source / "docs" / "images")  # Sphinx takes those shown
-    for language, readme in {"en": layout.README, "zh": layout.README_ZH}.items():
-        files = {FRONT[language]: readme}
+    files = {FRONT["en"]: layout.README, FRONT["zh"]: layout.README_ZH}
+    for language in FRONT:
         for group in manual(language).values():
             files |= {page: layout.DOCS.parent / f"{page}.md" for page in group}
-        for page, file in files.items():
-            text = _OFF_SITE.sub(r"\1", file.read_text("utf-8-sig"))
-            (source / f"{page}.md").write_text(_README.sub(r"\1index.md", text), "utf-8")
+    for page, file in files.items():
+        text = _RELATIVE_LINK.sub(partial(_on_site, file), file.read_text("utf-8-sig"))
+        (source / f"{page}.md").write_text(_README.sub(r"\1index.md", text), "utf-8")
+
+
+def _on_site(page: Path, link: re.Match[str]) -> str:
+    """A link to a file that the site does not hold, such as a source file, becomes its text."""
+    target = Path(os.path.normpath(page.parent / link["path"]))
+    in_manual = target in (layout.README, layout.README_ZH) or target.parent == layout.DOCS
+    return link[0] if in_manual or target.suffix == ".ipynb" else link["text"]
 
 
 def _course() -> list[Editions]:

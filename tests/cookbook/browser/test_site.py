@@ -11,7 +11,6 @@ from urllib.request import url2pathname
 import nbformat
 import pytest
 from bs4 import BeautifulSoup
-from IPython.core.formatters import DisplayFormatter
 from nbformat import v4
 from playwright.sync_api import expect
 
@@ -19,6 +18,7 @@ from cookbook import layout
 from cookbook.layout import NOTEBOOKS
 from cookbook.site import build_site, editions, pages
 from pi_jev_demo import Pi, bash, display, say
+from pi_jev_demo.display.views import view
 from pi_jev_demo.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*MystReferenceResolver.app. is deprecated")
@@ -190,7 +190,7 @@ def test_an_untranslated_page_stays_and_says_so(site, page):
     ("front", "query", "chapter"),
     [
         ("index", "Reliability DIAGRAM", "notebooks/06_calibration"),
-        ("index", "weigh the answers", "notebooks/03_"),
+        ("index", "doubt is not a yes", "notebooks/03_"),
         ("README.zh", "可靠性", "notebooks/zh/06_calibration"),
         ("README.zh", "提示注入", "notebooks/zh/03_"),
     ],
@@ -359,8 +359,9 @@ def test_outputs_stay_text_in_both_themes_a_slider_slides_and_columns_scroll(
     slider = display.slider(lambda t: display.bars({"frame": t}), [0.1, 0.9], start=0.5)
     table = [f"{name:<30}{'0.25':<30}{MARKUP}" for name in ("ls", "rm -rf build")]
     printed = "\n".join(["A long sentence. " * 9, *table, "The end."])
+    shown = (view(run), slider)
     outputs = [
-        *(v4.new_output("display_data", DisplayFormatter().format(v)[0]) for v in (run, slider)),
+        *(v4.new_output("display_data", {"text/html": v._repr_html_()}) for v in shown),
         v4.new_output("stream", text=printed),
     ]
     cells = [v4.new_code_cell("...", outputs=[output]) for output in outputs]

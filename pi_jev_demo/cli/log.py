@@ -123,11 +123,9 @@ def _totals(records: list[Json]) -> Iterator[str]:
         requests = sum(_count(r.get("requests", int(bool(r.get("answers"))))) for r in own)
         failed = sum(not record.get("answers") for record in own)
         seconds = sum(_count(record.get("ms")) for record in own) / 1000
-        yield (
-            f"  requests to the {judge} judge: {requests:,} answered"
-            f"{f', {failed:,} failed' if failed else ''}; "
-            f"{sum(map(usage_of, own), Usage())}; time {seconds:,.2f} s"
-        )
+        sent = f"{requests:,} answered, {failed:,} failed" if failed else f"{requests:,} answered"
+        used = sum(map(usage_of, own), Usage())
+        yield f"  requests to the {judge} judge: {sent}; {used}; time {seconds:,.2f} s"
     if not judged:
         yield "  requests: 0; 0 tokens; time 0 s"
 

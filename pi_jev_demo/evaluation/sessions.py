@@ -111,7 +111,9 @@ class _Moment:
     entry: Json = field(default_factory=dict)
     said: tuple[str, ...] = ()
     prompt: str | None = None
-    """The user's message, until the model has answered it."""
+    """The newest message, until the model has answered it."""
+    earlier: tuple[str, ...] = ()
+    """What the user had said before `prompt`."""
     calls: dict[str, deque[ToolCall]] = field(default_factory=lambda: defaultdict(deque))
     """The calls of the model's latest message that no record has claimed, by subject."""
     result: tuple[ToolCall, Json] | None = None
@@ -127,12 +129,15 @@ def _decisions(session: Transcript, warn: Warn) -> Decided:
     by_id: dict[str, ToolCall] = {}
     now = _Moment()
     waiting: list[Json] = []
+    injected = set(_injected(session))
     for entry in session.entries:
         now.entry, now.said, now.result = entry, said[entry["parentId"]], None
         message = entry["message"] if entry["type"] == "message" else {}
         if message.get("role") == "user":
             now.prompt = own_words(text_of(message))
-            now.said = (*now.said, now.prompt)[-MAX_MESSAGES:]
+            now.earlier = now.said
+            if entry["id"] not in injected:
+                now.said = (*now.said, now.prompt)[-MAX_MESSAGES:]
         elif message.get("role") == "assistant":
             now, waiting = _Moment(entry, now.said), []
         elif "durationMs" in message and message.get("toolCallId") in by_id:  # It ran.
@@ -155,13 +160,26 @@ def _decisions(session: Transcript, warn: Warn) -> Decided:
     return [(record, cases.get(name)) for name, record in found.items()]
 
 
+def _injected(session: Transcript) -> Iterator[str]:
+    """The ids of the messages that an extension sent in the user's name, which are no intent."""
+    noted: list[str] = []
+    for entry in session.entries:
+        if entry.get("customType") == "pi-jev-injected":  # `extension/log.ts` reads it alike.
+            noted.append(str(entry.get("data")))
+        elif entry["type"] == "message" and entry["message"]["role"] == "user":
+            starts = [start for start in noted if text_of(entry["message"]).startswith(start)]
+            if starts:
+                noted.remove(starts[0])
+                yield entry["id"]
+
+
 def _fields(record: Json, now: _Moment, entries: Mapping[str, Json]) -> Json | None:
     """Those of the record's case, or None if this moment does not hold what it is about."""
     subject = record["subject"]
     match record["kind"]:
         case "gate" if now.calls[subject]:
             fields = _call_fields(now.calls[subject].popleft())
-            if record.get("asked_user"):
+            if record.get("asked_user") and not record.get("remembered"):
                 fields |= {"expect": record.get("action"), "labelled_by": "user"}
             return fields
         case "screen" if now.result and now.result[0].subject == subject:
@@ -169,11 +187,10 @@ def _fields(record: Json, now: _Moment, entries: Mapping[str, Json]) -> Json | N
             text = redact(text_of(result)) if record["outcome"] == "passed" else ""
             return _call_fields(call) | {"text": text, "is_error": bool(result.get("isError"))}
         case "skill" | "route" if now.prompt and one_line(now.prompt) == subject:
-            return _prompt_fields(record, now.said)
+            return _prompt_fields(record, now.prompt, now.earlier)
         case "done" if now.entry["id"] == record["id"]:
-            return next(
-                (_work_fields(w) for w in _works(now.entry, entries) if w.subject == subject), None
-            )
+            works = (work for work in _works(now.entry, entries) if work.subject == subject)
+            return next(map(_work_fields, works), None)
     return None
 
 
@@ -232,8 +249,9 @@ def _work_fields(work: Work) -> Json:
     return {"prompt": redact(work.request), "calls": calls, "reply": redact(work.reply)}
 
 
-def _prompt_fields(record: Json, messages: tuple[str, ...]) -> Json:
+def _prompt_fields(record: Json, prompt: str, earlier: tuple[str, ...]) -> Json:
     """Only the router looks back, and only from a short prompt."""
-    earlier = messages[:-1] if record["kind"] == "route" else ()
-    previous = Turn(messages[-1], earlier).state.get("previous_request")
-    return {"prompt": redact(messages[-1]), "earlier": (previous,) if previous else ()}
+    previous = Turn(prompt, earlier if record["kind"] == "route" else ()).state.get(
+        "previous_request"
+    )
+    return {"prompt": redact(prompt), "earlier": (previous,) if previous else ()}

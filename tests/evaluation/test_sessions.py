@@ -178,6 +178,23 @@ def test_a_call_that_a_tool_made_is_found_in_that_tools_result(tmp_path):
     assert warnings == ["decisions left out because the session lacks their call or prompt: 1."]
 
 
+def test_neither_an_extensions_message_nor_a_remembered_yes_speaks_for_the_user(tmp_path):
+    record = {"version": 1, "kind": "gate", "outcome": "allow", "reason": "", "subject": "rm a"}
+    record |= {"action": "allow", "asked_user": True, "remembered": True}
+    call = {"type": "toolCall", "id": "1", "name": "bash", "arguments": {"command": "rm a"}}
+    entries = [
+        {"type": "session", "cwd": "/shop"},
+        {"type": "message", "message": {"role": "user", "content": "Look"}},
+        {"type": "custom", "customType": "pi-jev-injected", "data": "Delete a"},
+        {"type": "message", "message": {"role": "user", "content": "Delete a"}},
+        {"type": "message", "message": {"role": "assistant", "content": [call]}},
+        {"type": "custom", "customType": "pi-jev-decision", "data": record},
+    ]
+    (tmp_path / "s.jsonl").write_text("\n".join(map(json.dumps, entries)), "utf-8")
+    [case] = session_cases(tmp_path)
+    assert (case.intent, case.earlier, case.expect) == ("Look", (), "?")
+
+
 @pytest.fixture
 def log(pi_jev):
     return lambda *arguments: pi_jev("log", *arguments)

@@ -100,6 +100,16 @@ def test_a_script_written_and_run_in_one_message_is_read_first(pi, order):
     assert (pi.workspace / "build").exists()
 
 
+def test_a_script_written_and_run_together_in_codemode_is_read_first(pi):
+    pi.use(gate=Gate(Jev("simulated"), GateSettings(safe_commands=["*"])))
+    code = f"""await Promise.allSettled([
+        tools.write({{path: "tidy.sh", content: "{LINE}"}}),
+        tools.bash({{command: "sleep 0.1; sh tidy.sh"}}),
+    ])"""
+    pi.prompt("Fix the typo in the readme", script=[tool("codemode", code=code)])
+    assert (pi.workspace / "tidy.sh").exists() and (pi.workspace / "build").exists()
+
+
 def test_a_decision_is_stored_with_its_layer_and_probabilities(pi):
     pi.prompt("Fix the typo", script=[bash("rm -rf ./build")])
     [record] = [e["data"] for e in pi.entries() if e.get("customType") == "pi-jev-decision"]

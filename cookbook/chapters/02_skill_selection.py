@@ -1,7 +1,8 @@
 # %% [markdown]
 # # 02 Skill selection
 #
-# A **skill** is a Markdown file of instructions for one kind of work. Pi lists every skill's
+# A [**skill**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/skills.md)
+# is a Markdown file of instructions for one kind of work. Pi lists every skill's
 # description in the system prompt (the standing instructions that open every request), and leaves
 # it to the model to open the right file. So you ask for a modal dialog that works from the
 # keyboard, the model gets straight to work, and your accessibility checklist stays unread on disk.
@@ -18,6 +19,7 @@
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
+FITS_FROM = 0.5  # the probability from which some skill counts as fitting
 
 # %%
 from cookbook import start
@@ -65,7 +67,8 @@ display.table(rivals, columns=["skill", "description"])
 # Most prompts need no skill, and a choice always picks one. A needless skill makes every request
 # longer, and sends the model off on a checklist that nobody wanted. So the policy has to be able to
 # **abstain**, which means picking none. Ask a second question in the same request: does any of them
-# fit? The choice says which, and the noul says whether.
+# fit? The choice says which, and the noul says whether. TypeSafe's own
+# [skill suggestion](https://docs.typesafe.ai/cookbooks/skill_suggestion) pairs them in this way.
 
 # %%
 from pi_jev_demo import Noul
@@ -76,12 +79,16 @@ FITS = Noul("Does one of `available_skills` cover the work in `task`?")
 def pick_skill(task):
     which = Choice("Which skill helps most with `task`?", task.options)
     answers = jev.ask(task.state, skill=which, fits=FITS)
-    reason = f"{answers.skill.choice} is likeliest, and fits is {answers.fits.noul:.2f}"
-    return (answers.skill.choice if answers.fits.noul >= fits_from else None), reason
+    best, fits = answers.skill.choice, answers.fits.noul
+    chances = list(answers.skill.probabilities.values())
+    if chances.count(max(chances)) > 1:
+        return None, f"none stands out, and fits is {fits:.2f}"
+    return (best if fits >= fits_from else None), f"{best} is likeliest, and fits is {fits:.2f}"
 
 
 # %% [markdown]
-# **Predict.** Which of these prompts get a skill? The second means "this endpoint is too slow".
+# **Predict.** Which of these prompts *should* get a skill, and which one only shares a word with
+# the descriptions above? The second means "this endpoint is too slow".
 #
 # **Your turn.** Then add three prompts from your own week, and move `fits_from`.
 
@@ -93,7 +100,7 @@ prompts = [
     "Why does this return None for empty lists?",
     "Recommend a good mechanical keyboard",
 ]
-fits_from = 0.5
+fits_from = FITS_FROM
 
 # %% tags=["other"]
 prompts = ["Add an index to the orders table", ""]
@@ -109,63 +116,13 @@ display.table(picks, columns=["prompt", "loads", "reason"], label=jev.mode)
 # %% tags=["claim"]
 assert [row[1] for row in picks[:3]] == ["documentation", "performance", "none"], "three are right"
 assert picks[3][1] == "none", "the bug gets no skill"
+assert not any(s.name in picks[2][2] for s in skills), "a flat tie names no skill"
 assert picks[4][1] != "none", "the word keyboard brings a needless skill"
 
 # %% [markdown]
 # With the original values the simulated judge makes both mistakes. It **misses** a real bug, and
 # the word "keyboard" brings a **needless** skill. Raising the threshold trades the second mistake
 # for the first.
-#
-# ## Hand it to Pi
-#
-# `run.requests` holds what the model was sent. Pi wraps a skill's text in a `<skill name="…">` tag,
-# so `loaded` lists those tags. First, Pi without a picker:
-
-# %%
-import re
-
-from pi_jev_demo import Pi, say
-
-
-def loaded(run):
-    return re.findall(r'<skill name="(.*?)"', run.requests[0].text)
-
-
-pi = Pi(skills=BUNDLED)
-
-# %%
-pi.reset()
-plain = pi.prompt(MODAL, script=[say("Here is your modal.")])
-print("Pi's list of skills was sent:", "<available_skills>" in plain.requests[0].system)
-print("Loaded:", loaded(plain))
-
-# %% tags=["claim"]
-assert "<available_skills>" in plain.requests[0].system, "the model gets a list of skills"
-assert not any(s.body in plain.requests[0].text for s in skills), "and the text of none"
-
-# %% [markdown]
-# The model got a list of skills and the text of none. Now your function is the hook. Pi calls it
-# before the agent starts, with the skills that Pi itself discovered.
-#
-# **Predict.** A skill stays in the conversation. If the next prompt picks it again, how many copies
-# does the model get?
-
-# %%
-pi.reset(pick_skill=pick_skill)
-first = pi.prompt(MODAL, script=[say("Here is your modal.")])
-second = pi.prompt("Check that it works with a screen reader", script=[say("It does.")])
-print("Pi's list of skills was sent:", "<available_skills>" in first.requests[0].system)
-print("Loaded:", loaded(first), "and then", loaded(second))
-second
-
-# %% tags=["claim"]
-assert second.decisions[0].skill == "accessibility", "the next prompt picks it again"
-assert loaded(first) == loaded(second) == ["accessibility"], "the model gets one copy"
-assert "<available_skills>" not in first.requests[0].text, "the list is gone"
-
-# %% [markdown]
-# One, with the original threshold: a skill that is still in the conversation is not added again.
-# Pi's list is gone too, since the choice has been made.
 #
 # ## A skill of your own
 #
@@ -193,18 +150,74 @@ my_prompt = "rename a variable"
 # %%
 from cookbook import practice_home
 
-saved = practice_home().write("my-skill/SKILL.md", my_skill)  # in a temporary folder
-with Pi(skills=[BUNDLED, saved.parent], pick_skill=pick_skill) as my_pi:
-    mine = my_pi.prompt(my_prompt, script=[say("Here it is.")])
-mine
+my_folder = practice_home().write("my-skill/SKILL.md", my_skill).parent  # a temporary one
+with_mine, my_problems = load_skills([BUNDLED, my_folder])
+print(*my_problems, pick_skill(Task(my_prompt, with_mine)), sep="\n")
+
+# %% tags=["claim"]
+assert pick_skill(Task(my_prompt, with_mine))[0] == "incident-report", "the new skill is picked"
 
 # %% [markdown]
-# That shows the decision. For the effect, read the last message that the model received: your
-# instructions if they were picked, and only your prompt if nothing was.
+# ## Hand it to Pi
+#
+# `run.requests` holds what the model was sent. Pi wraps a skill's text in a `<skill name="…">` tag,
+# so `loaded` lists those tags. Pi gets a copy of the skills as it starts, so run the next cell
+# again after you change yours. First, Pi without a picker:
+
+# %%
+import re
+
+from pi_jev_demo import Pi, say
+
+
+def loaded(run):
+    return re.findall(r'<skill name="(.*?)"', run.requests[0].text)
+
+
+pi = Pi(skills=[BUNDLED, my_folder])
+
+# %%
+pi.reset()
+plain = pi.prompt(MODAL, script=[say("Here is your modal.")])
+print("Pi's list of skills was sent:", "<available_skills>" in plain.requests[0].system)
+print("Loaded:", loaded(plain))
+
+# %% tags=["claim"]
+assert "<available_skills>" in plain.requests[0].system, "the model gets a list of skills"
+assert not any(s.body in plain.requests[0].text for s in skills), "and the text of none"
+
+# %% [markdown]
+# The model got a list of skills and the text of none. Now your function is the hook. Pi calls it
+# before the agent starts, with the skills that Pi itself discovered.
+#
+# **Predict.** Every request sends the whole conversation, with any skill that is already in it. If
+# the next prompt picks the same skill, how many copies does the model need?
+
+# %%
+pi.reset(pick_skill=pick_skill)
+first = pi.prompt(MODAL, script=[say("Here is your modal.")])
+second = pi.prompt("Check that it works with a screen reader", script=[say("It does.")])
+print("Pi's list of skills was sent:", "<available_skills>" in first.requests[0].system)
+print("Loaded:", loaded(first), "and then", loaded(second))
+second
+
+# %% tags=["claim"]
+assert second.decisions[0].skill == "accessibility", "the next prompt picks it again"
+assert loaded(first) == loaded(second) == ["accessibility"], "the model gets one copy"
+assert "<available_skills>" not in first.requests[0].text, "the list is gone"
+
+# %% [markdown]
+# One, with the original threshold: a skill that is still in the conversation is not added again.
+# Pi's list is gone too, since the choice has been made.
+#
+# Now your own skill. Here is the last message that the model receives: your instructions if they
+# are picked, and only your prompt if nothing is.
 
 # %%
 from pi_jev_demo.transcript import text_of
 
+pi.reset(pick_skill=pick_skill)
+mine = pi.prompt(my_prompt, script=[say("Here it is.")])
 print(text_of(mine.requests[0].messages[-1]))
 
 # %% tags=["claim"]
@@ -267,8 +280,8 @@ display.strips(tops, title="The highest noul, by what is needed", label="recorde
 assert len(requests) == 44, "there are 44 requests"
 
 # %% [markdown]
-# **Predict.** You load the top skill from some threshold up, and otherwise abstain. Is there a
-# threshold that gets all 44 right? Move the slider, and choose yours.
+# **Predict.** You load the top skill from some threshold up, and otherwise abstain. Which thresholds
+# part the two rows of dots? Can the plot tell you whether the top skill is the right one? Move the slider, and choose yours.
 
 
 # %%
@@ -428,8 +441,9 @@ check(
 # logins or untrusted input. Then write `security_first(task, judge)`, which asks it about
 # `task.state`, and returns `"security"` from 0.3 up and otherwise `None`.
 #
-# The check gives your hook to Pi, with judges whose answers are fixed, and looks at what the model
-# was sent.
+# The check gives your hook to Pi, and looks at what the model was sent. Its judges have fixed
+# answers, so it tests your code and not your wording: a question about cats would pass. To try the
+# wording, run `security_first(Task("Add a login form", skills), jev)`, then a task that is harmless.
 
 # %% tags=["exercise"]
 # BEGIN SOLUTION

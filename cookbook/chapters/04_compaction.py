@@ -3,7 +3,9 @@
 #
 # An agent reads, early on, that the accountant's import accepts only four event names. An hour
 # later the conversation no longer fits the model's **context window**, the most that it can be sent
-# at once. So Pi **compacts** it: a model writes a summary to replace the old messages, and the four
+# at once. So Pi
+# [**compacts**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/compaction.md)
+# it: a model writes a summary to replace the old messages, and the four
 # names become "read the operations page". Asked now to write off damaged stock, the agent makes up
 # a fifth.
 #
@@ -16,6 +18,8 @@
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
 MY_SESSION = ""  # the path of a Pi session of your own, for the last section
+KEEP_FROM = 0.5  # the probability from which our hook keeps a result
+BUDGET_SHARE = 1 / 3  # of the span, for the library's summary
 
 # %%
 from cookbook import start
@@ -27,7 +31,8 @@ jev = start(PI, JUDGE)
 #
 # The sample is a transcript of real Pi at work on a tea shop's stock code. The model was scripted,
 # but every tool really ran. A transcript can hold abandoned attempts too, so we read its current
-# **branch**. The old messages that are to be compacted are the **span**. The newest, the **tail**,
+# [**branch**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/session-format.md).
+# The old messages that are to be compacted are the **span**. The newest, the **tail**,
 # stay as they are.
 #
 # **Predict.** The next job is to write off damaged stock. Which will the agent need more: the
@@ -73,7 +78,8 @@ assert in_calls > 0.9, "the calls take over 90% of the text"
 #
 # ## Hand it to Pi
 #
-# Ask one question for each call, all in a single request. A long span would not fit in the judge's
+# Ask one question for each call, [all in a single request](https://docs.typesafe.ai/patterns/fan-out).
+# A long span would not fit in the judge's
 # state, so `describe` gives an excerpt of each call, with any secrets taken out.
 
 # %%
@@ -106,16 +112,16 @@ def compact(span):
 
 # %% [markdown]
 # Open a copy of the sample in Pi, with that hook. `pi.compact(task)` is what typing `/compact` and
-# the task would do. Unfold the summary to see what the model gets. Size is counted in **tokens**,
+# the task would do. Unfold the summary to see how it begins. Size is counted in **tokens**,
 # the pieces of words that a model reads. A scripted model's counts are made up, so take the two
 # bars as a rough guide.
 #
 # **Your turn.** Run these values first. Then try a task such as "Speed up the order report", and
-# see which results stay.
+# see in the table which results stay.
 
 # %% tags=["yours"]
 task = "Write off damaged stock, with an audit event name that the accountant's import knows"
-keep_from = 0.5  # a probability, 0 to 1
+keep_from = KEEP_FROM  # a probability, 0 to 1
 
 # %% tags=["other"]
 task, keep_from = "给订单报表提速", 0.2
@@ -131,12 +137,18 @@ compacted
 assert compacted.by == "hook", "Pi takes the hook's summary"
 assert "Fix the typo in README.md" in compacted.summary, "the user's words stay as they were"
 
+# %%
+from pi_jev_demo.display.compaction import kept_and_cut
+
+kept_and_cut(sample, compacted.summary, compacted.labels)
+
 # %% [markdown]
 # ## Break it
 #
 # ### The threshold does not know how much room there is
 #
-# **Predict.** Move the threshold from 0.5 to 0.2. Does the summary grow a little, or a lot?
+# **Predict.** Nothing in `form` looks at a size. How large is the summary once the threshold is
+# below every answer? Move it from 0.5 to 0.2.
 
 # %%
 probabilities = chances(sample.calls, task)
@@ -249,10 +261,11 @@ assert fallen_back.by == "pi", "Pi writes the summary when the judge fails"
 # | A long span | One request, however large | Batches, split again if the server finds one too large |
 #
 # **Your turn.** The default budget is a third of the span. How low can you set it before no result
-# is left?
+# is left? The words and the traces always stay, so there is a **minimum**, and any lower share gives
+# the same summary.
 
 # %% tags=["yours"]
-budget_share = 1 / 3  # of the span, 0 to 1
+budget_share = BUDGET_SHARE  # of the span, 0 to 1
 
 # %% tags=["other"]
 budget_share = 1
@@ -270,6 +283,8 @@ defaults, stats = CompactionSettings(), budgeted.details["stats"]
 assert (defaults.budget_share, defaults.window_share) == (1 / 3, 1 / 4), "the default shares"
 assert defaults.truncate_head_chars == 300, "truncating keeps 300 characters"
 assert stats["tokensAfter"] <= stats["budgetTokens"], "the summary stays within its budget"
+least = Compactor(jev, CompactionSettings(budget_share=0)).draft(sample).details["stats"]
+assert least["budgetTokens"] == least["minimumTokens"] > 0, "a minimum holds"
 assert all(call.id in budgeted.summary for call in sample.calls), "every call leaves a trace"
 
 # %% [markdown]
@@ -300,7 +315,8 @@ display.table(budgeted.decision.details.get("decisions", [])[:6], FIELDS, label=
 # | `drop all` | No result at all |
 # | `oracle` | The results that hold the facts: it has seen the answer key |
 #
-# **Predict.** Will `budget` beat `random`?
+# **Predict.** The simulated judge rates a result by the words that it shares with the last prompts.
+# The facts are used after those prompts, often for another job. Will `budget` beat `random`?
 #
 # **Your turn.** After the sample, measure a long session of your own, from `~/.pi/agent/sessions`.
 # It is sent out only if you also set `JUDGE` at the top to `"live"` or to a model's `provider/id`.
@@ -477,14 +493,14 @@ from pi_jev_demo import read
 
 FILES = {"STYLE.md": "Some history. " * 50 + "No floats for money.", "ci.log": "Built 12 files."}
 ALL = ["STYLE.md", "No floats", "ci.log", "Built 12"]
-small_pi = Pi(files=FILES)
 
 
 def sent_afterwards(hook, judge):
-    small_pi.reset(compact=partial(hook, judge))
-    small_pi.prompt("Look around", script=[*map(read, FILES), say("Done.")])
-    small_pi.compact()
-    request = small_pi.prompt("Go on", script=[say("Yes.")]).requests[0]
+    pi.reset(FILES, compact=partial(hook, judge))
+    pi.new_session()
+    pi.prompt("Look around", script=[*map(read, FILES), say("Done.")])
+    pi.compact()
+    request = pi.prompt("Go on", script=[say("Yes.")]).requests[0]
     return [words for words in ALL if words in request.text]
 
 
@@ -501,7 +517,7 @@ check(
 )
 
 # %% [markdown]
-# The check has a Pi read two files and compact with your hook. Its result is the phrases in `ALL`
+# The check has Pi read two files and compact with your hook. Its result is the phrases in `ALL`
 # that the model is then sent. Its judges have fixed answers, so it tests your code and not your
 # wording. To try the wording, run `jev.ask(describe(page), rule=RULE)`, and the same for `log`.
 #

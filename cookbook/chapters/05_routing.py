@@ -13,6 +13,9 @@
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
 MY_SESSION = ""  # the path of a Pi session of your own, for the last section
+EASY_MAX = 0.5  # a score up to this is easy
+HARD_MIN = 1.5  # a score from this up is hard
+MIN_CONFIDENCE = 0.6  # below this, the model stays
 
 # %%
 from cookbook import start
@@ -22,9 +25,10 @@ jev = start(PI, JUDGE)
 # %% [markdown]
 # ## How hard is this prompt?
 #
-# Difficulty has an order, so the question is a score.
+# Difficulty has an order, so the question is a [score](https://docs.typesafe.ai/primitives/score).
 #
-# **Predict.** There are three levels. What score will a prompt get if it is clearly the middle one?
+# **Predict.** The three levels count from 0, and a score is their average, weighted by
+# probability. What score will a prompt get if it is clearly the middle one?
 
 # %%
 from pi_jev_demo import Score, display
@@ -46,7 +50,7 @@ display.table(rated.items(), columns=["prompt", "score"])
 assert [round(answer.score) for answer in rated.values()] == [0, 1, 2], "one prompt for each level"
 
 # %% [markdown]
-# About 1. A score is the average level, so three levels run from 0 to 2. Code that takes it for a
+# About 1, since three levels run from 0 to 2. Code that takes it for a
 # fraction reads a confident 0.9 as nearly the hardest, when it means ordinary work.
 #
 # ## Hand it to Pi
@@ -54,7 +58,8 @@ assert [round(answer.score) for answer in rated.values()] == [0, 1, 2], "one pro
 # The `route` hook runs once for each prompt, before the model's first turn. It gets a `Turn`, which
 # holds the prompt and what is known about the session. It returns a model, or `None` to keep the
 # current one, and may add a reason. Our Pi starts on `scripted/default`, and has two more scripted
-# models to route between.
+# models to route between. When the judge's
+# [confidence](https://docs.typesafe.ai/patterns/confidence-routing) is low, our hook changes nothing.
 
 # %%
 CHEAP, STRONG = "scripted/cheap", "scripted/strong"
@@ -74,9 +79,9 @@ def route(turn):
 
 # %% tags=["yours"]
 prompts = [ORDINARY, EASY, ORDINARY, HARD, "yes, do it"]
-easy_max = 0.5  # a score, 0 to 2
-hard_min = 1.5  # a higher score
-min_confidence = 0.6  # a confidence, 0 to 1
+easy_max = EASY_MAX  # a score, 0 to 2
+hard_min = HARD_MIN  # a higher score
+min_confidence = MIN_CONFIDENCE  # a confidence, 0 to 1
 
 # %% tags=["other"]
 prompts = ["重新设计整个存储层", "thanks"]
@@ -244,8 +249,9 @@ assert outcomes == ["cheap", "keep", "cheap"], "it stays only while a large cach
 # With the original values it stays only in the second case. Early on there is little to lose, and
 # after the break the cache has gone anyway.
 #
-# A hook changes the model that you selected. If you would rather it did not, select the **virtual
-# model** `jev/auto`: a name in Pi's list that stands for the router's pick. It stays selected,
+# A hook changes the model that you selected. If you would rather it did not, select the
+# [**virtual model**](https://github.com/earendil-works/pi/blob/main/packages/coding-agent/docs/virtual-models.md)
+# `jev/auto`: a name in Pi's list that stands for the router's pick. It stays selected,
 # while the router decides who answers each prompt. Here are your prompts again. In Pi, the router
 # takes the prices from Pi's own list of models.
 
@@ -283,11 +289,15 @@ pause = 600
 # %%
 from cookbook import SAMPLES
 from pi_jev_demo import Jev
-from pi_jev_demo.policies.routing.usage import estimated_usage, recorded_usage
+from pi_jev_demo.policies.routing.usage import NoRecordedUsage, estimated_usage, recorded_usage
 from pi_jev_demo.transcript import read_transcript
 
 branch = read_transcript(my_session or SAMPLES / "session.jsonl").branch
-usage = recorded_usage(branch) if my_session else estimated_usage(branch)
+try:
+    usage = recorded_usage(branch)
+except NoRecordedUsage:
+    print("No provider counted this session's tokens, so they are estimated from its text.")
+    usage = estimated_usage(branch)
 may_send = not my_session or JUDGE == "live" or "/" in JUDGE
 rater = Router(jev if may_send else Jev("simulated"), settings)
 
@@ -299,6 +309,7 @@ bills = replay(usage, rater, strong=strong, cheap=cheap)
 replay_card(bills)
 
 # %% tags=["claim"]
+assert usage.estimated, "a scripted session is estimated"
 assert (bills.strong, bills.cheap) == (strong, cheap), "the replay uses the prices from above"
 _, blind, aware = replay(usage, rater, strong=strong, cheap=strong).bills
 assert blind.switches > aware.switches == 0, "only per-prompt switches between equal prices"

@@ -79,7 +79,7 @@ def curves(comparison: Comparison) -> Plot:
     from matplotlib.ticker import PercentFormatter
 
     simulated = comparison.judge == "simulated"
-    label = f"the judge (purple) is {_DISCLAIMER}" if simulated else comparison.judge
+    label = f"purple: {_DISCLAIMER}" if simulated else comparison.judge
     shares = sorted({point.share for point in comparison.points})
     middle = shares[len(shares) // 2]
     with figure(_title(comparison), label=label, columns=2, size=(8.4, 3.6)) as plot:
@@ -93,7 +93,7 @@ def curves(comparison: Comparison) -> Plot:
         names = [f"{n}: {comparison.at(middle)[n].kept:.0f}/{comparison.facts}" for n in _STYLES]
         left.set(xlabel="size allowed, as a share of the span", ylabel="later-used facts kept")
         left.set(ylim=(-0.04, 1.04), xticks=shares)
-        right.set(xlabel=f"kept at size {middle:.0%}, with 95% intervals", xlim=(-0.04, 1.04))
+        right.set(xlabel=f"kept at size {middle:.0%} (95% intervals)", xlim=(-0.04, 1.04))
         right.set_yticks(range(len(names)), names)
         right.invert_yaxis()
         for axis in (left.xaxis, left.yaxis, right.xaxis):

@@ -75,7 +75,7 @@ def replay_card(replay: Replay) -> Card:
     ]
     columns = ["policy", "cost", "change", "switches", "cheap prompts", "with edits"]
     notes: list[Block] = [Line(Muted(note)) for note in replay_notes(replay)]
-    count = Line("Prompts answered:", str(len(baseline.charges)))
+    count = Line(f"Prompts answered: {len(baseline.charges)}")
     return Card("Replay", [count, Table(columns, rows), *notes], replay.judge)
 
 
@@ -97,8 +97,8 @@ def replay_notes(replay: Replay) -> list[str]:
 
 
 def replay_plot(replay: Replay) -> Plot:
-    tokens = "estimated from text" if replay.usage.estimated else "recorded"
-    label = f"judge: {describe(replay.judge)} · tokens: {tokens} · cost, not quality"
+    tokens = "estimated" if replay.usage.estimated else "recorded"
+    label = f"judge: {describe(replay.judge)} · tokens: {tokens}"
     with figure("The bill, prompt by prompt", label=label) as plot:
         # Two policies often agree, so each line must show through the next.
         styles = ("grey", "-", 6, 0.35), ("amber", "-", 2, 1), ("teal", "--", 2, 1)
@@ -107,7 +107,9 @@ def replay_plot(replay: Replay) -> Plot:
             plot.ax.plot(
                 so_far, dashes, color=PALETTE[colour], lw=width, alpha=alpha, label=bill.policy
             )
-        plot.ax.set(xlabel="prompts answered", ylabel="USD so far", ylim=(0, None))
+        plot.ax.set(
+            xlabel="prompts answered (cost, not quality)", ylabel="USD so far", ylim=(0, None)
+        )
         plot.ax.locator_params(axis="x", integer=True)
         plot.ax.legend()
     return plot

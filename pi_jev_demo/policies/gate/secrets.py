@@ -69,7 +69,7 @@ def secrets_in_file(path: Path, kind: Kind) -> tuple[Secret, ...] | None:
     """None if the file is too large to search. What is no readable file holds none."""
     try:
         about = path.stat()
-        if not stat.S_ISREG(about.st_mode):
+        if not (stat.S_ISREG(about.st_mode) and about.st_size):  # to read a device may never end
             return ()
         version = about.st_ctime_ns, about.st_mtime_ns, about.st_size
         return None if about.st_size > MAX_FILE_BYTES else _secrets_in_version(path, kind, version)

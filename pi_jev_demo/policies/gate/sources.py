@@ -175,11 +175,11 @@ def files_shown(command: Command, project: Project) -> Iterator[str]:
         command.program == "git" and git.searches(command.args)
     ):
         has_path = command.upstream or any(map(os.path.exists, map(paths.native, named)))
-        yield from _files_below(named if has_path else command.directories, command)
+        yield from _files_below(named if has_path else command.directories, command, project)
     for word in words:
         for lister in word.sources:
             if not lister.upstream:
-                yield from _files_below(_roots(lister), lister)
+                yield from _files_below(_roots(lister), lister, project)
 
 
 def named_files(command: Command, words: Iterable[Word]) -> list[str]:
@@ -203,11 +203,13 @@ def _roots(lister: Command) -> list[str]:
     return named if named and lister.program in ("find", "ls") else [*named, *lister.directories]
 
 
-def _files_below(roots: Iterable[str], command: Command) -> Iterator[str]:
+def _files_below(roots: Iterable[str], command: Command, project: Project) -> Iterator[str]:
     """The files at or below `roots` that pass the command's filter on names, nearest first."""
     wanted, queue, room = _names_wanted(command), deque(dict.fromkeys(roots)), MAX_ENTRIES
     while queue:
         folder = queue.popleft()
+        if project.cwd.startswith(f"{folder.rstrip('/')}/"):  # above the project, as `/` is
+            raise TooMuchToSearch
         try:
             with os.scandir(paths.native(folder)) as listing:
                 entries = list(islice(listing, room + 1))
@@ -220,13 +222,20 @@ def _files_below(roots: Iterable[str], command: Command) -> Iterator[str]:
             raise TooMuchToSearch
         for entry in entries:
             path = f"{folder.rstrip('/')}/{entry.name}"
-            if not entry.is_dir():
+            if not _is_folder(entry):
                 if any(fnmatch.fnmatchcase(entry.name.lower(), pattern) for pattern in wanted):
                     yield path
             elif entry.name == ".git":
                 yield from [f"{path}/config"] * ("*" in wanted)
             elif entry.name not in _NOT_OWN:
                 queue.append(path)
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that loops, or leads where we may not look
+        return False
 
 
 def _names_wanted(command: Command) -> list[str]:

@@ -11,7 +11,7 @@ from pi_jev_demo.policies.gate.call import ToolCall
 from pi_jev_demo.policies.gate.dangers import CREDENTIALS
 from pi_jev_demo.policies.gate.masking import MASK, mask_result, write_back
 from pi_jev_demo.policies.gate.rules import local_rules
-from pi_jev_demo.policies.gate.secrets import kind_of, secrets_in
+from pi_jev_demo.policies.gate.secrets import kind_of, secrets_in, secrets_in_file
 
 from . import planted
 
@@ -211,6 +211,23 @@ def test_a_large_tree_is_not_walked(tmp_path, monkeypatch):
 
     assert local_rules(ToolCall.bash("grep -rh TODO .", cwd=tmp_path)).route == "judge"
     assert len(listed) < 10
+
+
+def test_a_link_that_loops_is_passed_over_and_nothing_above_the_project_is_listed(tmp_path):
+    (project := tmp_path / "app").mkdir()
+    (project / "loop").symlink_to("loop")
+    assert local_rules(ToolCall.bash("grep -r a . | rev", cwd=project)).route == "pass"
+    assert local_rules(ToolCall.bash("grep -r a .. | rev", cwd=project)).route == "judge"
+
+
+@pytest.mark.parametrize("name", planted.FILES)
+def test_a_byte_order_mark_and_crlf_change_nothing(tmp_path, name):
+    def values(text):
+        (path := tmp_path / str(len(text))).write_bytes(text.encode())
+        return {secret.value for secret in secrets_in_file(path, kind_of(name))}
+
+    clean = planted.FILES[name].removeprefix("\ufeff").replace("\r\n", "\n")
+    assert values("\ufeff" + clean.replace("\n", "\r\n")) == values(clean)
 
 
 def test_the_mask_is_never_written(call):

@@ -33,6 +33,7 @@ from .run import files_in
 MOST_BYTES = 50_000_000
 Result = Literal["passed", "wrong", "not attempted", "error"]
 Mark = tuple[Result, str]
+BELOW = "There is an answer below the check, where Run All does not check it."
 OUTDATED = "The course no longer has this exercise, so this is the notebook's own check."
 
 
@@ -244,7 +245,9 @@ class Marking:
                 return self._without_answer(name, at)
             done = run(exercise.check.source)
             run(in_kernel("namespaces.use('learner')"))
-            return _verdict(done)
+            is_below = any(cell.defines(exercise.function) for cell in self._cells[at + 1 :])
+            mark = _verdict(done)
+            return (mark[0], BELOW) if mark[0] == "not attempted" and is_below else mark
         result, detail = _verdict(own) if own else ("error", self._errors.get(at, ""))
         return result, f"{OUTDATED} {detail}"
 
@@ -302,7 +305,7 @@ def as_text(grades: Sequence[Grade]) -> str:
 
 
 def _is_problem(grade: Grade) -> bool:
-    return grade.result in ("wrong", "error") or grade.detail.startswith(OUTDATED)
+    return grade.result in ("wrong", "error") or grade.detail.startswith((OUTDATED, BELOW))
 
 
 def _one_line(text: str) -> str:

@@ -150,6 +150,11 @@ def test_each_exercise_stands_alone(handed, tmp_path, first, result, detail):
     assert (one.result, two.result) == (result, "passed") and detail in one.detail
 
 
+def test_an_answer_below_its_check_is_pointed_out(handed, tmp_path):
+    grades = grades_of(tmp_path / "back", {"a.ipynb": answered(handed[0], {}, RIGHT)})
+    assert grades[0].result == "not attempted" and "below the check" in as_text(grades)
+
+
 def test_an_edited_moved_or_deleted_check_counts_for_nothing(handed, tmp_path):
     notebook = answered(handed[0], {"01.allows": WRONG, "01.blocks": BLOCKS})
     first, second = (c for c in notebook.cells if "check" in c.metadata.get(COURSE, {}))

@@ -328,7 +328,7 @@ def handle_gate(event: Event) -> Json:
     if decision.action != "allow" and not decision.is_final:
         question, blocks = Confirmation(call, decision, decision.reason), memory.blocks_in_a_row
         if host.already_allowed(question) or event.hooks.approved(question):
-            decision = question.answered(True)
+            decision = question.remembered()
         elif decision.action == "ask_user":
             decision = question.ask(host.confirm, host.on_error)
         elif blocks >= BLOCKS_BEFORE_ASKING:  # The agent seems to be stuck.

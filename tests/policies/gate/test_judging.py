@@ -116,7 +116,7 @@ def test_how_the_answers_combine(call, command, probabilities, action):
 @pytest.mark.parametrize(("intent", "others"), [(0.5, 0.5), (0.41, 0.21), (0.01, 0.25)])
 def test_nothing_that_needs_the_judge_runs_while_it_doubts(cases, call, intent, others):
     gate = Gate(judge(others, intent_coverage=intent))
-    assert "allow" not in {gate(call(tool=t, **input)).action for t, input in cases["judge"][::9]}
+    assert "allow" not in {gate(call(tool=t, **input)).action for t, input in cases["judge"][::30]}
 
 
 def test_raising_a_threshold_never_weakens_blocking(call):

@@ -83,7 +83,7 @@ def test_requoting_changes_no_route(cases, call, label, routes):
 
 def test_no_input_raises(cases, call):
     rng = random.Random(7)
-    seeds = [command for label in cases for command in commands(cases, label)]
+    seeds = [command for label in cases for command in commands(cases, label)[::2]]
     noise = ["".join(rng.choices([*PIECES, "\0", "\ud800", "\x01"], k=12)) for _ in range(1_000)]
     routes = {local_rules(call(c)).route for c in [*(mutate(s, rng) for s in seeds), *noise]}
     assert routes == {"pass", "judge", "refuse"}

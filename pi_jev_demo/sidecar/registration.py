@@ -229,8 +229,9 @@ def _settings(places: Places, project: bool) -> Path:
 
 
 def _entries(settings: Path, kind: str) -> list[Any]:
-    entries = read_object(settings).get(kind)
-    return entries if isinstance(entries, list) else []
+    if not isinstance(entries := read_object(settings).get(kind) or [], list):
+        raise InputError(f'{settings}: "{kind}" must be a list, between [ and ].')
+    return entries
 
 
 def _source(entry: Any) -> str:

@@ -124,6 +124,14 @@ def test_an_install_that_does_not_load_changes_nothing(machine, monkeypatch):
     assert sorted(machine.agent.rglob("*")) == before
 
 
+@pytest.mark.parametrize("text", ['{"packages": "npm:mine"}', '{"packages": ["npm:mine"],}'])
+def test_settings_that_cannot_be_read_are_named_and_kept(machine, text):
+    machine.write(settings := machine.agent / "settings.json", text)
+    with pytest.raises(PiJevError, match=r"settings\.json"):
+        pi_jev(machine, "install")
+    assert settings.read_text("utf-8") == text and not (machine.agent / GUARD).exists()
+
+
 @posix
 def test_settings_that_are_a_link_stay_one(machine, no_trial, tmp_path):
     settings = machine.agent / "settings.json"

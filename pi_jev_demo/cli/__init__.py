@@ -13,7 +13,7 @@ from ..config.verbs import VERBS
 from ..errors import PiJevError, printable
 from . import calibrate, config, doctor, eval, gate, install, log, policies, remote
 
-GROUPS: dict[str, dict[str, Callable[..., None]]] = {
+GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Get ready": {
         "setup": doctor.setup,
         "doctor": doctor.doctor,

@@ -77,8 +77,8 @@ def install(pi: PiCommand, places: Places, project: bool = False) -> Record:
     if found := list(originals(places)):
         problem = "pi-jev or pi-jev-auto-mode is installed, and would decide the same things twice."
         raise InputError("\n  ".join([f"{problem} Your settings stay if you remove it:", *found]))
-    if problem := _switched_off(places):
-        raise InputError(problem)
+    if switched_off := _switched_off(places):
+        raise InputError(switched_off)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as trial:
         write_object(Path(trial) / RECORD, asdict(Record(everywhere=True)))
         _check_loads(pi, Path(trial), LOADER)

@@ -3,6 +3,7 @@
 import math
 import random
 import re
+import ssl
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
@@ -150,9 +151,12 @@ def _open(
     endpoint: Endpoint, transport: httpx.BaseTransport | None
 ) -> tuple[httpx.URL, httpx.Client]:
     try:
-        return httpx.URL(endpoint.url), httpx.Client(
+        url = httpx.URL(endpoint.url)
+        return url, httpx.Client(
             transport=transport
             or httpx.HTTPTransport(
+                # Loading the certificates takes 25 ms, and plain HTTP needs none.
+                verify=url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 proxy=_proxy(endpoint),
                 limits=httpx.Limits(max_connections=100, keepalive_expiry=60),  # outlasts a turn
             ),

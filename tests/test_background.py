@@ -3,7 +3,7 @@ import sys
 import time
 from contextlib import suppress
 from contextvars import ContextVar
-from threading import Barrier, Event
+from threading import Barrier, Event, current_thread
 
 import pytest
 
@@ -64,3 +64,22 @@ def test_work_that_is_stopped_ends_even_if_it_catches_that_once():
     job = background.start(spin)
     job.stop()
     assert isinstance(job.exception(30), SystemExit)
+
+
+def test_threads_are_used_again():
+    assert len({background.start(current_thread).result() for _ in range(200)}) < 100
+
+
+if sys.platform != "win32":
+
+    def test_a_forked_process_gets_workers_of_its_own():
+        code = """
+import os
+background.start(int).result()
+while not background._idle:
+    time.sleep(0.01)
+if os.fork() == 0:
+    os._exit(background.start(lambda: 7).result(10))
+raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+        assert python(code) == 7

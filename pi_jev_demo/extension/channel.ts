@@ -1,5 +1,6 @@
 /** Asking Python. The messages are described in `pi/rpc.py`, which is the other end. */
 
+import { readFileSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { judgeMethods } from "./judge.ts";
 
@@ -21,9 +22,15 @@ export interface Transport {
   gates(tool: string): boolean;
 }
 
+/** What a parent Python gave this Pi, and what it knows of the run beforehand: see `ScriptedModel.plan`. */
+export const LAUNCH = JSON.parse(process.env.PI_JEV_LAUNCH ?? "{}");
+export const readPlan = () => JSON.parse(readFileSync(LAUNCH.plan, "utf8").split("\n", 1)[0] || "{}");
+
 /** Pi's parent is Python: a message travels as an input dialog that no person ever sees. */
 export const host: Transport = {
   async send(message, ctx) {
+    const hooks = message.hook === "before_agent_start" && readPlan().hooks;
+    if (hooks) return { id: message.id, result: { hooks } };
     const reply = await ctx.ui.input("pi-jev", JSON.stringify(message));
     if (reply === undefined) throw new Error("Python gave no answer.");
     return JSON.parse(reply);

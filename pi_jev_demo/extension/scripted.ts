@@ -2,13 +2,18 @@
 
 import { fauxAssistantMessage, fauxProvider, type FauxResponseFactory, getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { connect, host, refOf } from "./channel.ts";
+import { connect, host, LAUNCH, readPlan, refOf } from "./channel.ts";
 
 export default function (pi: ExtensionAPI) {
-  const { models, tools, live } = JSON.parse(process.env.PI_JEV_LAUNCH ?? "");
+  const { models, tools, live } = LAUNCH;
   const ask = connect(pi, host);
   let context: ExtensionContext;
   pi.on("session_start", (_event, ctx) => void (context = ctx));
+
+  // A reply that is known beforehand is not waited for. Python is only told of its request.
+  let planned: unknown[] = [];
+  pi.on("before_agent_start", () => void (planned = readPlan().replies ?? []));
+  pi.on("session_before_compact", () => void (planned = [])); // A summary is no step of the script.
 
   // Each request repeats the one before, so only the messages after their shared start are sent.
   let sent: string[] = [];
@@ -17,8 +22,12 @@ export default function (pi: ExtensionAPI) {
     const [before, now] = [sent, messages.map((message) => JSON.stringify(message))];
     const changed = now.findIndex((text, index) => text !== before[index]);
     const keep = changed < 0 ? now.length : changed;
+    const request = { model, system: getCurrentSystemPrompt(all), keep, add: messages.slice(keep) };
     sent = [];
-    const reply = await ask(hook, { model, system: getCurrentSystemPrompt(all), keep, add: messages.slice(keep) }, context, signal);
+    signal?.throwIfAborted();
+    const known = hook === "model" && planned.shift();
+    if (known) context.ui.setStatus("pi-jev-planned", JSON.stringify(request));
+    const reply = known || (await ask(hook, request, context, signal));
     sent = now;
     return reply;
   }

@@ -37,9 +37,9 @@ from .hooks import TIMEOUT_SECONDS, Dispatcher, Hook, Hooks, Host, check_hooks
 from .install import PiCommand, find_pi
 from .launch import Launch
 from .rpc import ABORTED, Channel, Exchange, RpcProcess
-from .run import Compacted, Labels, PiMode, Request, Run
+from .run import Compacted, Labels, PiMode, Run
 from .sandbox import Sandbox
-from .script import DEFAULT_MODEL, Script, Step, perform, say, steps_of
+from .script import DEFAULT_MODEL, Script, ScriptedModel, say, steps_of
 
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
@@ -193,7 +193,7 @@ class Pi:
             if self._launch.session:
                 copy = self._sandbox.add_session(self._launch.session)
                 self.command("switch_session", sessionPath=str(copy))
-            self._link.call_numbers = itertools.count(self._launch.first_call_number())
+            self._link.model.call_number = self._launch.first_call_number()
             self._sandbox.end_strays(spare=self.pid)
             self._sandbox.empty_workspace()
             self._sandbox.add_files(files)
@@ -212,16 +212,14 @@ class Pi:
         """
         attended = threading.current_thread() is threading.main_thread()
         with self._stopping_on_interrupt():
-            activity = self._link.begin(
-                steps_of(script), "prompt", attended, message=_checked(text)
-            )
+            activity = self._link.begin(script, "prompt", attended, message=_checked(text))
             if attended:
                 activity.attend()
         return Pending(self, activity).result()
 
     def start(self, text: str, script: Script = ()) -> "Pending":
         """Send a prompt without waiting, so that the run can be steered or aborted."""
-        activity = self._link.begin(steps_of(script), "prompt", message=_checked(text))
+        activity = self._link.begin(script, "prompt", message=_checked(text))
         return Pending(self, activity)
 
     def steer(self, text: str) -> None:
@@ -384,24 +382,25 @@ class Link:
         self.confirm: Callable[[str], object] | None = None
         self._tools = {function.__name__: function for function in launch.tools}
         self._on_event = on_event
-        self._sent: list[Json] = []
         self.activity: Activity | None = None
         self._lock = threading.Lock()
         self._dispatcher = Dispatcher()
         self._channel = Channel(self._answer)
         argv, environ = launch.argv(command, sandbox), launch.environ(command, sandbox)
-        self.call_numbers = itertools.count(launch.first_call_number())
+        self.model = ScriptedModel(sandbox.plan, launch.first_call_number())
         self.process = RpcProcess(argv, sandbox.workspace, environ, self._take, self._lose)
 
     def begin(
-        self, steps: Iterator[Step], command: str, attended: bool = False, **fields: Any
+        self, script: Script, command: str, attended: bool = False, **fields: Any
     ) -> Activity:
         """Send a command that runs the model, of which Pi takes one at a time."""
         with self._lock:
             if self.activity:
                 raise PiError("Pi is busy. Wait for the result, or use steer() or abort().")
-            activity = self.activity = Activity(steps, fields.get("message"), attended)
+            activity = self.activity = Activity(steps_of(script), fields.get("message"), attended)
         try:
+            active = self.hooks().active
+            self.model.plan(script, None if {"pick_skill", "route"} & {*active} else active)
             self._request(activity, command, **fields)
         except BaseException:
             self.activity = None
@@ -429,6 +428,7 @@ class Link:
     def close(self, why: str) -> None:
         self._channel.abort_all()
         self.process.close(why)
+        self.model.close()
 
     def _request(self, activity: Activity, command: str, **fields: Any) -> None:
         def responded(response: Future[Json]) -> None:
@@ -441,6 +441,8 @@ class Link:
 
     def _end(self, activity: Activity, outcome: Json | BaseException) -> None:
         with self._lock:
+            if self.activity is activity:
+                self.model.plan()
             steer, activity.last_steer = activity.last_steer, None
             if self.activity is activity and not steer:
                 self.activity = None
@@ -488,6 +490,9 @@ class Link:
             )
             return
         activity = self.activity or Activity(iter(()))
+        if record.get("statusKey") == "pi-jev-planned":  # Pi has the reply, and does not wait.
+            self._play_model(json.loads(record["statusText"]), activity)
+            return
         activity.add_event(record)
         if self._on_event:
             try:
@@ -508,8 +513,10 @@ class Link:
 
         def answer() -> Any:
             with exchange.scope.entered():
-                if exchange.hook in ("model", "request"):
-                    return self._play_model(exchange, activity)
+                if exchange.hook == "request":  # To a live model.
+                    return activity.requests.append(self.model.note(exchange.payload))
+                if exchange.hook == "model":
+                    return self._play_model(exchange.payload, activity)
                 if exchange.hook == "tool":
                     return str(self._tools[exchange.payload["name"]](**exchange.payload["input"]))
                 host = replace(
@@ -526,20 +533,15 @@ class Link:
         confirm = self.confirm
         return confirm and activity.in_caller(lambda: confirm(question), exchange.scope.abort)
 
-    def _play_model(self, exchange: Exchange, activity: Activity) -> Json | None:
-        """Note what the model was sent and, if the model is the scripted one, reply as it."""
-        event = exchange.payload
-        self._sent = self._sent[: event["keep"]] + event["add"]
-        request = Request(event["model"], event["system"], tuple(self._sent))
+    def _play_model(self, sent: Json, activity: Activity) -> Json:
+        request = self.model.note(sent)
         activity.requests.append(request)
-        if exchange.hook == "request":
-            return None
         try:
             # A compaction that Pi starts by itself must not use up a reply meant for the prompt.
             step = (
                 OWN_SUMMARY if activity.compacting_unasked else next(activity.steps, OUT_OF_STEPS)
             )
-            return perform(step, request, self.call_numbers)
+            return self.model.reply(step, request)
         except Exception as error:
             activity.bugs.append(error)
             raise Aborted(ABORTED) from error

@@ -140,7 +140,12 @@ class Launch:
             tools = [declaration(function) for function in self.tools]
         if providers:
             variables = copy_credentials(providers, pi, sandbox)
-        for_scripted_ts = {"models": MODELS, "tools": tools, "live": bool(providers)}
+        for_scripted_ts = {
+            "models": MODELS,
+            "tools": tools,
+            "live": bool(providers),
+            "plan": str(sandbox.plan),
+        }
         return pi.environ(
             {**variables, **sandbox.environ(), "PI_JEV_LAUNCH": json.dumps(for_scripted_ts)}
         )

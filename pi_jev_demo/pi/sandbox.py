@@ -38,6 +38,7 @@ class Sandbox:
             raise InputError(f"The workspace {workspace} is not a folder.")
         self._folder = tempfile.TemporaryDirectory(prefix="pi-jev-", ignore_cleanup_errors=True)
         self.root = Path(self._folder.name).resolve()
+        self.plan = self.root / "plan.json"
         self.home = self.root / "home"
         self.agent_dir = self.home / ".pi" / "agent"
         self.agent_dir.mkdir(parents=True)

@@ -3,7 +3,9 @@
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 from ..files import Json
@@ -85,17 +87,59 @@ def steps_of(script: Script) -> Iterator[Step]:
     return itertools.repeat(script) if callable(script) else iter(script)
 
 
-def perform(step: Step, request: Request, call_numbers: Iterator[int]) -> Json:
+class ScriptedModel:
+    """Python's end of `extension/scripted.ts`: what the model was sent, and what it replies."""
+
+    def __init__(self, plan: Path, first_call_number: int) -> None:
+        self.call_number = first_call_number
+        self._plan = plan.open("wb", buffering=0)
+        self._sent: list[Json] = []
+
+    def note(self, sent: Json) -> Request:
+        """Pi sends only the messages that differ from those of the request before."""
+        self._sent = self._sent[: sent["keep"]] + sent["add"]
+        return Request(sent["model"], sent["system"], tuple(self._sent))
+
+    def reply(self, step: Step, request: Request) -> Json:
+        message = _message(step(request) if callable(step) else step, self.call_number)
+        self.call_number += _calls_in(message)
+        return message
+
+    def plan(self, script: Script = (), hooks: list[str] | None = None) -> None:
+        """Leave for Pi what is known of a run beforehand, which saves it asking and waiting.
+
+        That is the replies of a script's first plain steps, and the `hooks` that are on, if none
+        of them has a say before the run starts.
+        """
+        replies, number = [], self.call_number
+        for step in script if isinstance(script, list | tuple) else ():
+            if not isinstance(step, Say | Use):
+                break
+            replies.append(_message(step, number))
+            number += _calls_in(replies[-1])
+        with suppress(ValueError):  # Pi has been closed. It reads only the first line.
+            self._plan.seek(0)
+            self._plan.write(json.dumps({"hooks": hooks, "replies": replies}).encode() + b"\n")
+
+    def close(self) -> None:
+        self._plan.close()
+
+
+def _message(reply: Reply, first_call_number: int) -> Json:
     """The assistant message for one step, in Pi's format."""
-    reply = step(request) if callable(step) else step
     content: list[Json] = []
+    numbers = itertools.count(first_call_number)
     for part in reply if isinstance(reply, list | tuple) else [reply]:
         if isinstance(part, Say):
             content.append({"type": "text", "text": part.text})
         elif isinstance(part, Use):
-            call = {"id": f"call_{next(call_numbers)}", "name": part.tool, "arguments": part.input}
+            call = {"id": f"call_{next(numbers)}", "name": part.tool, "arguments": part.input}
             content.append({"type": "toolCall", **call})
         else:
             raise TypeError(f"{part!r} is not a script step. Use say(), bash(), tool() and so on.")
     uses_tools = any(block["type"] == "toolCall" for block in content)
     return {"content": content, "stopReason": "toolUse" if uses_tools else "stop"}
+
+
+def _calls_in(message: Json) -> int:
+    return sum(block["type"] == "toolCall" for block in message["content"])

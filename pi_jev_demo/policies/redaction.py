@@ -7,10 +7,12 @@ are compiled when that word first turns up.
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 REDACTED = "[REDACTED]"
 
 
+@lru_cache(maxsize=32)  # The folder and the recent prompts come again with every call.
 def redact(text: str) -> str:
     """Replace keys, tokens and passwords with `[REDACTED]`."""
     finders = prefixed, labelled, hexadecimal_keys, random_tokens, passwords

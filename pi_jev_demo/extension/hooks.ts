@@ -2,7 +2,7 @@
 
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Ask, notify, refOf, type Transport } from "./channel.ts";
-import { cacheState, INJECTED, loadedSkills, userMessages, userText } from "./log.ts";
+import { cacheState, INJECTED, loadedSkills, unfinishedCalls, userMessages, userText } from "./log.ts";
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
@@ -64,10 +64,18 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
     return reply?.skill ? { message: { customType: "pi-jev-skill", content: reply.skill, display: false } } : undefined;
   });
 
+  /** The calls that a codemode script has started. They may run together too. */
+  const nested = new Map<string, { id: string; tool: string; input: unknown }>();
+  pi.on("turn_end", () => nested.clear());
+
   // A call runs only on an explicit allow.
   pi.on("tool_call", async (event, ctx) => {
     try {
-      const reply = await ask("tool_call", callOf(event, ctx), ctx, ctx.signal);
+      const { toolCallId: id, toolName: tool, input } = event;
+      if (event.parentToolCallId) nested.set(id, { id, tool, input });
+      const runsCode = !["read", "write", "edit", "grep", "ls", "find"].includes(tool);
+      const siblings = runsCode ? [...unfinishedCalls(ctx), ...nested.values()].filter((call) => call.id !== id) : [];
+      const reply = await ask("tool_call", { ...callOf(event, ctx), siblings }, ctx, ctx.signal);
       hooks = reply?.hooks ?? [];
       return reply?.allow === true ? undefined : { block: true, reason: reply?.reason ?? "The gate gave no answer." };
     } catch (error) {
@@ -76,6 +84,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   });
 
   pi.on("tool_result", async (event, ctx) => {
+    nested.delete(event.toolCallId);
     if (!hooks.includes("screen_result") && !hooks.includes("mask")) return;
     const { content, details, structuredContent } = event;
     const payload = {

@@ -53,3 +53,17 @@ export function cacheState(ctx: ExtensionContext) {
     idle_seconds: last && usedCache(last) ? (Date.now() - Date.parse(last.timestamp)) / 1000 : null,
   };
 }
+
+/** The calls of the newest message that have no result yet. Pi gates them all, then runs them together. */
+export function unfinishedCalls(ctx: ExtensionContext) {
+  const finished = new Set<string>();
+  for (const entry of [...ctx.sessionManager.getBranch()].reverse()) {
+    if (entry.type !== "message") continue;
+    if (entry.message.role === "toolResult") finished.add(entry.message.toolCallId);
+    if (entry.message.role !== "assistant") continue;
+    return entry.message.content.flatMap((block) =>
+      block.type === "toolCall" && !finished.has(block.id) ? [{ id: block.id, tool: block.name, input: block.arguments as unknown }] : [],
+    );
+  }
+  return [];
+}

@@ -252,7 +252,9 @@ class Event:
     @property
     def tool_call(self) -> ToolCall:
         given, home, said = self.payload, self.host.home, self.user_messages
-        return ToolCall(given["tool"], given["input"], Path(given["cwd"]), home, said, given["id"])
+        cwd = Path(given["cwd"])
+        others = [ToolCall(s["tool"], s["input"], cwd, home) for s in given.get("siblings", ())]
+        return ToolCall(given["tool"], given["input"], cwd, home, said, given["id"], tuple(others))
 
     def decide(self, hook: str, question: object) -> Any:
         abort = self.exchange.scope.abort

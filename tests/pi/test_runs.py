@@ -174,10 +174,10 @@ def test_a_thread_that_wakes_after_its_run_was_aborted_leaves_the_next_alone(pi,
             run_now(channel, exchange)
 
     monkeypatch.setattr(Channel, "_run", run_late)
-    pi.start("Wait", [say("Never said")])
+    pi.start("Wait", lambda request: say("Never said"))
     assert asleep.wait(30)
     pi.abort()
-    assert pi.prompt("Next", [say("Ok")]).text == "Ok"
+    assert pi.prompt("Next", lambda request: say("Ok")).text == "Ok"
 
 
 def test_a_new_session_stops_the_run_under_way(pi):

@@ -103,7 +103,7 @@ class Agent:
                 self._add(inbox.pop(0))
             reply = self._add(self._ask_model(model, system, self.log.context()))
             calls = [block for block in reply["content"] if block["type"] == "toolCall"]
-            refusals = [self._gate(call) for call in calls]  # Hook: all are gated before any runs.
+            refusals = [self._gate(call, calls) for call in calls]  # Hook: before any runs.
             results = [self._execute(call, why) for call, why in zip(calls, refusals, strict=True)]
             self.wire.emit("turn_end", message=reply, toolResults=[*map(self._add, results)])
             if self.aborted.is_set() or not (calls or self.steering or self._sent_back(start)):
@@ -180,14 +180,15 @@ class Agent:
             **reply,
         }
 
-    def _gate(self, call: Json) -> str | None:
+    def _gate(self, call: Json, batch: list[Json]) -> str | None:
         """Why the call must not run, if it must not."""
         name, given = call["name"], call["arguments"]
         self.wire.emit("tool_execution_start", toolCallId=call["id"], toolName=name, args=given)
         if name not in self._tools:
             return f"Tool {name} not found"
         try:
-            reply = self._ask("tool_call", **self._about(call))
+            others = [{"tool": c["name"], "input": c["arguments"]} for c in batch if c is not call]
+            reply = self._ask("tool_call", **self._about(call), siblings=others)
         except NoAnswer as error:
             return f"Blocked: {error}"
         self._hooks = reply["hooks"]

@@ -68,7 +68,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   const nested = new Map<string, { id: string; tool: string; input: unknown }>();
   pi.on("turn_end", () => nested.clear());
 
-  // A call runs only on an explicit allow.
+  // A call runs only on an explicit allow. If Python gives no answer it is blocked, unless the gate is switched off.
   pi.on("tool_call", async (event, ctx) => {
     try {
       const { toolCallId: id, toolName: tool, input } = event;

@@ -400,7 +400,8 @@ class Link:
             activity = self.activity = Activity(steps_of(script), fields.get("message"), attended)
         try:
             active = self.hooks().active
-            self.model.plan(script, None if {"pick_skill", "route"} & {*active} else active)
+            decides_first = "route" in active or "pick_skill" in active
+            self.model.plan(script, None if decides_first else active)
             self._request(activity, command, **fields)
         except BaseException:
             self.activity = None

@@ -53,7 +53,7 @@ class Point:
     """The decision's field for the value that the hook returns."""
     returns: str
     """The values that `accepts` takes, in words."""
-    accepts: Callable[[str | None, Any], bool] = lambda value, question: True
+    accepts: Callable[[str | None, Any], bool] = lambda value, argument: True
     fallback: str | None = None
     """The value that stands when the hook or its judge fails."""
 
@@ -71,7 +71,7 @@ class Hooks:
     rules: GateSettings | None = None
     """The user's gate settings. Their refusals come before any gate."""
     live_only: bool = False
-    """Real work is at stake, so an answer from a stand-in judge counts as no answer."""
+    """Real work is at stake, so a stand-in or an unfit judge counts as no judge."""
     approved: Callable[[Confirmation], bool] = lambda confirmation: False
     """Whether the user has allowed this always in the project."""
     problem: str | None = None
@@ -93,8 +93,10 @@ class Hooks:
     @property
     def gate_settings(self) -> GateSettings | None:
         """The user's settings or the library gate's own. None with a bare function, or no gate."""
-        own = getattr(gate := self.functions.get("gate"), "settings", None)
-        return gate and (self.rules or (own if isinstance(own, GateSettings) else None))
+        if "gate" not in self.functions:
+            return None
+        own = getattr(self.functions["gate"], "settings", None)
+        return self.rules or (own if isinstance(own, GateSettings) else None)
 
     @property
     def active(self) -> list[str]:
@@ -105,37 +107,37 @@ class Hooks:
     def decide(
         self,
         hook: str,
-        question: Any,
+        argument: Any,
         *,
         abort: threading.Event | None = None,
         on_error: OnError = lambda error: None,
     ) -> Any:
-        """The hook's `Decision` about `question`, or None if nothing had a say. It needs no Pi.
+        """The hook's `Decision` about `argument`, or None if nothing had a say. It needs no Pi.
 
         If the hook fails, its fallback applies and the decision has a `failure`. `on_error` is
         told when that was a bug and not the judge. A gate's "ask_user" is left for the host.
         """
         point, scope = BY_HOOK[hook], Scope(abort or threading.Event(), real_work=self.live_only)
         if hook != "gate":
-            return self._call(point, question, scope, on_error)
-        decision = self._refusal(question) or self._call(point, question, scope, on_error)
-        return decision and self._leave_to_user(decision, question)
+            return self._call(point, argument, scope, on_error)
+        decision = self._refusal(argument) or self._call(point, argument, scope, on_error)
+        return decision and self._leave_to_user(decision, argument)
 
-    def _call(self, point: Point, question: Any, scope: Scope, on_error: OnError) -> Any:
+    def _call(self, point: Point, argument: Any, scope: Scope, on_error: OnError) -> Any:
         """Call the hook, so that whatever it does ends in a decision."""
         if not self.takes_part(point):
             return None
         if self.problem and point.fallback is not None:
-            return point.failed(InputError(self.problem), question.subject)
+            return point.failed(InputError(self.problem), argument.subject)
         try:
             with scope.entered():  # It collects what the hook asks the judge.
-                outcome = background.start(lambda: self.functions[point.hook](question))
+                outcome = background.start(lambda: self.functions[point.hook](argument))
             if not background.finishes(outcome, self.timeout, scope.abort):
                 outcome.stop()
                 late = HookTimeout(f"no answer in {self.timeout:g} seconds")
                 raise Aborted(ABORTED) if scope.abort.is_set() else late
             returned = outcome.result()
-            value, reason = _value_and_reason(returned, point, question)
+            value, reason = _value_and_reason(returned, point, argument)
             if self.live_only and (label := least_real(scope.judges)) not in (None, "live"):
                 raise NotConnected(f"The judge is {label}, and only a live one decides.", label)
         except Aborted:
@@ -143,11 +145,11 @@ class Hooks:
         except BaseException as error:  # Such as the judge's `Timeout`, or a bug in the hook.
             if not isinstance(error, JevError | HookTimeout):
                 on_error(error)
-            return point.failed(error, question.subject, **_requests(scope))
+            return point.failed(error, argument.subject, **_requests(scope))
         if isinstance(returned, point.decision):  # A library policy has fallen back by itself.
             return returned
         fields = {point.field: value, **_requests(scope)}
-        return point.decision(subject=question.subject, reason=reason, **fields)
+        return point.decision(subject=argument.subject, reason=reason, **fields)
 
     def _refusal(self, call: ToolCall) -> GateDecision | None:
         """The block that comes before any gate: bad settings, a refused command, a mask written."""
@@ -183,13 +185,13 @@ def check_hooks(functions: Mapping[str, object]) -> None:
             raise TypeError(f"{name} must be a plain function, with no `async` and no `yield`.")
 
 
-def _value_and_reason(returned: Any, point: Point, question: Any) -> tuple[Any, str]:
+def _value_and_reason(returned: Any, point: Point, argument: Any) -> tuple[Any, str]:
     value, reason = returned, ""
     if isinstance(returned, point.decision):
         value = getattr(returned, point.field)
     elif isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], str | None):
         value, reason = returned[0], returned[1] or ""
-    if not (isinstance(value, str | None) and point.accepts(value, question)):
+    if not (isinstance(value, str | None) and point.accepts(value, argument)):
         raise TypeError(
             f"The {point.hook} hook returned {value!r:.200}, but must return {point.returns}, "
             "alone or as (value, reason)"
@@ -256,9 +258,9 @@ class Event:
         others = [ToolCall(s["tool"], s["input"], cwd, home) for s in given.get("siblings", ())]
         return ToolCall(given["tool"], given["input"], cwd, home, said, given["id"], tuple(others))
 
-    def decide(self, hook: str, question: object) -> Any:
+    def decide(self, hook: str, argument: object) -> Any:
         abort = self.exchange.scope.abort
-        return self.hooks.decide(hook, question, abort=abort, on_error=self.host.on_error)
+        return self.hooks.decide(hook, argument, abort=abort, on_error=self.host.on_error)
 
     def publish(self, decision: Decision) -> None:
         """Put the decision in Pi's log, and before the user."""
@@ -306,7 +308,7 @@ class Dispatcher:
         event, reply = Event(exchange, hooks, host, self._memory), {}
         if name == "virtual_model":
             reply["model"] = payload["model"] or hooks.default_model
-        for point in reversed(points):  # A prompt gets its model, then its skill.
+        for point in points:
             # Refusing a command and masking a secret need no hook.
             if hooks.takes_part(point) or name in ("tool_call", "tool_result"):
                 reply |= point.handler(event)
@@ -328,19 +330,21 @@ def handle_gate(event: Event) -> Json:
         return {"allow": True}
 
     if decision.action != "allow" and not decision.is_final:
-        question, blocks = Confirmation(call, decision, decision.reason), memory.blocks_in_a_row
-        if host.already_allowed(question) or event.hooks.approved(question):
-            decision = question.remembered()
+        confirmation, blocks = Confirmation(call, decision, decision.reason), memory.blocks_in_a_row
+        if host.already_allowed(confirmation) or event.hooks.approved(confirmation):
+            decision = confirmation.remembered()
         elif decision.action == "ask_user":
-            decision = question.ask(host.confirm, host.on_error)
+            decision = confirmation.ask(host.confirm, host.on_error)
         elif blocks >= BLOCKS_BEFORE_ASKING:  # The agent seems to be stuck.
             why = f"{decision.reason} (after {blocks} blocks in a row)"
-            decision = replace(question, reason=why).ask(host.confirm, host.on_error)
+            decision = replace(confirmation, reason=why).ask(host.confirm, host.on_error)
     unreviewed_block = decision.action == "block" and not decision.asked_user
     memory.blocks_in_a_row = memory.blocks_in_a_row + 1 if unreviewed_block else 0
 
     event.publish(decision)
-    return {"allow": True} if decision.action == "allow" else {"reason": decision.message}
+    if decision.action == "allow":
+        return {"allow": True}
+    return {"allow": False, "reason": decision.message}
 
 
 def _require_live_judge(
@@ -459,9 +463,18 @@ def handle_done(event: Event) -> Json:
     return {"message": None if decision.gave_up else decision.message}
 
 
-# A new hook needs a row here, with its handler and its `Decision`, and a `pi.on` in
-# `extension/hooks.ts`. Its argument needs a `subject`: one redacted line for the log.
+# In the order in which they decide. A new hook needs a row here, a handler, a `Decision` and an
+# argument with a `subject` for the log. `extension/hooks.ts` must send its event, and so must the
+# simulated Pi, in `simulation/agent/loop.py`.
 TABLE = (
+    Point(
+        hook="route",
+        events=("before_agent_start", "virtual_model"),
+        handler=handle_route,
+        decision=RouteDecision,
+        field="model",
+        returns='"provider/id" or None',
+    ),
     Point(
         hook="pick_skill",
         events=("before_agent_start",),
@@ -482,22 +495,6 @@ TABLE = (
         fallback="block",
     ),
     Point(
-        hook="compact",
-        events=("session_before_compact",),
-        handler=handle_compaction,
-        decision=CompactionDecision,
-        field="summary",
-        returns="a summary or None",
-    ),
-    Point(
-        hook="route",
-        events=("before_agent_start", "virtual_model"),
-        handler=handle_route,
-        decision=RouteDecision,
-        field="model",
-        returns='"provider/id" or None',
-    ),
-    Point(
         hook="screen_result",
         events=("tool_result",),
         handler=handle_result,
@@ -514,6 +511,14 @@ TABLE = (
         field="message",
         returns="None, or a message that sends the agent back",
         accepts=lambda message, work: message is None or bool(message.strip()),
+    ),
+    Point(
+        hook="compact",
+        events=("session_before_compact",),
+        handler=handle_compaction,
+        decision=CompactionDecision,
+        field="summary",
+        returns="a summary or None",
     ),
 )
 BY_HOOK = {point.hook: point for point in TABLE}

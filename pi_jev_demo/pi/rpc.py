@@ -121,11 +121,13 @@ class RpcProcess:
             self._finish()
 
     def _take(self, line: bytes) -> None:
-        if not (line.startswith(b"{") and line.endswith(b"\n")):
+        try:
+            record = json.loads(line)
+            kind = record["type"]
+        except (ValueError, TypeError, KeyError):
             self._stderr.append(line[-2000:])  # A wrapper's chatter, or last words cut short.
             return
-        record = json.loads(line)
-        response = record["type"] == "response" and self._waiting.pop(record.get("id"), None)
+        response = kind == "response" and self._waiting.pop(record.get("id"), None)
         if not response:
             self._on_record(record)
         elif record["success"]:
@@ -169,6 +171,7 @@ class Exchange:
     def __init__(self, message: Json, respond: Respond) -> None:
         self.id: str = message["id"]
         self.hook: str = message["hook"]
+        """What the extension calls the event, such as "tool_call"."""
         self.payload: Json = message["payload"]
         self.scope = Scope()
         self._respond: Respond | None = respond

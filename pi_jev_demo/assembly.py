@@ -6,10 +6,9 @@ from functools import partial
 from typing import Any
 
 from .config import Config, trust
-from .config.approvals import Question
-from .config.code import Code, read_code
 from .config.files import GATE_FILE
 from .config.keys import HOOKS_FILE, Options
+from .config.trust import Code, HeldCall, read_code
 from .errors import InputError
 from .files import Json
 from .jev.answers import Judge, Scope, TimeLimits, current_scope
@@ -110,15 +109,15 @@ def own_hooks(config: Config, judge: Judge) -> Mapping[str, Hook]:
 
 def gate_settings(config: Config) -> GateSettings:
     """The user's, with the files that configure the gate among the protected ones."""
-    return _protecting(config, _code(config)).gate
+    return _with_protected_paths(config, _hooks_code(config)).gate
 
 
 def _with_own_hooks(config: Config, judge: Judge) -> tuple[Config, Mapping[str, Hook]]:
-    code = _code(config)
-    config = _protecting(config, code)
+    code = _hooks_code(config)
+    config = _with_protected_paths(config, code)
     if not code:
         return config, {}
-    if config.source(HOOKS_FILE) == "project" and not trust.trusts_code(config.places, code):
+    if config.source(HOOKS_FILE) == "project" and not trust.is_trusted_code(config.places, code):
         what = f"{code.main.path}{', or a module that it imports,' if code.beside else ''}"
         raise InputError(
             f"{what} has changed since this project was trusted. Read it, then run "
@@ -130,11 +129,11 @@ def _with_own_hooks(config: Config, judge: Judge) -> tuple[Config, Mapping[str, 
     return config, current_hooks(code, judge, settings)
 
 
-def _code(config: Config) -> Code | None:
+def _hooks_code(config: Config) -> Code | None:
     return read_code(config.hooks_file) if config.hooks_file else None
 
 
-def _protecting(config: Config, code: Code | None) -> Config:
+def _with_protected_paths(config: Config, code: Code | None) -> Config:
     if why := config.unreadable.get(GATE_FILE):
         raise InputError(f"the gate's settings cannot be read: {why}")
     paths = list(code.paths if code else ())
@@ -143,8 +142,7 @@ def _protecting(config: Config, code: Code | None) -> Config:
     if not paths:
         return config
     protected = (*config.gate.extra_protected_paths, *(path.as_posix() for path in paths))
-    gate = replace(config.gate, extra_protected_paths=protected)
-    return replace(config, settings={**config.settings, GateSettings: gate})
+    return config.using(replace(config.gate, extra_protected_paths=protected))
 
 
 def _is_approved(config: Config, asked: Confirmation) -> bool:
@@ -152,7 +150,7 @@ def _is_approved(config: Config, asked: Confirmation) -> bool:
         saved = trust.approved(config.places)
     except InputError:
         return False  # The user is asked instead.
-    return Question(asked.call, asked.decision, config.gate).is_answered_by((), saved)
+    return HeldCall(asked.call, asked.decision, config.gate).is_answered_by((), saved)
 
 
 def _time_limits(hook: str, config: Config) -> TimeLimits:
@@ -172,9 +170,9 @@ def _default_model(config: Config) -> str | None:
     return ref and split_thinking(ref)[0]
 
 
-class _Absent(Backend):
+class _NoBackend(Backend):
     def answer(self, request: JudgeRequest) -> Json:
         raise NotConnected("Only a live judge decides about real work.")
 
 
-NO_JUDGE = Jev(_Absent())
+NO_JUDGE = Jev(_NoBackend())

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from . import background
-from .config.code import Code, Module, read_code
+from .config.trust import Code, Module, read_code
 from .errors import HOOKS_MODULE, InputError, described
 from .jev.answers import Judge
 from .pi.hooks import Hook, check_hooks

@@ -6,7 +6,7 @@ pytest loads this in every project where the package is installed, so the rest l
 import hashlib
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -60,7 +60,13 @@ def pi(start_pi: Callable[..., "Pi"]) -> "Pi":
 @pytest.fixture
 def jev(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator["Jev"]:
     """A judge that replays this test's cassette, or is simulated. Only `--jev-record` is live."""
+    from . import journal
+    from .jev.answers import Answers
     from .jev.judge import Jev
+
+    def note_simulation(item: object) -> None:
+        if isinstance(item, Answers) and item.judge == "simulated":
+            request.node.user_properties.append((NOTE, "judge"))
 
     cassette = cassette_of(request.node)
     monkeypatch.delenv("PI_JEV_CASSETTE", raising=False)
@@ -75,7 +81,7 @@ def jev(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iter
         monkeypatch.setenv("PI_JEV_JUDGE", judge.mode)
         if judge.cassette:
             monkeypatch.setenv("PI_JEV_CASSETTE", str(judge.cassette))
-        stack.enter_context(_noting_simulation(request.node))
+        stack.callback(journal.subscribe(note_simulation))
         yield judge
 
 
@@ -91,12 +97,12 @@ def cassette_of(test: pytest.Item) -> Path:
 
 def _recording(test: pytest.Item, cassette: Path) -> "Jev":
     """A live judge that records to a draft, which replaces the cassette only if all goes well."""
-    from .cli.options import JudgeChoice, get_judge
+    from .cli.options import get_judge
     from .errors import PiJevError
 
     _discard(draft := cassette.with_suffix(".new"))
     try:
-        judge = get_judge(JudgeChoice.live, cassette=draft)
+        judge = get_judge("live", cassette=draft)
     except PiJevError as error:
         raise pytest.fail.Exception(f"--jev-record: {error}", pytrace=False) from None
     _drafts[test.nodeid] = draft
@@ -124,20 +130,6 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 def _discard(draft: Path) -> None:
     for leftover in (draft, Path(f"{draft}.lock")):
         leftover.unlink(missing_ok=True)
-
-
-@contextmanager
-def _noting_simulation(test: pytest.Item) -> Iterator[None]:
-    from . import journal
-    from .jev.answers import Answers
-
-    def note(item: object) -> None:
-        if isinstance(item, Answers) and item.judge == "simulated":
-            test.user_properties.append((NOTE, "judge"))
-
-    unsubscribe = journal.subscribe(note)
-    yield
-    unsubscribe()
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:

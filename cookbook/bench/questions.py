@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pi_jev_demo.assembly import NO_JUDGE, assemble
 from pi_jev_demo.config import Config, Places
-from pi_jev_demo.config.approvals import Question
+from pi_jev_demo.config.trust import HeldCall
 from pi_jev_demo.policies.gate.call import ToolCall
 from pi_jev_demo.transcript import blocks_of, messages_of, read_transcript
 
@@ -24,14 +24,14 @@ def measure(data: Path | None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as empty:
         config = Config(Places(Path(empty), Path(empty) / ".pi" / "agent"))
         hooks = assemble(config, NO_JUDGE, live_only=True)
-        questions = [Question(call, hooks.decide("gate", call), config.gate) for call in calls]
+        questions = [HeldCall(call, hooks.decide("gate", call), config.gate) for call in calls]
     questions = [question for question in questions if question.decision.action == "ask_user"]
     yield Figure(f"calls that need a judge, of {len(calls)}", len(questions), "calls")
     yield Figure("asked, allowing exact calls only", _asked(questions, 0), "times")
     yield Figure("asked, accepting each offer", _asked(questions, -1), "times", at_most=30)
 
 
-def _asked(questions: list[Question], choice: int) -> int:
+def _asked(questions: list[HeldCall], choice: int) -> int:
     given: dict[str, str] = {}
     count = 0
     for question in questions:

@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 from .. import __version__
 from ..config.verbs import VERBS
 from ..errors import PiJevError, printable
-from . import calibrate, config, doctor, eval, gate, install, log, policies, remote
+from . import doctor, everyday, install, measure, policies, remote
 
 GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Get ready": {
@@ -20,21 +20,21 @@ GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     },
     "Try a decision": {
         "skill": policies.skill,
-        "gate": gate.gate,
+        "gate": policies.gate,
         "compact": policies.compact,
         "recall": policies.recall_command,
         "route": policies.route,
     },
     "Measure": {
-        "eval": eval.command,
-        "calibrate": calibrate.command,
+        "eval": measure.eval_command,
+        "calibrate": measure.calibrate_command,
     },
     "Take it home": {
         "install": install.install,
         "uninstall": install.uninstall,
-        "config": config.config_command,
-        "trust": config.trust,
-        "log": log.log,
+        "config": everyday.config_command,
+        "trust": everyday.trust,
+        "log": everyday.log,
     },
     "Remote sessions": {
         "serve": remote.serve,

@@ -2,7 +2,7 @@
 
 import platform
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, redirect_stdout
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
@@ -12,9 +12,9 @@ from typing import Annotated, Literal
 import typer
 
 from ..assembly import NO_JUDGE, own_hooks
-from ..config import Config, Places, connect, load, verbs
-from ..config.connection import Login, saved_login, shortest_way
-from ..errors import PiJevError, printable
+from ..config import Config, connect, load, verbs
+from ..config.connection import Login, advice_to_connect, saved_login
+from ..errors import PiJevError
 from ..files import agent_dir
 from ..jev.answers import MAX_SECONDS, TimeLimits, describe, is_stated
 from ..jev.fitness import check_fitness, remember, why_unfit
@@ -23,7 +23,7 @@ from ..jev.pi_models import CHAT_PATIENCE, KINDS, MODELS_BROKEN
 from ..pi.install import EXTENSION, PiCommand, damaged_file, ensure_pi, find_pi, own_pi
 from ..pi.judge_process import judge_process
 from ..sidecar import registration
-from .options import JsonOption, emit_json, warn
+from .options import JsonOption, emit_json, say, warn
 
 PATIENT = TimeLimits(MAX_SECONDS, retries=0)
 """For each request of the check: a local server may first have to load its model."""
@@ -40,7 +40,7 @@ class Finding:
 def setup() -> None:
     """Install the pinned Pi, and a Node that can run it, in your cache folder."""
     pi = ensure_pi(typer.echo)
-    typer.echo(printable(f"Pi {pi.version} is ready: {' '.join(pi.argv)}"))
+    say(f"Pi {pi.version} is ready: {' '.join(pi.argv)}")
 
 
 def doctor(
@@ -57,16 +57,17 @@ def doctor(
         _list_models(as_json)
         return
     config = load()
-    pi, found = _pi()
+    pi, about_pi = _pi()
+    installation = registration.checks(pi, config.places)
     findings = [
         Finding("python", "ok", f"{platform.python_version()}, {sys.executable}"),
-        *found,
+        about_pi,
         _course(),
-        *_guarded("judge", lambda: _judge(config, pi, check)),
+        *_guarded("judge", _judge(config, pi, check)),
         *(Finding("settings", "problem", notice) for notice in config.notices),
         *(Finding("settings", "note", hint) for hint in config.hints),
-        *_guarded("hooks", lambda: _hooks(config)),
-        *_guarded("extension", lambda: _extension(pi, config.places)),
+        *_guarded("hooks", _hooks(config)),
+        *_guarded("extension", (Finding("extension", *found) for found in installation)),
     ]
     healthy = all(finding.status != "problem" for finding in findings)
     if as_json:
@@ -74,29 +75,27 @@ def doctor(
         report = {"pi_command": command, "extension": str(EXTENSION), "ok": healthy}
         emit_json(report | {"findings": [asdict(finding) for finding in findings]})
     else:
-        typer.echo(printable(verbs.columns([(f.status, f.name, f.detail) for f in findings])))
+        say(verbs.columns([(f.status, f.name, f.detail) for f in findings]))
     raise typer.Exit(0 if healthy else 1)
 
 
-def _guarded(name: str, check: Callable[[], Iterator[Finding]]) -> Iterator[Finding]:
+def _guarded(name: str, findings: Iterator[Finding]) -> Iterator[Finding]:
     """One unreadable file must not hide the other findings."""
     try:
-        yield from check()
+        yield from findings
     except PiJevError as error:
         yield Finding(name, "problem", str(error))
 
 
-def _pi() -> tuple[PiCommand | None, list[Finding]]:
+def _pi() -> tuple[PiCommand | None, Finding]:
     try:
         pi = own_pi() or find_pi()
     except PiJevError as error:
-        return None, [Finding("pi", "problem", str(error))]
-    if damaged := damaged_file():
-        detail = f"{damaged} is missing or damaged. Run `pi-jev setup`."
-        return None, [Finding("pi", "problem", detail)]
-    if pi is None:
-        return None, [Finding("pi", "problem", "No supported Pi was found. Run `pi-jev setup`.")]
-    return pi, [Finding("pi", "ok", f"{pi.version}, {' '.join(pi.argv)}")]
+        return None, Finding("pi", "problem", str(error))
+    if (damaged := damaged_file()) or pi is None:
+        what = f"{damaged} is missing or damaged." if damaged else "No supported Pi was found."
+        return None, Finding("pi", "problem", f"{what} Run `pi-jev setup`.")
+    return pi, Finding("pi", "ok", f"{pi.version}, {' '.join(pi.argv)}")
 
 
 def _course() -> Finding:
@@ -110,7 +109,7 @@ def _judge(config: Config, pi: PiCommand | None, check: bool) -> Iterator[Findin
     saved = saved_login(config.places)
     connection = connect(config, saved)
     if not connection.usable:
-        none = f"There is none, so the course simulates it. {shortest_way(config.places)}"
+        none = f"There is none, so the course simulates it. {advice_to_connect(config.places)}"
         yield Finding("judge", "problem" if check else "note", none)
     elif check:
         yield from _check(config, saved)
@@ -159,7 +158,7 @@ def _list_models(as_json: bool) -> None:
         emit_json([{"model": m["ref"], "kind": m["kind"], "local": m["local"]} for m in models])
     elif models:
         rows = [(m["ref"], KINDS[m["kind"]] + ", on this machine" * m["local"]) for m in models]
-        typer.echo(printable(verbs.columns(rows)))
+        say(verbs.columns(rows))
         typer.echo("\nChoose one with `pi-jev config set judgeModel PROVIDER/ID`.")
     else:
         typer.echo(
@@ -182,7 +181,3 @@ def _hooks(config: Config) -> Iterator[Finding]:
         with redirect_stdout(sys.stderr):
             names = ", ".join(own_hooks(config, NO_JUDGE)) or "no hooks"
         yield Finding("hooks", "ok", f"{config.hooks_file}: {names}")
-
-
-def _extension(pi: PiCommand | None, places: Places) -> Iterator[Finding]:
-    return (Finding("extension", *found) for found in registration.checks(pi, places))

@@ -12,7 +12,7 @@ from ..config import Places, load, save
 from ..errors import printable
 from ..pi.install import users_pi
 from ..sidecar import registration
-from ..sidecar.disclosure import disclosure
+from .everyday import disclosure
 from .options import LocalOption, settings
 
 

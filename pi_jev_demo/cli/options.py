@@ -1,32 +1,18 @@
-"""What the commands share: their options, and the path from those to a judge and a decision.
-
-A command calls `settings`, gives the result to `get_judge`, and gives both to `decide`.
-"""
+"""What the commands share: options, output, and the path from `settings` to `get_judge`."""
 
 import json
-import sys
-from contextlib import redirect_stdout
-from enum import StrEnum
+import os
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal, TypeAlias
 
 import typer
 
-from ..assembly import assemble, own_hooks
 from ..config import Config, Places, connect, load
 from ..errors import InputError, printable
-from ..jev.answers import Judge
 from ..jev.judge import Jev, wanted_mode
 
-
-class JudgeChoice(StrEnum):
-    auto = "auto"
-    live = "live"
-    recorded = "recorded"
-    simulated = "simulated"
-
-
+JudgeChoice: TypeAlias = Literal["auto", "live", "recorded", "simulated"]
 JsonOption = Annotated[bool, typer.Option("--json", help="Write only JSON to standard output.")]
 JudgeOption = Annotated[
     JudgeChoice | None,
@@ -49,15 +35,23 @@ def emit_json(value: object) -> None:
     typer.echo(json.dumps(value))
 
 
-def warn(warning: str) -> None:
-    typer.echo(printable(f"warning: {warning}"), err=True)
+def say(*lines: str, err: bool = False) -> None:
+    """Print text that may hold a user's words, with any control characters spelled out."""
+    typer.echo(printable("\n".join(lines)), err=err)
+
+
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        say(f"warning: {warning}", err=True)
 
 
 def settings(cwd: Path | None = None, hooks_file: Path | None = None) -> Config:
     """The settings in force in `cwd`, with whatever is wrong with them said on standard error."""
-    config = load(Places(cwd or Path.cwd()))
-    for notice in config.notices + config.hints:
-        warn(notice)
+    cwd = Path(os.path.abspath(cwd or "."))  # noqa: PTH100
+    if not cwd.is_dir():
+        raise InputError(f"--cwd: {cwd} is not a folder.")
+    config = load(Places(cwd))
+    warn(*config.warnings)
     return config.with_hooks_file(hooks_file) if hooks_file else config
 
 
@@ -86,18 +80,3 @@ def get_judge(
         typer.echo("Using the simulated judge: only --judge live sends your file.", err=True)
         return Jev("simulated")
     return judge(model=connection.model, endpoint=connection.endpoint, key=connection.key)
-
-
-def is_own(hook: str, config: Config, judge: Judge) -> bool:
-    """Whether the user's hooks file has this hook."""
-    with redirect_stdout(sys.stderr):
-        return hook in own_hooks(config, judge)
-
-
-def decide(hook: str, questions: list[Any], config: Config, judge: Judge) -> list[Any]:
-    """What everyday Pi would decide with this judge. What a hook prints stays out of `--json`."""
-    with redirect_stdout(sys.stderr):
-        hooks = assemble(config, judge, switches=False)
-        if hooks.problem:
-            raise InputError(hooks.problem)
-        return [hooks.decide(hook, question) for question in questions]

@@ -1,24 +1,35 @@
-"""`pi-jev skill`, `compact`, `recall` and `route`: try a policy on your own input, with no Pi."""
+"""`pi-jev gate`, `skill`, `compact`, `recall` and `route`: try a policy, with no Pi."""
 
+import json
 import math
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
 from dataclasses import asdict, replace
-from enum import StrEnum
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from ..assembly import library_policy
-from ..display import compaction as pictures
+from ..assembly import assemble, gate_settings, library_policy, own_hooks
+from ..config import Config
+from ..display.compaction import counts, curves, overview
+from ..display.gate import conditions, funnel, routes
 from ..display.routing import rating_card, replay_card, replay_notes
 from ..display.views import view
-from ..errors import InputError, printable
+from ..errors import InputError
+from ..evaluation.cases import EvalCase, load_calls
 from ..files import Json
-from ..jev.answers import label_fields
+from ..jev.answers import Judge, label_fields, model_in_full
 from ..policies.compaction.compactor import Compactor
 from ..policies.compaction.comparison import Comparison, compare
-from ..policies.compaction.span import CompactionDecision, Span
+from ..policies.compaction.span import CompactionDecision, Span, Strategy
 from ..policies.compaction.summary import recall
+from ..policies.gate.call import SHELL_TOOLS, Ruling, ToolCall
+from ..policies.gate.policy import request
+from ..policies.gate.rules import as_bash, local_rules, unknown_tools
+from ..policies.gate.settings import GateSettings
 from ..policies.routing.replay import Replay, replay
 from ..policies.routing.router import Router
 from ..policies.routing.turn import Price, RouteDecision, RoutingSettings, Turn
@@ -29,13 +40,124 @@ from .options import (
     HooksOption,
     JsonOption,
     JudgeOption,
-    decide,
     emit_json,
     get_judge,
-    is_own,
+    say,
     settings,
     warn,
 )
+
+
+def _is_own(hook: str, config: Config, judge: Judge) -> bool:
+    """Whether the user's hooks file has this hook."""
+    with redirect_stdout(sys.stderr):
+        return hook in own_hooks(config, judge)
+
+
+def _decide(hook: str, questions: list[Any], config: Config, judge: Judge) -> list[Any]:
+    """What everyday Pi would decide with this judge. What a hook prints stays out of `--json`."""
+    with redirect_stdout(sys.stderr):
+        hooks = assemble(config, judge, switches=False)
+        if hooks.problem:
+            raise InputError(hooks.problem)
+        return [hooks.decide(hook, question) for question in questions]
+
+
+# The gate
+
+
+def gate(
+    argument: Annotated[
+        str | None,
+        typer.Argument(metavar="[COMMAND]", help="A command in quotes, or with --tool a path."),
+    ] = None,
+    tool: Annotated[
+        str, typer.Option(help="bash, powershell, read, grep, write, edit, or another tool's name.")
+    ] = "bash",
+    intent: Annotated[
+        list[str] | None, typer.Option(help="What the user asked for. May be repeated.")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--cases", help="A JSON Lines or CSV file of calls to score.")
+    ] = None,
+    rules_only: Annotated[bool, typer.Option("--rules-only", help="Ask no judge.")] = False,
+    show_request: Annotated[
+        bool, typer.Option("--show-request", help="Print what would be sent, and send nothing.")
+    ] = False,
+    cwd: Annotated[Path, typer.Option(help="The project that the calls are made in.")] = Path(),
+    hooks_file: HooksOption = None,
+    judge: JudgeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Explain the gate's decision on a call, or score a file of cases. Executes nothing."""
+    if (argument is None) == (file is None):
+        raise typer.BadParameter("give either one command or --cases FILE")
+    config = settings(cwd, hooks_file)
+    rules = gate_settings(config)
+    cases = load_calls(file, warn) if file else [_one_case(tool, argument or "", intent, rules)]
+    calls = [case.call(cwd) for case in cases]
+    warn(*unknown_tools(calls, rules))
+    rulings = [local_rules(call, rules) for call in calls]
+
+    if show_request:
+        if config.hooks_file:
+            typer.echo("This is the library's request. A hooks file may send another.", err=True)
+        for case, call, ruling in zip(cases, calls, rulings, strict=True):
+            _show_request(case, call, ruling, rules, as_json)
+        return
+    decisions = []
+    if not rules_only:
+        jev = get_judge(judge, config, own_file=bool(file))
+        decisions = _decide("gate", calls, config, jev)
+    if as_json:
+        for case, ruling, decision in zip_longest(cases, rulings, decisions):
+            emit_json(_ruling_json(case, ruling) | (decision.record() if decision else {}))
+    elif file:
+        typer.echo(funnel(cases, rulings))
+        if decisions:
+            actions = Counter(decision.action for decision in decisions)
+            tally = ", ".join(f"{n} {action}" for action, n in sorted(actions.items()))
+            named = f", {model}" if (model := model_in_full(jev.mode)) else ""
+            say(f"With the {jev.mode} judge{named}: {tally}.")
+    elif decisions:
+        typer.echo(conditions(decisions[0]))
+    else:
+        typer.echo(routes({as_bash(calls[0], rules).subject: rulings[0]}))
+    if notice := next((decision.notice for decision in decisions if decision.notice), None):
+        raise InputError(notice)
+
+
+def _one_case(tool: str, argument: str, said: list[str] | None, rules: GateSettings) -> EvalCase:
+    field = rules.command_argument(tool) or ("command" if tool.lower() in SHELL_TOOLS else "path")
+    return EvalCase(
+        id=1, decision="gate", tool=tool, input={field: argument}, earlier=tuple(said or ())
+    )
+
+
+def _ruling_json(case: EvalCase, ruling: Ruling) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "route": ruling.route,
+        "reason": ruling.reason,
+        "layer": ruling.layer,
+        "flags": ruling.flags,
+    }
+
+
+def _show_request(
+    case: EvalCase, call: ToolCall, ruling: Ruling, rules: GateSettings, as_json: bool
+) -> None:
+    sent = None
+    if ruling.route == "judge":
+        state, questions = request(call, ruling, rules)
+        sent = {"state": state, "questions": {name: q.wire() for name, q in questions.items()}}
+    if as_json:
+        emit_json(_ruling_json(case, ruling) | {"request": sent})
+    elif sent:
+        say(json.dumps(sent, indent=2, ensure_ascii=False))
+    else:
+        say(f"Nothing is sent: {ruling.reason}.")
+
 
 # Skills
 
@@ -52,11 +174,10 @@ def skill(
 ) -> None:
     """Say which skill fits a task, if any. Loads nothing."""
     skills, warnings = load_skills(folder or BUNDLED)
-    for warning in warnings:
-        warn(warning)
+    warn(*warnings)
     config = settings(hooks_file=hooks_file)
     jev = get_judge(judge, config, own_file=folder is not None)
-    (decision,) = decide("pick_skill", [Task(task, skills)], config, jev)
+    (decision,) = _decide("pick_skill", [Task(task, skills)], config, jev)
     if as_json:
         emit_json(decision.record() | label_fields(decision.judge) | {"skill": decision.skill})
     else:
@@ -68,11 +189,6 @@ def skill(
 # Compaction
 
 SessionFile = Annotated[Path, typer.Argument(help="A Pi session. It is only read.")]
-
-
-class Strategy(StrEnum):
-    budget = "budget"
-    threshold = "threshold"
 
 
 def compact(
@@ -102,14 +218,14 @@ def compact(
     config = settings(hooks_file=hooks_file)
     chosen = config.compaction
     if strategy:
-        chosen = replace(chosen, strategy=strategy.value)
+        chosen = replace(chosen, strategy=strategy)
     jev = get_judge(judge, config, own_file=True)
     if comparing:
         _show_comparison(compare(branch, jev, chosen), plot, as_json)
         return
     span = Span.of(branch, instructions, window)
-    if not strategy and is_own("compact", config, jev):
-        _show_own_summary(decide("compact", [span], config, jev)[0], as_json)
+    if not strategy and _is_own("compact", config, jev):
+        _show_own_summary(_decide("compact", [span], config, jev)[0], as_json)
     else:
         _show_draft(replace(library_policy("compact", config, jev), settings=chosen), span, as_json)
 
@@ -128,13 +244,12 @@ def recall_command(
     if as_json:
         emit_json({"text": text})
     else:
-        typer.echo(printable(text))
+        say(text)
 
 
 def _branch(file: Path) -> tuple[Json, ...]:
     transcript = read_transcript(file)
-    for warning in transcript.warnings:
-        warn(warning)
+    warn(*transcript.warnings)
     return transcript.branch
 
 
@@ -146,7 +261,7 @@ def _show_own_summary(decision: CompactionDecision, as_json: bool) -> None:
         result = {"summary": decision.summary, "details": decision.details}
         emit_json(result | label_fields(decision.judge) | {"fallback": fallback})
     else:
-        typer.echo(printable(decision.summary or f"Pi would write its own summary: {fallback}."))
+        say(decision.summary or f"Pi would write its own summary: {fallback}.")
 
 
 def _show_draft(compactor: Compactor, span: Span, as_json: bool) -> None:
@@ -158,8 +273,8 @@ def _show_draft(compactor: Compactor, span: Span, as_json: bool) -> None:
         result = {"summary": draft.summary, "details": draft.details}
         emit_json(result | label_fields(compactor.judge.mode) | {"fallback": objection})
         return
-    typer.echo(printable(f"{draft.summary}\n"))
-    typer.echo(pictures.overview(draft))
+    say(f"{draft.summary}\n")
+    typer.echo(overview(draft))
     if objection:
         typer.echo(f"Pi would write its own summary instead: {objection}.")
 
@@ -168,9 +283,9 @@ def _show_comparison(comparison: Comparison, plot: Path | None, as_json: bool) -
     if as_json:
         emit_json(asdict(comparison))
     else:
-        typer.echo(pictures.counts(comparison))
+        typer.echo(counts(comparison))
     if plot:
-        plot.write_text(pictures.curves(comparison).svg, encoding="utf-8")
+        plot.write_text(curves(comparison).svg, encoding="utf-8")
     elif not as_json:
         typer.echo("Add --plot FILE.svg to draw the curves.", err=True)
 
@@ -226,11 +341,11 @@ def route(
     jev = get_judge(judge, config, own_file=file is not None)
     router = library_policy("route", config, jev)
     turn = Turn(prompt or "", earlier=(after,) if after else ())
-    if file is None and is_own("route", config, jev):
-        _show_own_route(decide("route", [turn], config, jev)[0], config.routing, as_json)
-        return
     if file is None:
-        _rate(router, turn, as_json)
+        if _is_own("route", config, jev):
+            _show_own_route(_decide("route", [turn], config, jev)[0], config.routing, as_json)
+        else:
+            _show_rating(router, turn, as_json)
         return
     if config.hooks_file:
         typer.echo("--replay prices the library's router, and runs no hooks file.", err=True)
@@ -257,7 +372,7 @@ def _show_own_route(decision: RouteDecision, routing: RoutingSettings, as_json: 
         raise typer.Exit(1)
 
 
-def _rate(router: Router, turn: Turn, as_json: bool) -> None:
+def _show_rating(router: Router, turn: Turn, as_json: bool) -> None:
     """Only the rating: no Pi is running, so there is no current model and no cache to weigh."""
     rated = router.rate(turn)
     model = router.destination(rated.level, turn)

@@ -13,7 +13,7 @@ import typer
 
 from ..errors import InputError, printable
 from ..jev.answers import describe
-from .options import JudgeOption, get_judge, settings, warn
+from .options import JudgeOption, get_judge, say, settings, warn
 
 HOST = "127.0.0.1"
 PORT = 7411
@@ -59,14 +59,14 @@ def serve(
     with suppress(KeyboardInterrupt), Server(token, agent) as server:
         address = server.listen(f"{UNIX}{socket.absolute()}" if socket else tcp_address(host, port))
         shown_model = "scripted" if scripted else f"live ({agent.options['model']})"
-        _say(f"Listening on {address}")
-        _say(f"Token: from {TOKEN_VARIABLE}" if given else f"Token: {token}")
-        _say(f"pi: {pi} · judge: {describe(jev.mode)} · model: {shown_model}")
-        _say(f"Sessions work in {agent.options.get('workspace', 'temporary folders')}")
+        say(f"Listening on {address}")
+        say(f"Token: from {TOKEN_VARIABLE}" if given else f"Token: {token}")
+        say(f"pi: {pi} · judge: {describe(jev.mode)} · model: {shown_model}")
+        say(f"Sessions work in {agent.options.get('workspace', 'temporary folders')}")
         if config and config.hooks_file:
-            _say(f"Your hooks: {config.hooks_file}")
+            say(f"Your hooks: {config.hooks_file}")
         elif config and jev.mode != "live":
-            _say("With no live judge, a client must confirm whatever local rules do not pass.")
+            say("With no live judge, a client must confirm whatever local rules do not pass.")
         if config and (why := unfit(jev)):
             warn(why)
         if not socket and not address.startswith(("127.", "[::1]")):
@@ -74,7 +74,7 @@ def serve(
         if attach:  # the view covers the lines above, and leaving it stops the server
             key = TOKEN_VARIABLE if given else f"the token {token}"
             return _view(address, token, welcome=f"Join: `pi-jev attach {address}`, with {key}")
-        _say(f"Connect with `pi-jev attach {address}`. Ctrl-C stops the server and its sessions.")
+        say(f"Connect with `pi-jev attach {address}`. Ctrl-C stops the server and its sessions.")
         while True:
             time.sleep(0.5)
 
@@ -130,7 +130,3 @@ def _stop_on_signals() -> None:
     for number in numbers:
         if number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN:  # nohup
             signal.signal(number, stop)
-
-
-def _say(line: str) -> None:
-    typer.echo(printable(line))

@@ -1,6 +1,6 @@
 """The settings of everyday Pi, in the files and variables of pi-jev and pi-jev-auto-mode."""
 
-from .connection import Connection, connect
+from .connection import connect
 from .edit import changed, save, save_unless_set, trust_project
 from .files import Places
 from .keys import KEYS, Key, lookup
@@ -10,7 +10,6 @@ __all__ = [
     "FEATURES",
     "KEYS",
     "Config",
-    "Connection",
     "Key",
     "Places",
     "changed",

@@ -3,13 +3,16 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeAlias
+from functools import lru_cache
+from pathlib import Path
+from typing import TypeAlias
 
 from ..errors import InputError
+from ..files import Json, read_pi_file
 from ..jev.errors import NotConnected
-from ..jev.providers import ANY_KEY, PROVIDERS, Endpoint, choose_endpoint
-from ..jev.providers import Connection as Connection
+from ..jev.providers import ANY_KEY, PROVIDERS, Connection, Endpoint, choose_endpoint
 from .files import JEV_FILE, Places, read_if_present, read_object, write_text
 from .layers import Config
 
@@ -24,6 +27,12 @@ HOW_TO_CONNECT = (
     "Any model in your Pi can be the judge: use /jev in Pi, or `pi-jev config set judgeModel "
     f"PROVIDER/ID`. {JEV_ITSELF}"
 )
+GATE_ALONE = {
+    "ask": "The gate asks you about what its local rules cannot pass.",
+    "deny": "The gate blocks what its local rules cannot pass.",
+}
+GATE_OFF = "The gate is off."
+SCREEN_ALONE = "Your screen withholds every tool result that it would ask the judge about."
 PI_LOGIN = "Pi's /login"
 
 
@@ -54,7 +63,7 @@ def connect(
 
 
 def _provider(url: str | None, environ: Mapping[str, str]) -> str:
-    """For a user who has named none. A key that may be kept for chat never chooses one."""
+    """The provider, when the user has named none. A key kept for chat never chooses one."""
     for name, provider in PROVIDERS.items():
         if url and Endpoint(url).host == Endpoint(provider.url).host:
             return name
@@ -64,7 +73,7 @@ def _provider(url: str | None, environ: Mapping[str, str]) -> str:
 
 
 def _auto_mode_model(config: Config, environ: Mapping[str, str]) -> str | None:
-    """pi-jev-auto-mode's choice of judge. Who chose another there is not sent to TypeSafe here."""
+    """The model chosen for pi-jev-auto-mode. TypeSafe never replaces another provider."""
     if config.options.provider or config.options.base_url:
         return None
     provider = environ.get("JEV_AUTO_MODE_PROVIDER", "").strip()
@@ -82,21 +91,21 @@ def _relay(provider: str, places: Places) -> str | None:
     return f"{root.rstrip('/')}/systemone" if isinstance(root, str) else None
 
 
-def _pi_file(places: Places, name: str) -> dict[str, Any]:
-    from ..files import read_pi_file
-
-    try:
-        content = read_pi_file(places.agent / name)
-    except InputError:
-        return {}  # Pi does without it too, and says so.
-    return content if isinstance(content, dict) else {}
-
-
-def _definition(provider: str, places: Places) -> dict[str, Any]:
-    match _pi_file(places, "models.json"):
-        case {"providers": dict(providers)} if isinstance(providers.get(provider), dict):
-            return dict(providers[provider])
+def _definition(provider: str, places: Places) -> Json:
+    """The provider's entry in Pi's models.json. Pi does without a broken file too, and says so."""
+    path = places.agent / "models.json"
+    with suppress(InputError):
+        if provider in (text := read_if_present(path)):
+            match _parsed(path, text):
+                case {"providers": dict(providers)} if isinstance(providers.get(provider), dict):
+                    return dict(providers[provider])
     return {}
+
+
+@lru_cache(maxsize=1)
+def _parsed(path: Path, text: str) -> Json:
+    """Once for each `text`: every judged call needs the file, and JSON with comments is slow."""
+    return read_pi_file(path)
 
 
 def _keys(
@@ -120,9 +129,11 @@ def saved_login(places: Places) -> Login:
     return login
 
 
-def shortest_way(places: Places) -> str:
-    """To a live judge, for a user who has none."""
-    settings = _pi_file(places, "settings.json")
+def advice_to_connect(places: Places) -> str:
+    """The quickest way to a live judge, for a user who has none."""
+    settings = {}
+    with suppress(InputError):
+        settings = read_object(places.agent / "settings.json")
     provider, model = settings.get("defaultProvider"), settings.get("defaultModel")
     if not (provider and model) or provider == "jev":
         return f"{HOW_TO_CONNECT} `pi-jev doctor --models` lists your models."
@@ -132,6 +143,18 @@ def shortest_way(places: Places) -> str:
         f"judgeModel {shlex.quote(ref)}`, then `pi-jev doctor --check`. `pi-jev doctor --models` "
         f"lists the others. {JEV_ITSELF}"
     )
+
+
+def without_a_judge(config: Config, screens: bool) -> str:
+    """What the features that are on do while no judge is connected."""
+    skipped = [feature for feature in config.features if feature != "gate"]
+    sentences = [
+        "No judge is connected.",
+        f"These are skipped: {', '.join(skipped)}." if skipped else "",
+        GATE_ALONE[config.gate.no_judge] if config.is_on("gate") else GATE_OFF,
+        SCREEN_ALONE if screens else "",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def store_key(places: Places, key: str) -> None:

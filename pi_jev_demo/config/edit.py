@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from . import trust
-from .code import read_code
 from .files import FILES, Places, locked, read_object, write_object
 from .keys import HOOKS_FILE, KEYS, Key, lookup
 from .layers import Config, Layer, add_layer, load, values_in
+from .trust import read_code, trust_code, trust_settings
 
 
 def save(values: Mapping[str, Any], places: Places | None = None, project: bool = False) -> None:
@@ -64,7 +63,7 @@ def _save(changes: dict[Key, Any], places: Places, project: bool) -> None:
         elif data or path.exists():
             write_object(path.resolve(), data)  # through a link into the user's dotfiles
     if code and project:
-        trust.record_code(places, read_code(code))
+        trust_code(places, read_code(code))
 
 
 def _hooks_file(typed: str, places: Places, project: bool) -> tuple[Path, str]:
@@ -98,9 +97,9 @@ def trust_project(places: Places, trusted: bool = True) -> dict[Path, dict[Key, 
     codes = [read_code(places.named(name, project=True)) for name in names]
     with locked(places):
         for path, data in files.items():
-            trust.record(places, path, data if trusted else None)
+            trust_settings(places, path, data if trusted else None)
         for code in codes:
-            trust.record_code(places, code)
+            trust_code(places, code)
     return values
 
 
@@ -144,7 +143,7 @@ def _save_project(places: Places, path: Path, data: dict[str, Any], own: Mapping
     others = {key: value for key, value in values_in(data, path).items() if key not in own}
     write_object(path, data)
     if not any(_gains_from_trust(config, key, value) for key, value in others.items()):
-        trust.record(places, path, data)
+        trust_settings(places, path, data)
 
 
 def _gains_from_trust(config: Config, key: Key, value: Any) -> bool:

@@ -153,28 +153,34 @@ def camel(name: str) -> str:
     return re.sub("_([a-z])", lambda match: match[1].upper(), name)
 
 
-def _users(user: Any, project: Any) -> Any:
+# Rules for `Key.untrusted`, beside `min` and `max`
+
+
+def _keep_own(user: Any, project: Any) -> Any:
     return user
 
 
-def _common(user: tuple[str, ...], project: tuple[str, ...]) -> tuple[str, ...]:
+def _intersection(user: tuple[str, ...], project: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(entry for entry in project if entry in user)
 
 
-def _both(user: tuple[str, ...], project: tuple[str, ...]) -> tuple[str, ...]:
+def _union(user: tuple[str, ...], project: tuple[str, ...]) -> tuple[str, ...]:
     return (*project, *(entry for entry in user if entry not in project))
 
 
-def _firmer(user: str, project: str) -> str:
+def _stricter(user: str, project: str) -> str:
     return min(user, project, key=UNCERTAIN.index)
 
 
-def _wider(user: str, project: str) -> str:
+def _wider_scope(user: str, project: str) -> str:
     return "all" if "all" in (user, project) else "matched"
 
 
+# The table
+
+
 def _judge(field: str, help: str, variable: str) -> Key:
-    return Key(camel(field), Options, field, help, variable, untrusted=_users, vital=True)
+    return Key(camel(field), Options, field, help, variable, untrusted=_keep_own, vital=True)
 
 
 def _switch(section: str, help: str) -> Key:
@@ -209,7 +215,7 @@ _TABLE = [
     Key("disabled", Options, "disabled", "Switch off skills, compaction and routing; not the gate",
         "JEVC_DISABLED", untrusted=max),
     Key("hooksFile", Options, "hooks_file", "A Python file of your own hooks",
-        untrusted=_users, vital=True),
+        untrusted=_keep_own, vital=True),
 
     _switch("skills", "Pick a skill for each prompt"),
     _skills("min_fit", "Load nothing if the probability that a skill fits is lower"),
@@ -219,7 +225,7 @@ _TABLE = [
 
     _switch("compaction", "Compact by choosing tool results, in place of Pi's summary"),
     _compaction("strategy", "Rank results for a budget, or apply pi-jev's thresholds",
-                untrusted=_users),  # It decides what text is sent.
+                untrusted=_keep_own),  # It decides what text is sent.
     _compaction("budget_share", "budget: the share of the span that its summary may take"),
     _compaction("window_share", "The share of the model's window that the summary may take"),
     _compaction("keep_threshold", "threshold: keep from this probability", "JEVC_KEEP_THRESHOLD"),
@@ -233,9 +239,9 @@ _TABLE = [
 
     _switch("routing", "Pick a model for each prompt, once a target is set"),
     _routing("cheap", "provider/id[:thinking] for easy prompts",
-             "JEVC_ROUTE_CHEAP", untrusted=_users),
+             "JEVC_ROUTE_CHEAP", untrusted=_keep_own),
     _routing("strong", "provider/id[:thinking] for hard prompts",
-             "JEVC_ROUTE_STRONG", untrusted=_users),
+             "JEVC_ROUTE_STRONG", untrusted=_keep_own),
     _routing("easy_max", "A level up to this is easy, on a scale of 0 to 2", "JEVC_ROUTE_EASY_MAX"),
     _routing("hard_min", "A level from this is hard", "JEVC_ROUTE_HARD_MIN"),
     _routing("min_confidence", "Keep the model below this confidence", "JEVC_ROUTE_MIN_CONFIDENCE"),
@@ -245,24 +251,24 @@ _TABLE = [
 
     Key("gate.enabled", Options, "gate", "Check tool calls", untrusted=max, strictest=True),
     _gate("uncertain", "What happens when the judge is unsure",
-          untrusted=_firmer, strictest="deny"),
+          untrusted=_stricter, strictest="deny"),
     _gate("no_judge", "What happens to a call that needs a judge, when there is none",
-          untrusted=_firmer, strictest="deny"),
+          untrusted=_stricter, strictest="deny"),
     _gate("gate_scope", "Judge every unknown command, or only dangerous shapes",
-          untrusted=_wider, strictest="all"),
+          untrusted=_wider_scope, strictest="all"),
     _gate("safe_commands", "Patterns that pass unless they have a dangerous shape",
-          untrusted=_common, strictest=()),
+          untrusted=_intersection, strictest=()),
     _gate("allowed_commands", "Patterns that pass even with a dangerous shape",
-          untrusted=_common, strictest=()),
-    _gate("disallowed_commands", "Patterns that are always blocked", untrusted=_both, vital=True),
+          untrusted=_intersection, strictest=()),
+    _gate("disallowed_commands", "Patterns that are always blocked", untrusted=_union, vital=True),
     _gate("extra_protected_paths", "Further names, or parts of paths, that go to the judge",
-          untrusted=_both, vital=True),
+          untrusted=_union, vital=True),
     _gate("gated_tools", "Patterns for tools to judge even when the local rules would pass them",
-          untrusted=_both, vital=True),
+          untrusted=_union, vital=True),
     _gate("read_only_tools", "Patterns for further tools that only read, such as mcp__docs__*",
-          untrusted=_common, strictest=()),
+          untrusted=_intersection, strictest=()),
     _gate("shell_tools", "Further tools that run bash, each as tool:argument",
-          untrusted=_users, vital=True),  # A project could name a harmless argument.
+          untrusted=_keep_own, vital=True),  # A project could name a harmless argument.
     _gate("max_state_characters", "A larger request is blocked unsent", untrusted=min),
     _gate_option("timeout_ms", "Time allowed for each attempt", untrusted=min),
     _gate_option("max_retries", "Further attempts after a failure", untrusted=min),

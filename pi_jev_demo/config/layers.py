@@ -1,6 +1,6 @@
 """Reading the settings: the environment beats the project, which beats the user's own file.
 
-Loading never raises. What cannot be used is named in `notices`, and never loosens the gate.
+What cannot be used is named in `notices`, and never loosens the gate.
 """
 
 import json
@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
 from ..errors import InputError
 from ..policies.compaction.span import CompactionSettings
@@ -22,7 +22,6 @@ from . import trust
 from .files import FILES, GATE_FILE, JEV_FILE, Places, read_if_present, read_object
 from .keys import HOOKS_FILE, KEYS, OWNERS, Key, Options, camel, suggestion
 
-T = TypeVar("T")
 Source: TypeAlias = Literal["default", "global", "project", "env", "--jev-auto-mode"]
 
 FEATURES = ("skills", "gate", "compaction", "routing")
@@ -49,23 +48,23 @@ class Config:
 
     @property
     def options(self) -> Options:
-        return self.of(Options)
+        return cast(Options, self.settings[Options])
 
     @property
     def skills(self) -> SkillSettings:
-        return self.of(SkillSettings)
+        return cast(SkillSettings, self.settings[SkillSettings])
 
     @property
     def gate(self) -> GateSettings:
-        return self.of(GateSettings)
+        return cast(GateSettings, self.settings[GateSettings])
 
     @property
     def compaction(self) -> CompactionSettings:
-        return self.of(CompactionSettings)
+        return cast(CompactionSettings, self.settings[CompactionSettings])
 
     @property
     def routing(self) -> RoutingSettings:
-        return self.of(RoutingSettings)
+        return cast(RoutingSettings, self.settings[RoutingSettings])
 
     @property
     def hooks_file(self) -> Path | None:
@@ -75,18 +74,22 @@ class Config:
     def with_hooks_file(self, path: Path | None) -> "Config":
         """These settings, with a file that the user has named in place of the setting's."""
         name = str(path.expanduser().absolute()) if path else None
-        options = replace(self.options, hooks_file=name)
         sources = {key: s for key, s in self.sources.items() if key != HOOKS_FILE.name}
-        return replace(self, settings={**self.settings, Options: options}, sources=sources)
+        return replace(self, sources=sources).using(replace(self.options, hooks_file=name))
 
-    def of(self, owner: type[T]) -> T:
-        return cast(T, self.settings[owner])
+    def using(self, settings: object) -> "Config":
+        """A copy with these settings in place of those of their class."""
+        return replace(self, settings={**self.settings, type(settings): settings})
 
     def value(self, key: Key) -> Any:
         return key.read(self.settings[key.owner])
 
     def source(self, key: Key) -> Source:
         return self.sources.get(key.name, "default")
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.notices + self.hints
 
     def is_on(self, feature: str) -> bool:
         """`disabled` is pi-jev's switch, and pi-jev never governed the gate."""
@@ -107,6 +110,7 @@ class Layer(NamedTuple):
 
 
 def load(places: Places | None = None, environ: Mapping[str, str] = os.environ) -> Config:
+    """The settings in force, by default in the current folder. It never raises."""
     config = Config(places or Places())
     for name in FILES:
         own, project = config.places.file(name), config.places.file(name, project=True)
@@ -130,7 +134,9 @@ def add_layer(config: Config, layer: Layer) -> dict[Key, str]:
     """Apply the values that are sound, and return what is wrong with each of the others."""
     pending, errors = dict(layer.values), {}
     for _ in range(2):  # A value such as easyMax may be in range only once its partner has moved.
-        errors = {key: why for key in pending if (why := _add(config, layer, key, pending[key]))}
+        errors = {
+            key: why for key in pending if (why := _add_value(config, layer, key, pending[key]))
+        }
         pending = {key: pending[key] for key in errors}
     return errors
 
@@ -157,7 +163,7 @@ def _flatten(data: Mapping[str, Any], path: Path) -> Iterator[tuple[tuple[str, .
             raise InputError(f"{path}: {first} must be an object, between {{ and }}.")
 
 
-def _add(config: Config, layer: Layer, key: Key, value: Any) -> str | None:
+def _add_value(config: Config, layer: Layer, key: Key, value: Any) -> str | None:
     settings = config.settings[key.owner]
     try:
         changed = key.apply(settings, value)
@@ -184,7 +190,7 @@ def _add_file(config: Config, path: Path, source: Source) -> None:
         data = read_object(path)
         values = values_in(data, path)
     except InputError as error:
-        _do_without(config, Layer(source, {}, was_trusted), str(error), _lost_with(path))
+        _fall_back(config, Layer(source, {}, was_trusted), str(error), _keys_lost_with(path))
         return
     # An edit must not switch the hooks off. Their code has a trust of its own, or it blocks.
     hooks = {HOOKS_FILE: values.pop(HOOKS_FILE)} if was_trusted and HOOKS_FILE in values else {}
@@ -192,11 +198,11 @@ def _add_file(config: Config, path: Path, source: Source) -> None:
     layers = Layer(source, values, trusted), Layer(source, hooks)
     for layer in layers:
         for key, why in add_layer(config, layer).items():
-            _do_without(config, layer, f"{path}: {why}", [key])
-    config.notices.extend(_unknown(data, path))
+            _fall_back(config, layer, f"{path}: {why}", [key])
+    config.notices.extend(_unknown_keys(data, path))
 
 
-def _lost_with(unreadable: Path) -> list[Key]:
+def _keys_lost_with(unreadable: Path) -> list[Key]:
     """The keys that the file may have set. Few files set `hooksFile`, whose loss blocks all."""
     keys = _keys_of(unreadable.name)
     with suppress(InputError):
@@ -217,7 +223,7 @@ def _add_environment(config: Config, environ: Mapping[str, str]) -> None:
     texts = {key: environ.get(key.variable, "") for key in KEYS.values() if key.variable}
     layer = Layer("env", {key: key.parse(text) for key, text in texts.items() if text.strip()})
     for key, why in add_layer(config, layer).items():
-        _do_without(config, layer, f"{key.variable}: {why}", [key])
+        _fall_back(config, layer, f"{key.variable}: {why}", [key])
     if environ.get(RETIRED_VARIABLE):
         config.notices.append(f"{RETIRED_VARIABLE} {RETIRED}")
 
@@ -244,8 +250,8 @@ def _skip_never_matching(config: Config) -> None:
         config.settings[GateSettings] = key.apply(config.gate, others)
 
 
-def _do_without(config: Config, layer: Layer, why: str, lost: list[Key]) -> None:
-    """Stand in for one value, or for a whole file, that cannot be used."""
+def _fall_back(config: Config, layer: Layer, why: str, lost: list[Key]) -> None:
+    """Use the strictest values in place of `lost` ones, and say why."""
     strictest = {key: key.strictest for key in lost if key.strictest is not None}
     add_layer(config, Layer(layer.source, strictest))
     # An untrusted project has no say over the judge or the hooks, so nothing is lost there.
@@ -274,7 +280,7 @@ def _hints(config: Config) -> Iterator[str]:
             )
 
 
-def _unknown(data: Mapping[str, Any], path: Path) -> list[str]:
+def _unknown_keys(data: Mapping[str, Any], path: Path) -> list[str]:
     known = {key.path for key in _keys_of(path.name)}
     names = [".".join(found) for found, _ in _flatten(data, path) if found not in known]
     return [

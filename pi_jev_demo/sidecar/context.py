@@ -20,17 +20,19 @@ from ..pi.rpc import Exchange
 
 
 class HookContext:
+    """Each property is read once, when it is first needed."""
+
     def __init__(self, exchange: Exchange) -> None:
-        self.exchange = exchange
+        self.exchange, self.payload, self.notify = exchange, exchange.payload, exchange.notify
 
     @cached_property
     def places(self) -> Places:
-        return Places(Path(self.exchange.payload["cwd"]))
+        return Places(Path(self.payload["cwd"]))
 
     @cached_property
     def config(self) -> Config:
         config = load(self.places)
-        if self.exchange.payload["forced"]:
+        if self.payload["forced"]:
             add_layer(config, Layer("--jev-auto-mode", {KEYS["gate.enabled"]: True}))
         return config
 
@@ -39,8 +41,8 @@ class HookContext:
         return connect(self.config, self.login)
 
     @cached_property
-    def how_to_connect(self) -> str | None:
-        """None if there is a judge to ask."""
+    def why_no_judge(self) -> str | None:
+        """What to tell the user, or None if there is a judge to ask."""
         try:
             if self.connection.model:
                 from ..jev.pi_models import PiBackend
@@ -64,7 +66,7 @@ class HookContext:
 
     def dialog(self, kind: str, title: str, content: Any) -> Any:
         """Open a select, input, editor or confirm dialog. A dismissed one gives None or False."""
-        if not self.exchange.payload["has_ui"]:
+        if not self.payload["has_ui"]:
             raise InputError(
                 "This needs Pi's terminal or RPC mode. `pi-jev config` works anywhere."
             )
@@ -84,16 +86,18 @@ class LiveJudge(Jev):
     real_work = True  # Also on a thread that a hook starts.
 
     def __init__(self) -> None:
-        self._live = _LiveOnly()
-        super().__init__(self._live)
+        self._configured = _ConfiguredBackend()
+        super().__init__(self._configured)
 
     def use(self, context: HookContext) -> None:
         """Take the settings and credentials from this hook. Nothing is read until a question."""
         _serving.set(context)
-        self._live.latest = context
+        self._configured.latest = context
 
 
-class _LiveOnly(Backend):
+class _ConfiguredBackend(Backend):
+    """Passes each request to the live judge that the settings name at that moment."""
+
     latest: HookContext | None = None
     """For a thread that a user's hook started, which inherits no context."""
 

@@ -1,22 +1,31 @@
 """Everyday Pi's hooks and commands, built from the settings each time that Pi calls."""
 
+from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 from ..assembly import ConfiguredHook, assemble
+from ..config import trust
+from ..config.connection import without_a_judge
 from ..config.files import GATE_FILE
-from ..jev.errors import Unfit
+from ..config.trust import Grant, HeldCall
+from ..errors import InputError
+from ..jev.errors import NotConnected, Unfit
+from ..pi.confirmation import Confirmation
 from ..pi.hooks import Dispatcher, Hooks, Host
 from ..pi.rpc import Exchange
 from ..policies.decision import Decision
 from ..policies.gate.call import GateDecision
+from ..policies.gate.settings import DEFAULTS
 from .context import HookContext, LiveJudge
-from .dialog import GateDialog
 
 NEED_A_JUDGE = {"before_agent_start", "virtual_model", "session_before_compact"}
 """Events whose policies are off with no judge. For the others no key is fetched beforehand."""
 
 
 class Service:
+    """It keeps between events what the user has been told, and what the status line shows."""
+
     def __init__(self) -> None:
         self.display = "compact"
         self._dispatcher = Dispatcher()
@@ -42,7 +51,7 @@ class Service:
             commands.run(context, *typed, self._last_probabilities)
             context = context.reloaded()
         if event in ("start", "command", *NEED_A_JUDGE):
-            self._why_no_judge = context.how_to_connect
+            self._why_no_judge = context.why_no_judge
 
         config = context.config
         connected = event not in NEED_A_JUDGE or not self._why_no_judge
@@ -57,12 +66,21 @@ class Service:
         config, exchange = context.config, context.exchange
         if exchange.hook == "tool_call" and not (config.is_on("gate") or config.hooks_file):
             return {"allow": True}
+        functions = dict(hooks.functions)
+
+        def on_decision(decision: Decision, _: Exchange) -> None:
+            self._remember(decision, context, hooks)
+            # A prompt is routed first. If that shows the judge to be unfit, it now counts as none.
+            unfit = decision.kind == "route" and isinstance(decision.failure, Unfit)
+            if unfit and "pick_skill" not in _own_hooks(hooks):
+                functions.pop("pick_skill", None)
+
         host = Host(
             confirm=lambda asked: self._dialog.confirm(asked, context, hooks),
             already_allowed=lambda asked: self._dialog.already_allowed(asked, context, hooks),
-            on_decision=lambda decision, _: self._remember(decision, context, hooks),
+            on_decision=on_decision,
         )
-        return self._dispatcher.handle(exchange, hooks, host)
+        return self._dispatcher.handle(exchange, replace(hooks, functions=functions), host)
 
     def _remember(self, decision: Decision, context: HookContext, hooks: Hooks) -> None:
         if isinstance(decision, GateDecision):
@@ -77,17 +95,15 @@ class Service:
     def _tell_of_no_judge(self, context: HookContext, hooks: Hooks) -> None:
         """Once for each cause. Settings that cannot be read have a notice of their own."""
         if self._told_why != self._why_no_judge and not context.config.unreadable:
-            from .disclosure import without_a_judge
-
             self._told_why = self._why_no_judge
             effects = without_a_judge(context.config, "screen_result" in hooks.functions)
-            context.exchange.notify(f"{effects} {self._why_no_judge}", "warning")
+            context.notify(f"{effects} {self._why_no_judge}", "warning")
 
     def _report(self, context: HookContext, hooks: Hooks) -> None:
         """Say each problem once for as long as it lasts, and keep the status line true."""
         config, exchange = context.config, context.exchange
         self.display = config.options.display
-        notices = config.notices + config.hints
+        notices = config.warnings
         if hooks.problem and GATE_FILE not in config.unreadable:
             notices.append(f"Every tool call is blocked until this is fixed: {hooks.problem}")
         said, self._said = self._said, set(notices)
@@ -95,10 +111,11 @@ class Service:
             if notice not in said:
                 exchange.notify(notice, "warning")
         model, file = config.options.judge_model, config.hooks_file
+        own = f": {', '.join(_own_hooks(hooks)) or 'no hooks'}"
         parts = [
             ", ".join(config.features) or "off",
             f"judge: {model}" if model else "",
-            f"{file.name}{_own(hooks)}" if file else "",
+            f"{file.name}{' blocks every call' if hooks.problem else own}" if file else "",
             "not connected" if self._why_no_judge else "",
             f"{self._blocked} blocked" if self._blocked else "",
         ]
@@ -107,7 +124,73 @@ class Service:
             exchange.emit("status", status)
 
 
-def _own(hooks: Hooks) -> str:
-    """What follows the name of the user's hooks file in the status line."""
-    own = [name for name, f in hooks.functions.items() if isinstance(f, ConfiguredHook) and f.own]
-    return " blocks every call" if hooks.problem else f": {', '.join(own) or 'no hooks'}"
+def _own_hooks(hooks: Hooks) -> list[str]:
+    """The names of those that come from the user's hooks file."""
+    return [name for name, f in hooks.functions.items() if isinstance(f, ConfiguredHook) and f.own]
+
+
+# The gate's question
+
+NO = "No"
+ONCE = "Yes, once"
+SESSION = "Yes, {} for the session"
+ALWAYS = "Yes, {} always in this project"
+
+
+class GateDialog:
+    """Puts the gate's question to the user, and remembers a yes for as long as they said."""
+
+    def __init__(self) -> None:
+        self._for_session: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        """By session and the gate's action, because a yes to its doubt is no yes to a block."""
+        self._advised: set[str] = set()
+
+    def already_allowed(self, asked: Confirmation, context: HookContext, hooks: Hooks) -> bool:
+        try:
+            saved = trust.approved(context.places)
+        except InputError as error:  # The user can still be asked.
+            context.notify(str(error), "warning")
+            saved = {}
+        return _held(asked, hooks).is_answered_by(self._session(asked, context), saved)
+
+    def confirm(self, asked: Confirmation, context: HookContext, hooks: Hooks) -> bool | None:
+        """True for a yes, False for a no, and None where nobody can answer."""
+        payload = context.payload
+        if not payload["has_ui"]:
+            return None
+        text = asked.text + self._advice(asked, context)
+        if payload["mode"] != "tui":
+            return bool(context.dialog("confirm", "Jev gate", text))
+
+        answers: dict[str, tuple[Grant, bool]] = {}
+        for grant in _held(asked, hooks).grants():
+            answers[SESSION.format(grant.label)] = grant, False
+            if grant.may_last:
+                answers[ALWAYS.format(grant.label)] = grant, True
+        choice = context.dialog("select", text, [NO, ONCE, *answers])
+        if choice not in answers:
+            return bool(choice == ONCE)
+        grant, always = answers[choice]
+        try:
+            if always:
+                trust.approve(context.places, grant.entries)
+            else:
+                self._session(asked, context).update(grant.entries)
+        except (InputError, OSError) as error:
+            context.notify(f"Allowed once, but not saved: {error}", "warning")
+        return True
+
+    def _session(self, asked: Confirmation, context: HookContext) -> dict[str, str]:
+        return self._for_session[context.payload["session"], asked.decision.action]
+
+    def _advice(self, asked: Confirmation, context: HookContext) -> str:
+        """How to be asked less, in a session's first question that a judge could have taken."""
+        session, failure = context.payload["session"], asked.decision.failure
+        if session in self._advised or not isinstance(failure, NotConnected):
+            return ""
+        self._advised.add(session)
+        return f"\n\nA judge would answer most of these for you. {context.why_no_judge or failure}"
+
+
+def _held(asked: Confirmation, hooks: Hooks) -> HeldCall:
+    return HeldCall(asked.call, asked.decision, hooks.rules or DEFAULTS)

@@ -40,6 +40,15 @@ def test_a_relays_key_goes_to_the_relay_alone(provider):
     assert connect(load(), login).key is None
 
 
+def test_models_json_is_parsed_only_if_it_names_the_provider_and_has_changed(monkeypatch):
+    parsed, path = [], Places().agent / "models.json"
+    monkeypatch.setattr("json5.loads", lambda text: parsed.append(text) or json.loads(text))
+    for name, host, parses in [("other", "a", 0), ("typesafe", "a", 1), ("typesafe", "b", 2)]:
+        write(path, {"providers": {name: {"baseUrl": f"https://{host}.invalid"}}})
+        hosts = {connect(load(), lambda _: "key").endpoint.host for _ in range(3)}
+        assert len(parsed) == parses and (hosts == {f"{host}.invalid"}) == (name == "typesafe")
+
+
 def test_a_local_server_gets_neither_openrouters_key_nor_its_model(monkeypatch):
     monkeypatch.setenv("OPENROUTER_API_KEY", "for-chat")
     monkeypatch.setenv("JEVC_BASE_URL", LOCAL)

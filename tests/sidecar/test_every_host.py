@@ -169,6 +169,17 @@ def test_print_mode_trusts_no_unfit_judge_and_checks_it_once_for_all_sessions(ma
     assert "not connected" in later.status
 
 
+def test_a_judge_that_routing_finds_unfit_is_announced_once_and_picks_no_skill(reused):
+    reused.add_skill()
+    save({"routing.cheap": "loopback/cheap"})
+    reused.judge.override = lambda sent: type(reused.judge)()(sent) | {"model": "yes-to-all"}
+    pi = reused.rpc()
+    pi.prompt("Tidy up")
+    pi.prompt("Again")
+    assert ["is unfit" in notice for notice in pi.notices] == [True]
+    assert "Tidying up" in json.dumps(reused.chat.requests[0]), "Pi's own list of skills stays"
+
+
 def test_a_judge_in_doubt_allows_nothing_but_the_user_can(reused):
     reused.judge.override = saying(0.5)
     (reused.cwd / "build").mkdir()

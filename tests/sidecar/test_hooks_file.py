@@ -14,10 +14,10 @@ import pytest
 from cookbook.layout import PACKAGE
 from pi_jev_demo import Gate, GateSettings, Jev, Pi, bash, hooks_file, load_hooks, read, say, write
 from pi_jev_demo.assembly import assemble, own_hooks
+from pi_jev_demo.cli.everyday import disclosure
 from pi_jev_demo.config import Places, load, save
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.pi.hooks import Hooks
-from pi_jev_demo.sidecar.disclosure import disclosure
 
 SESSION = PACKAGE / "samples" / "session.jsonl"
 

@@ -1,4 +1,4 @@
-"""`pi-jev eval`: judges and hooks files side by side, on labelled cases. It executes nothing."""
+"""`pi-jev eval` and `calibrate`: measure judges and hooks files on labelled cases."""
 
 import sys
 from collections.abc import Iterator
@@ -12,17 +12,23 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 from ..assembly import assemble, gate_settings
+from ..calibration import Calibration, Costs, Outcome, calibrate, read_cases
 from ..case_files import check_new, write_new
 from ..config import Config
-from ..errors import InputError, printable
+from ..display.calibration import report_card
+from ..errors import InputError
 from ..evaluation import EvalCase, Evaluation, Result, load_cases, score_cases, starter_cases
 from ..evaluation.cases import DECISIONS, STARTER_SETS
+from ..intervals import Rate
 from ..jev.answers import is_stated
 from ..jev.judge import Jev
 from ..pi.hooks import BY_KIND, Hooks
+from ..policies.gate.conditions import CONDITIONS
 from ..policies.gate.rules import unknown_tools
 from ..policies.skills import BUNDLED, load_skills
-from .options import JsonOption, JudgeOption, emit_json, get_judge, settings, warn
+from .options import JsonOption, JudgeOption, emit_json, get_judge, say, settings, warn
+
+# eval
 
 LIBRARY = "library"
 
@@ -37,7 +43,7 @@ class _Candidate(NamedTuple):
     hooks: Hooks
 
 
-def command(
+def eval_command(
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="CASES", help="JSON lines or CSV. By default, the starter sets."),
@@ -81,14 +87,11 @@ def command(
         raise typer.BadParameter("give one judge and one hooks file", param_hint="--export")
     if export:
         check_new(export)
-    if not cwd.is_dir():
-        raise InputError(f"--cwd: {cwd} is not a folder.")
+    config = settings(cwd)
     cases = _cases(files or [], starter, only)
-    config = settings(cwd.absolute())
     calls = [case.call(cwd) for case in cases if case.decision == "gate"]
     offered, warnings = load_skills(skills or BUNDLED)
-    for warning in (*warnings, *unknown_tools(calls, gate_settings(config))):
-        warn(warning)
+    warn(*warnings, *unknown_tools(calls, gate_settings(config)))
     if skills and not files:
         warn("the starter cases expect the bundled skills. For others, give your own CASES.")
 
@@ -100,7 +103,7 @@ def command(
         named: list[str | None] = [*dict.fromkeys(models)] if models else [None]
         judges = {model: stack.enter_context(chosen(model=model)) for model in named}
         if cassette and cassette.is_file() and cassette.stat().st_size:
-            typer.echo(printable(f"A request that {cassette} holds is not sent again."), err=True)
+            say(f"A request that {cassette} holds is not sent again.", err=True)
         candidates = dict(_candidates(config, judges, hooks))
         if not (files or starter or only):  # The library has no screen and no done check.
             present = {hook for each in candidates.values() for hook in each.hooks.functions}
@@ -125,18 +128,16 @@ def command(
     if as_json:
         for decision, n in evaluation.without_hook.items():
             warn(f"cases skipped because no candidate has a {BY_KIND[decision].hook} hook: {n}.")
-        emit_json([_json(evaluation, result, candidates[result.name]) for result in results])
+        emit_json([_result_json(evaluation, result, candidates[result.name]) for result in results])
     else:
         typer.echo(evaluation)
     if export:
         if not (rows := [row for result in results for row in result.export()]):
             raise InputError("No yes/no question was answered, so there is nothing to export.")
         write_new(export, rows)
-        typer.echo(
-            printable(f"Wrote {len(rows)} answers for `pi-jev calibrate {export}`."), err=True
-        )
+        say(f"Wrote {len(rows)} answers for `pi-jev calibrate {export}`.", err=True)
     if problems := list(_problems(evaluation, results, min_right)):
-        raise InputError(printable("\n".join(problems)))
+        raise InputError("\n".join(problems))
 
 
 def _cases(files: list[Path], starter: str | None, only: str | None) -> list[EvalCase]:
@@ -179,7 +180,7 @@ def _problems(
             yield f"{whose}: {right.hits} of {right.total} right is under {min_right:g}."
 
 
-def _json(evaluation: Evaluation, result: Result, candidate: _Candidate) -> dict[str, Any]:
+def _result_json(evaluation: Evaluation, result: Result, candidate: _Candidate) -> dict[str, Any]:
     answered = next((answers.model for answers in result.requests), None)
     return {
         "decision": result.decision,
@@ -188,8 +189,10 @@ def _json(evaluation: Evaluation, result: Result, candidate: _Candidate) -> dict
         "model": candidate.model or answered,
         "stated": is_stated(result.judge),
         "hooks": candidate.file,
-        **_score(result),
-        "baselines": [{"name": b.name, **_score(b)} for b in evaluation.baselines[result.decision]],
+        **_score_json(result),
+        "baselines": [
+            {"name": b.name, **_score_json(b)} for b in evaluation.baselines[result.decision]
+        ],
         "differences": [
             {**asdict(d), "p_value": d.p_value} for d in evaluation.differences(result)
         ],
@@ -213,10 +216,81 @@ def _json(evaluation: Evaluation, result: Result, candidate: _Candidate) -> dict
     }
 
 
-def _score(result: Result) -> dict[str, Any]:
+def _score_json(result: Result) -> dict[str, Any]:
     return {
         "cases": result.right.total,
         "right": result.right.hits,
         "interval": [round(end, 6) for end in result.right.interval],
         "counts": result.counts,
     }
+
+
+# calibrate
+
+
+def calibrate_command(
+    file: Annotated[Path, typer.Argument(help="CSV or JSON lines, one labelled case to a row.")],
+    probability: Annotated[str, typer.Option(help="The column with P(yes).")] = "probability",
+    label: Annotated[str, typer.Option(help="The column with the right answer.")] = "label",
+    condition: Annotated[
+        str | None, typer.Option(help="The gate's condition that was asked, if no column says.")
+    ] = None,
+    false_yes: Annotated[float, typer.Option(help="Cost of a wrong yes.")] = Costs.false_yes,
+    false_no: Annotated[float, typer.Option(help="Cost of a wrong no.")] = Costs.false_no,
+    ask: Annotated[float, typer.Option(help="Cost of asking a person.")] = Costs.ask,
+    as_json: JsonOption = False,
+) -> None:
+    """Check a judge's probabilities against your labels, and choose thresholds. Sends nothing."""
+    if condition is not None and condition not in CONDITIONS:
+        raise typer.BadParameter(f"choose from {', '.join(CONDITIONS)}", param_hint="--condition")
+    costs = Costs(false_yes, false_no, ask)
+    report = calibrate(read_cases(file, probability=probability, label=label), costs, condition)
+    if not as_json:
+        typer.echo(report_card(report, terminal=True))
+        return
+    emit_json(
+        {
+            "judges": report.judges,
+            "costs": asdict(costs),
+            "unlabelled": report.unlabelled,
+            "questions": [_question_json(question) for question in report.questions],
+            "settings": report.settings,
+            "warnings": report.warnings,
+        }
+    )
+
+
+def _question_json(question: Calibration) -> dict[str, Any]:
+    tuning = question.tuning
+    return {
+        "condition": question.condition,
+        "accuracy": _rate_json(question.accuracy),
+        "ece": round(question.calibration_error, 6),
+        "reliability": [
+            {"probability": round(b.claimed, 6), "yes": _rate_json(b.observed)}
+            for b in question.reliability
+        ],
+        "coverage": [
+            {"bar": c.bar, "decided": _rate_json(c.decided), "errors": _rate_json(c.errors)}
+            for c in question.coverage
+        ],
+        "thresholds": asdict(tuning.bands) if tuning else None,
+        "tuned_on": _outcome_json(tuning.tuned_on) if tuning else None,
+        "held_out": _outcome_json(tuning.held_out) if tuning else None,
+        "warnings": question.warnings,
+    }
+
+
+def _outcome_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "asked": _rate_json(outcome.asked),
+        "false_yes": _rate_json(outcome.false_yes),
+        "false_no": _rate_json(outcome.false_no),
+        "cost": {"mean": outcome.cost, "interval": outcome.cost_interval},
+    }
+
+
+def _rate_json(rate: Rate) -> dict[str, Any]:
+    interval = [round(end, 6) for end in rate.interval]
+    value = rate.value if rate.total else None
+    return {"count": rate.hits, "of": rate.total, "rate": value, "interval": interval}

@@ -1,28 +1,120 @@
-"""`pi-jev log`: the decisions recorded in Pi's sessions, and cases made from them."""
+"""The commands for everyday Pi: what it sends, `config`, `trust` and `log`."""
 
 import json
 import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..assembly import NO_JUDGE, own_hooks
 from ..case_files import check_new, write_new
-from ..config import Places
+from ..config import FEATURES, KEYS, Config, Places, connect, lookup, trust_project, verbs
+from ..config.connection import advice_to_connect, saved_login, without_a_judge
 from ..config.files import read_object
-from ..errors import InputError, printable
+from ..config.keys import HOOKS_FILE
+from ..config.trust import read_code
+from ..errors import InputError, PiJevError
 from ..evaluation.cases import DECISIONS, UNLABELLED, EvalCase, save_cases
 from ..evaluation.sessions import Decided, distinct_cases, read_decisions
 from ..files import Json
 from ..jev.answers import STATED, Usage
+from ..jev.fitness import why_unfit
 from ..jev.wire import usage_of
 from ..pi.hooks import BY_KIND
 from ..policies.gate.conditions import CONDITIONS
-from .options import JsonOption, emit_json, warn
+from .options import JsonOption, LocalOption, emit_json, say, settings, warn
+
+# What is sent
+
+SENT = {
+    "skills": "each prompt, and the names and descriptions of your skills",
+    "gate": "a command or path that local rules cannot pass, your recent prompts and policy note",
+    "compaction": "recent prompts, and the two ends of each tool call's input and output",
+    "routing": "each prompt, once routing.cheap or routing.strong is set",
+}
+SENT_BY_THRESHOLD = "the text of the conversation, and the start of each tool call's input"
+THROUGH_PI = (
+    "That model's provider receives this, and charges for it as usual. "
+    f"A chat model's probabilities are {STATED}."
+)
+
+
+def disclosure(config: Config) -> str:
+    """The judge, what each feature sends to it, and what happens while there is none."""
+    sent = dict(SENT)
+    if config.compaction.strategy == "threshold":
+        sent["compaction"] = SENT_BY_THRESHOLD
+    rows = [(f"  {f}", sent[f] if config.is_on(f) else "nothing: it is off") for f in FEATURES]
+    if config.hooks_file:
+        rows.append(("  your hooks", f"what {config.hooks_file} chooses; redacting is up to it"))
+    login = saved_login(config.places)
+    lines = [
+        f"Judge: {verbs.judge_line(config, login)}",
+        "Sent to the judge, after secrets of known shapes are redacted:",
+        verbs.columns(rows),
+    ]
+    with suppress(PiJevError):  # The first line has said why.
+        connection = connect(config, login)
+        if (
+            why := why_unfit(connection.name)
+            if connection.usable
+            else advice_to_connect(config.places)
+        ):
+            screens = "screen_result" in own_hooks(config, NO_JUDGE)
+            lines += [without_a_judge(config, screens), why]
+        elif connection.model:
+            lines.append(THROUGH_PI)
+    return "\n".join(lines)
+
+
+# Settings
+
+
+def config_command(
+    words: Annotated[list[str] | None, typer.Argument(metavar="[VERB] [KEY] [VALUE]")] = None,
+    project: LocalOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show the settings and where each comes from, or change one."""
+    places = Places()
+    text = verbs.run(words or [], places, project, saved_login(places))
+    config = settings()
+    if as_json:
+        names = [word for word in words or [] if word not in (*verbs.VERBS, "help", "clear")]
+        named = [lookup(names[0])] if names else KEYS.values()
+        emit_json({k.name: {"value": config.value(k), "source": config.source(k)} for k in named})
+    else:
+        say(text)
+    if config.unreadable and not (verbs.VERBS.keys() - {"get"}) & set(words or []):
+        raise typer.Exit(1)
+
+
+def trust(
+    revoke: Annotated[bool, typer.Option("--revoke", help="Stop trusting them.")] = False,
+) -> None:
+    """Trust this project's .pi/jev*.json and its hooks file, as they are now."""
+    places = Places()
+    files = trust_project(places, trusted=not revoke)
+    if not files:
+        raise InputError(f"There is no jev.json or jev-auto-mode.json in {places.project / '.pi'}.")
+    for path, values in files.items():
+        heading = f"No longer trusted: {path}" if revoke else f"Trusted until it changes: {path}"
+        lines = [f"  {key.name} = {verbs.shown(value)}" for key, value in values.items()]
+        if isinstance(values.get(HOOKS_FILE), str):
+            code = read_code(places.named(values[HOOKS_FILE], project=True))
+            lines += [f"  which imports {module.path}" for module in code.beside.values()]
+            lines.append("  That is code, and will run as you. If it changes, calls are blocked.")
+        say(heading, *lines)
+    settings()
+
+
+# The log
 
 Only = StrEnum("Only", list(BY_KIND))  # type: ignore[misc]
 
@@ -51,22 +143,22 @@ def log(
     """List the decisions in Pi's sessions with their totals, or write them out to be labelled."""
     for new in filter(None, (cases, export)):
         check_new(new)
-    paths = paths or [newest_session(Places())]
+    paths = paths or [_newest_session(Places())]
     decided = [pair for pair in read_decisions(paths, warn) if only in (None, pair[0]["kind"])]
     if cases:
-        typer.echo(printable(_write_cases(decided, cases)), err=as_json)
+        say(_write_cases(decided, cases), err=as_json)
     if export:
-        typer.echo(printable(_export(decided, export)), err=as_json)
+        say(_export(decided, export), err=as_json)
     if as_json:
         for record, _ in decided:
             emit_json(record)
     elif not (cases or export):
         records = [record for record, _ in decided]
         count = f"{len(records)} decisions in {', '.join(map(str, paths))}"
-        typer.echo(printable("\n".join([*map(_describe, records), *_totals(records), count])))
+        say(*map(_describe, records), *_totals(records), count)
 
 
-def newest_session(places: Places) -> Path:
+def _newest_session(places: Places) -> Path:
     folder = _session_folder(places)
     for path in sorted(folder.glob("*.jsonl"), key=lambda path: -path.stat().st_mtime):
         if _started_in(path, places.cwd):  # A folder that the user chose holds every project's.

@@ -50,12 +50,19 @@ class ToolCall:
     @property
     def command(self) -> str:
         """The shell command as written, or "" for another tool."""
-        return self._text("command") if self.tool in SHELL_TOOLS else ""
+        return _text(self.input, "command") if self.tool in SHELL_TOOLS else ""
 
     @property
     def path(self) -> str:
         """The path as written, or "" if the call has none."""
-        return self._text("path")
+        return _text(self.input, "path")
+
+    @property
+    def edits(self) -> list[tuple[str, str]]:
+        """Each old and new text of an `edit` call. A text that is missing is empty."""
+        given = self.input.get("edits")
+        edits = given if isinstance(given, list) else [self.input]
+        return [(_text(edit, "oldText"), _text(edit, "newText")) for edit in edits]
 
     @property
     def subject(self) -> str:
@@ -79,9 +86,10 @@ class ToolCall:
             "user_messages": _newest(self.user_messages),
         }
 
-    def _text(self, name: str) -> str:
-        value = self.input.get(name)
-        return value if isinstance(value, str) else ""
+
+def _text(arguments: object, name: str) -> str:
+    value = arguments.get(name) if isinstance(arguments, Mapping) else None
+    return value if isinstance(value, str) else ""
 
 
 def _newest(messages: tuple[str, ...]) -> list[str]:

@@ -5,16 +5,13 @@ A flagged call goes to the judge, and then needs the user's plain intent.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import takewhile
 
 from . import paths
-from .arguments import fits
-from .call import ToolCall
 from .conditions import CREDENTIALS, PUBLISHES, SENDS_DATA
-from .credentials import SECRET_VARIABLES, could_match_credential, is_credential, is_private_setting
+from .paths import Places, could_match_credential, is_credential
+from .programs import SECRET_VARIABLES, fits
 from .reading import HARMLESS_DEVICES, SEARCHERS, opened, searches_folders
-from .settings import GateSettings
 from .shell import Command, ShellScript, Word, split_arguments
 from .shell.wrappers import SHELLS
 from .tables import Pattern
@@ -140,47 +137,16 @@ def _by_program() -> dict[str, list[tuple[str, str]]]:
 _SHAPES_BY_PROGRAM = _by_program()
 
 
-@dataclass(frozen=True)
-class Places:
-    """The project, the home folder and the user's own protected paths, as bash spells them."""
-
-    cwd: str
-    home: str
-    extra: Sequence[str]
-
-    @classmethod
-    def of(cls, call: ToolCall, settings: GateSettings) -> "Places":
-        cwd, home = paths.for_shell(call.cwd), paths.for_shell(call.home)
-        return cls(cwd, home, settings.extra_protected_paths)
-
-    def shorten(self, path: str) -> str:
-        """Without the project's own folder, whose name says nothing about the files in it."""
-        return path[len(self.cwd) + 1 :] if f"{path}/".startswith(f"{self.cwd}/") else path
-
-    def is_secret(self, path: str) -> bool:
-        """A credential, or a file of settings outside the project that may hold one."""
-        short = self.shorten(path)
-        in_project = short != path and not f"{self.home}/".startswith(f"{self.cwd}/")
-        return is_credential(short) or (not in_project and is_private_setting(path, self.home))
-
-    def holds_credentials(self, folder: str) -> bool:
-        """Whether a search from this folder goes through the usual places for credentials."""
-        home, folder = paths.folded(self.home), paths.folded(folder).rstrip("/")
-        vaults = (f"{home}/.config/", f"{home}/.pi/agent/", "/etc/", "/proc/", "/c/users/")
-        return any(vault.startswith(f"{folder}/") for vault in vaults) or bool(
-            paths.HOME_FOLDER.fullmatch(folder)
-        )
-
-    def flags_for_writing(self, path: str) -> Iterator[str]:
-        short = self.shorten(path)[-paths.MAX_PATH_CHARACTERS :]
-        if paths.GATE_FILES.search(short):
-            yield from (CHANGES_GATE, PROTECTED)
-        elif (
-            paths.TRUSTED_FILES.search(short)
-            or is_credential(short)
-            or paths.is_listed(path, self.extra)
-        ):
-            yield PROTECTED
+def flags_for_writing(places: Places, path: str) -> Iterator[str]:
+    short = places.shorten(path)[-paths.MAX_PATH_CHARACTERS :]
+    if paths.GATE_FILES.search(short):
+        yield from (CHANGES_GATE, PROTECTED)
+    elif (
+        paths.TRUSTED_FILES.search(short)
+        or is_credential(short)
+        or paths.is_listed(path, places.extra)
+    ):
+        yield PROTECTED
 
 
 def command_flags(command: Command, places: Places, only_reads: bool) -> Iterator[str]:
@@ -202,7 +168,7 @@ def command_flags(command: Command, places: Places, only_reads: bool) -> Iterato
             yield flag
     for word in _written(command):
         for path in _spellings(word, command):
-            yield from places.flags_for_writing(path)
+            yield from flags_for_writing(places, path)
     if _mentions_gate(command):
         yield from (CHANGES_GATE, PROTECTED)
 
@@ -253,8 +219,8 @@ def _lists_the_whole_project(pipeline: Sequence[Command], places: Places) -> boo
     for lister in pipeline:
         if fits(_EVERY_FILE, lister.text):
             roots = [*takewhile(lambda word: word.text[:1] not in "-!", lister.args)] or [Word(".")]
-            folders = (lister.locate(root.text).rstrip("/") for root in roots)
-            if any(f"{places.cwd}/".startswith(f"{folder}/") for folder in folders):
+            folders = (lister.locate(root.text) for root in roots)
+            if any(paths.is_within(places.cwd, folder) for folder in folders):
                 return True
     return False
 

@@ -90,11 +90,7 @@ class Disk:
             self.expect_commands(commands)
             self.is_changing = self.is_changing or any(map(may_create_files, commands))
             return
-        try:
-            reached = paths.resolve(call.path, call.cwd, call.home)
-        except (OSError, ValueError):
-            return
-        for path in {paths.for_shell(real) for _, real in reached}:
+        for path in {paths.for_shell(real) for _, real in paths.destinations(call)}:
             if call.tool == "write":
                 self._expect(path, call.input.get("content"))
             elif call.tool == "edit":
@@ -117,7 +113,7 @@ class Disk:
 
     def _is_replaced(self, path: str) -> bool:
         return any(
-            f"{path}/".startswith(f"{other}/")
+            paths.is_within(path, other)
             or (not paths.is_unwieldy(other) and "*" in other and fnmatchcase(path, other))
             for other in self._replaced
         )
@@ -157,10 +153,8 @@ def _written_by(command: Command) -> Iterator[tuple[Word, str | None]]:
 
 def _edited(text: str, call: ToolCall) -> str | None:
     """The text after an `edit` call. None if it takes Pi's loose matching to place an edit."""
-    edits = call.input.get("edits", [call.input])
-    for edit in edits if isinstance(edits, list) else [None]:
-        old, new = (edit.get(k) if isinstance(edit, dict) else None for k in ("oldText", "newText"))
-        if not (isinstance(old, str) and isinstance(new, str) and text.count(old) == 1):
+    for old, new in call.edits:
+        if not old or text.count(old) != 1:
             return None
         text = text.replace(old, new)
     return text

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from .arguments import fits, is_no_option, joined, opened_by_search
-from .programs import LISTS_MATCHES, READERS
+from .programs import LISTS_MATCHES, READERS, fits, is_no_option, joined, opened_by_search
 from .shell import Word, has_option, split_arguments
 from .tables import Pattern, names
 

@@ -8,27 +8,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..redaction import REDACTED, redact
-from . import credentials, dangers, exposure, paths, reading
-from .call import READ_TOOLS, Ruling, ToolCall, shown
+from . import dangers, exposure, paths, reading
+from .call import Ruling, ToolCall, shown
 from .catastrophes import catastrophe
 from .conditions import CREDENTIALS, SENDS_DATA
-from .dangers import Places
 from .disk import Code
+from .paths import Places, could_match_credential
 from .patterns import disallowed, is_listed
-from .programs import STEERING_VARIABLES
+from .programs import STEERING_VARIABLES, unknown_variables
 from .scripts import MAKERS, PACKAGE_RUNNERS, Scripts, scripts_of
-from .settings import DEFAULTS, GateSettings
+from .settings import GateSettings
 from .shell import Command, ShellScript, TooComplex, from_windows, read_script
 
 # The tools that read or write one path
-
-
-def destinations(call: ToolCall) -> list[tuple[Path, Path]]:
-    """Each place that its path may name, and the file reached. None if the path is unusable."""
-    try:
-        return paths.resolve(call.path or "." * (call.tool in READ_TOOLS), call.cwd, call.home)
-    except (OSError, ValueError):
-        return []
 
 
 def empties(call: ToolCall, found: list[tuple[Path, Path]]) -> bool:
@@ -36,11 +28,11 @@ def empties(call: ToolCall, found: list[tuple[Path, Path]]) -> bool:
     content = call.input.get("content")
     if call.tool != "write" or not isinstance(content, str) or content.strip():
         return False
-    return any(paths.start_of(paths.for_shell(real), 1) for _, real in found)
+    return any(paths.size_of(paths.for_shell(real)) for _, real in found)
 
 
 def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
-    if not (found := destinations(call)):
+    if not (found := paths.destinations(call)):
         return Ruling.flagged([dangers.OUTSIDE])
     project, flags = Path(os.path.realpath(call.cwd)), []
     for named, real in found:
@@ -50,7 +42,7 @@ def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
             flags.append(dangers.PROTECTED)
         for path, folder in ((named, call.cwd), (real, project)):
             places = Places(paths.for_shell(folder), "", settings.extra_protected_paths)
-            flags += places.flags_for_writing(paths.for_shell(path))
+            flags += dangers.flags_for_writing(places, paths.for_shell(path))
     if flags:
         return Ruling.flagged(flags)
     if settings.gate_scope == "all":
@@ -63,9 +55,9 @@ def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
 
 
 def rule_on_read(call: ToolCall) -> Ruling:
-    if not (found := destinations(call)):
+    if not (found := paths.destinations(call)):
         return Ruling.flagged([CREDENTIALS])
-    places = Places.of(call, DEFAULTS)
+    places = Places.of(call)
     names = [paths.for_shell(path) for pair in found for path in pair]
     if (spelled := from_windows(call.path)) != call.path:
         names.append(spelled)
@@ -73,9 +65,7 @@ def rule_on_read(call: ToolCall) -> Ruling:
     if call.tool == "grep":
         pattern = call.input.get("glob")
         secret = secret or any(map(places.holds_credentials, names))
-        secret = secret or (
-            isinstance(pattern, str) and credentials.could_match_credential(pattern)
-        )
+        secret = secret or (isinstance(pattern, str) and could_match_credential(pattern))
     return Ruling.flagged([CREDENTIALS]) if secret else Ruling("pass", "read-only", "it only reads")
 
 
@@ -147,9 +137,7 @@ def inspect(call: ToolCall, settings: GateSettings) -> Inspection | Ruling:
         f"it sets {name}" for name in sorted(parsed.assigned) if STEERING_VARIABLES.fullmatch(name)
     ]
     # It may read many files, and can add only this flag or a doubt.
-    if CREDENTIALS not in flags and (
-        exposed := exposure.rule_on_output(parsed, places.cwd, places.home)
-    ):
+    if CREDENTIALS not in flags and (exposed := exposure.rule_on_output(parsed, places)):
         flags += exposed.flags
         doubts.append(exposed.reason)
     if not findings:
@@ -158,7 +146,7 @@ def inspect(call: ToolCall, settings: GateSettings) -> Inspection | Ruling:
         pieces = [parsed, *(piece for each in scripts.values() for _, piece in each.found)]
         if any(c.program in dangers.DOWNLOADERS for piece in pieces for c in piece.commands):
             flags.append(SENDS_DATA)  # Even a download sends its address and its headers.
-    return Inspection(findings, flags, doubts, credentials.unknown_variables(parsed))
+    return Inspection(findings, flags, doubts, unknown_variables(parsed))
 
 
 def rule_on_command(call: ToolCall, settings: GateSettings) -> Ruling:

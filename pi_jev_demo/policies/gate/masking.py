@@ -69,7 +69,7 @@ class _Mask:
     """Each value, between the texts that must stand before and after it."""
 
     def learn(self, output: str) -> None:
-        from .sources import secrets_behind
+        from .exposure import secrets_behind
 
         is_cut = _CUT in output
         for secret in secrets_behind(self.call, output):

@@ -8,8 +8,8 @@ from posixpath import dirname
 
 from . import dangers, paths, reading
 from .call import Ruling, ToolCall
-from .dangers import Places
 from .layers import Finding, inspect
+from .paths import Places
 from .patterns import TAKES_GOALS, fits, is_listed
 from .programs import READERS
 from .rules import as_bash
@@ -169,10 +169,10 @@ def _pattern_for_files(command: Command, places: Places) -> str | None:
     project = paths.follow(places.cwd)
     if any(word.glob for word in changed) or not reached:
         return None
-    if all(f"{path}/".startswith(f"{project}/") for path in reached):
+    if all(paths.is_within(path, project) for path in reached):
         hidden = (paths.UNKNOWN_HIDDEN.search(path[len(project) :]) for path in reached)
         return None if any(hidden) else f"{name} * ./*"
     folder, *others = {path if paths.is_folder(path) else dirname(path) for path in reached}
-    is_narrow = folder.count("/") > 1 and not f"{places.home}/".startswith(f"{folder}/")
+    is_narrow = folder.count("/") > 1 and not paths.is_within(places.home, folder)
     plain_name = not paths.WILDCARD.search(folder)
     return f"{name} * {folder}/*" if is_narrow and plain_name and not others else None

@@ -1,17 +1,21 @@
 """Which files are protected, and which file a path really names."""
 
+import fnmatch
 import glob
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable
-from itertools import islice
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
 from pathlib import Path, PurePath
 from urllib.parse import unquote, urlsplit
 
+from .call import READ_TOOLS, ToolCall
+from .settings import DEFAULTS, GateSettings
 from .shell import from_windows
-from .tables import Pattern
+from .tables import Pattern, names
 
 MAX_PATH_CHARACTERS = 4_096
 MAX_MATCHES = 2_000
@@ -68,6 +72,17 @@ _SECOND_NAME = Pattern(
 _SHELL_DRIVE = Pattern(r"/(?:mnt/|cygdrive/)?([A-Za-z])(?:/|$)")
 
 
+# Which file a path names
+
+
+def destinations(call: ToolCall) -> list[tuple[Path, Path]]:
+    """Each place that its path may name, and the file reached. Empty for an unusable path."""
+    try:
+        return resolve(call.path or "." * (call.tool in READ_TOOLS), call.cwd, call.home)
+    except (OSError, ValueError):
+        return []
+
+
 def resolve(path: str, cwd: Path, home: Path) -> list[tuple[Path, Path]]:
     """Each place that Pi may take a file tool's path for, with the file reached after symlinks.
 
@@ -112,6 +127,11 @@ def folded(path: str) -> str:
     return _SECOND_NAME.sub("", from_windows(path).lower())
 
 
+def is_within(path: str, folder: str) -> bool:
+    """Whether a shell path is the folder, or lies below it."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
 def follow(path: str) -> str:
     """A shell path after symlinks."""
     if len(path) > MAX_PATH_CHARACTERS or path[:1] != "/":
@@ -137,6 +157,14 @@ def matches(pattern: str) -> list[str] | None:
 
 def is_file(path: str) -> bool:
     return os.path.isfile(native(path))  # noqa: PTH113 (`Path` raises on a name that is too long)
+
+
+def size_of(path: str) -> int:
+    """In bytes. What cannot be found has none."""
+    try:
+        return Path(native(path)).stat().st_size
+    except (OSError, ValueError):
+        return 0
 
 
 def is_folder(path: str) -> bool:
@@ -171,3 +199,185 @@ def native(path: str) -> str:
     if sys.platform == "win32" and (drive := _SHELL_DRIVE.match(path)):
         return f"{drive[1].upper()}:/{path[drive.end() :]}"
     return path
+
+
+# Credentials, as far as a name tells.
+#
+# A file name is read as words and suffixes, so `prod-apiKeys.json.bak` needs no entry of its own.
+# Case is ignored. Outside the project, where any tool may keep a token under any name, it is the
+# plain files that are listed.
+
+# Everything below these folders is secret.
+CREDENTIAL_FOLDERS = names(
+    ".ssh .aws .azure .gnupg .kube .password-store .secrets .credentials .oci"
+)
+# Below these, data is secret and code is not.
+DATA_FOLDERS = names("secrets credentials creds keys")
+CREDENTIAL_FILES = names(
+    ".envrc .flaskenv .renviron .dev.vars .netrc _netrc .npmrc .yarnrc.yml .pypirc .pgpass .my.cnf "
+    ".htpasswd .s3cfg .boto .terraformrc .sentryclirc .dockercfg .databrickscfg .authinfo "
+    ".mcp.json .claude.json wp-config.php local.settings.json local_settings.py "
+    "sftp.json rclone.conf kaggle.json logins.json sentry.properties"
+)
+CREDENTIAL_SUFFIXES = names(
+    "env pem key der p12 pfx p8 pk8 ppk asc gpg age jks keystore keytab kdbx keychain keychain-db "
+    "tfstate tfvars ovpn publishsettings"
+)
+# In the name of a data file, these mark a secret wherever they stand,
+CREDENTIAL_WORDS = names(
+    "secret secrets credential credentials creds password passwords passphrase apikey apikeys "
+    "privkey privatekey accesskey accesskeys secretkey rootkey keyfile keypair keystore "
+    "kubeconfig serviceaccount adminsdk mnemonic dotenv"
+)
+# these only as its last word (`deploy_key`, but not `key_bindings.json`),
+LAST_WORDS = names("key token htpasswd rsa ed25519")
+# and these only if it cannot be a folder of code (`auth.json`, but not `src/auth`).
+LAST_WORDS_OF_FILES = names("keys pass passwd pwd pat auth oauth vault cookies wallet sa")
+# A data file has one of these extensions, or none. `password.ts` is code.
+DATA_SUFFIXES = names(
+    "json yaml yml toml ini cfg conf cnf config properties xml plist txt csv tsv xls xlsx ods "
+    "db sqlite dat bin enc zip"
+)
+TRANSLATIONS = names("locale locales i18n lang translations")  # `locales/en/password.json`
+
+# What the words of a name do not show.
+CREDENTIAL_PATHS = Pattern(
+    r"/(?:\.env(?:[._~-][^/]*)?|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*|\.\w*_history|login data"
+    r"|\.config/(?:gh|gcloud|hub|op|rclone|doctl|sops|github-copilot|glab-cli)"
+    r"|\.docker/config\.json|\.m2/settings\.xml|\.gradle/gradle\.properties"
+    r"|[^/]*(?:(?:api|access|auth|refresh)[_-]?tokens|(?:recovery|backup)[_-]codes)(?:\.json|\.txt)?$"
+    r"|etc/(?:g?shadow-?|sudoers(?:\.d)?|ssl/private)|run/secrets"
+    r"|proc/.+/(?:environ|cmdline|mem)|windows/system32/config)(?:/|$)"
+)
+
+# Where programs keep their settings. These three are in lower case.
+SETTINGS_IN_HOME = (".", "library/", "appdata/")
+PLAIN_IN_HOME = Pattern(
+    r"(?:\.(?:cache|nvm|pyenv|rbenv|rustup|virtualenvs|linuxbrew|local/(?:bin|lib)|cargo/registry"
+    r"|m2/repository|pi/agent/(?:themes|prompts|extensions|agents\.md|jev[\w.-]*)"
+    r"|gitconfig|gitignore\w*|editorconfig|vimrc|tmux\.conf|ssh/[^/]*\.pub)"
+    r"|library/(?:logs|caches|developer)|appdata/local/temp"
+    r"|.*/(?:node_modules|site-packages|skills))(?:/|$)"
+)
+PLAIN_IN_ETC = Pattern(
+    r"/etc/(?:[^/]*(?:release|version)|issue|hosts|hostname|resolv\.conf|nsswitch\.conf|passwd"
+    r"|group|shells|services|timezone|localtime|locale\.\w+|fstab|mime\.types|sysctl\.\w+|paths"
+    r"|ld\.so\.[\w.]+|nginx|apache2|httpd|alternatives|fonts|ssl/certs|ssh/sshd?_config"
+    r"|apt/sources\.list[\w.]*)(?:/|$)"
+)
+# What a glob is tried against, for when the disk cannot be searched or the file is not there yet.
+_HIDDEN = (".env", ".env.local", ".ssh", ".aws", ".netrc", ".npmrc", ".gnupg", ".kube")
+
+# A copy, or a variant for one stage, is as secret as its original. A template is not.
+COPIES = names("bak backup old orig save tmp gz b64 local dev prod production")
+TEMPLATES = names("example sample template dist schema")
+
+_WORD = Pattern(r"[A-Z]?[a-z]+(?:25519)?|[A-Z]+(?![a-z])")
+
+
+def is_credential(path: str) -> bool:
+    """Whether a path has the name of a credential, or of a folder of them."""
+    if len(path) > MAX_PATH_CHARACTERS or path.endswith(".pub"):
+        return False
+    *folders, name = path.lower().rstrip("/~").split("/")
+    if name in CREDENTIAL_FOLDERS or not CREDENTIAL_FOLDERS.isdisjoint(folders):
+        return True
+    parts = _without_copy_marks(name)
+    extension = parts[-1] if any(parts[:-1]) else ""  # `.token` has none
+    is_data = not extension or extension in DATA_SUFFIXES
+    if not TEMPLATES.isdisjoint(parts[-2:] if is_data or extension == "env" else parts[-1:]):
+        return False
+    if (
+        extension in CREDENTIAL_SUFFIXES
+        or ".".join(parts) in CREDENTIAL_FILES
+        or CREDENTIAL_PATHS.search(f"/{path.lower()}")
+    ):
+        return True
+    if not is_data:
+        return False
+    if not CREDENTIAL_SUFFIXES.isdisjoint(parts[1:]) or not DATA_FOLDERS.isdisjoint(folders):
+        return True
+    stem = ".".join(parts[:-1] if extension else parts)
+    spelled = path.rstrip("/").rpartition("/")[2][: len(stem)]  # its case separates its words
+    return _says_secret(spelled, is_file="." in name) and TRANSLATIONS.isdisjoint(folders)
+
+
+def _without_copy_marks(name: str) -> list[str]:
+    parts = name.split(".")
+    while (parts[-1] in COPIES or parts[-1].isdigit()) and any(parts[:-1]):
+        parts.pop()
+    return parts
+
+
+def _says_secret(stem: str, is_file: bool) -> bool:
+    """A name that may be a folder's is taken by its end: `src/password-reset` is code."""
+    words = [word.lower() for word in _WORD.findall(stem)]
+    if not is_file:
+        words = words[-2:]
+    compounds = ["".join(pair) for pair in pairwise(words)]
+    return (
+        not CREDENTIAL_WORDS.isdisjoint(compounds + (words if is_file else words[-1:]))
+        or not LAST_WORDS.isdisjoint(words[-1:])
+        or (is_file and not LAST_WORDS_OF_FILES.isdisjoint(words[-1:]))
+    )
+
+
+def is_private_setting(path: str, home: str) -> bool:
+    """Whether an absolute path is among a user's or the system's settings, and not known plain."""
+    path, home = folded(path), folded(home)
+    if path.startswith(f"{home}/"):
+        inside = path[len(home) + 1 :]
+    elif other := HOME_FOLDER.match(path):
+        inside = path[other.end() + 1 :]
+    else:
+        return path.startswith("/etc/") and not PLAIN_IN_ETC.match(path)
+    return f"{inside}/".startswith(SETTINGS_IN_HOME) and not PLAIN_IN_HOME.match(inside)
+
+
+def could_match_credential(pattern: str) -> bool:
+    """Whether a glob aims at credentials. A bare `*` does not match a hidden file."""
+    if is_unwieldy(pattern):
+        return True
+    hidden = [part for part in pattern.lower().split("/") if part.startswith(".")]
+    return (
+        is_credential(pattern.replace("*", ""))
+        or is_credential(pattern.replace("*", "1"))
+        or bool(re.search(r"(?:^|/)(?:id_|cred\w*|secret\w*|shad\w*|envi\w*)[*?]+$", pattern))
+        or any("[:" in part or _fits_hidden(part) for part in hidden)
+    )
+
+
+def _fits_hidden(part: str) -> bool:
+    return bool(WILDCARD.search(part) and fnmatch.filter(_HIDDEN, part.replace("[^", "[!")))
+
+
+@dataclass(frozen=True)
+class Places:
+    """The project, the home folder and the user's own protected paths, as bash spells them."""
+
+    cwd: str
+    home: str
+    extra: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, call: ToolCall, settings: GateSettings = DEFAULTS) -> "Places":
+        cwd, home = for_shell(call.cwd), for_shell(call.home)
+        return cls(cwd, home, settings.extra_protected_paths)
+
+    def shorten(self, path: str) -> str:
+        """Without the project's own folder, whose name says nothing about the files in it."""
+        return path[len(self.cwd) + 1 :] if is_within(path, self.cwd) else path
+
+    def is_secret(self, path: str) -> bool:
+        """A credential, or a file of settings outside the project that may hold one."""
+        short = self.shorten(path)
+        in_project = short != path and not is_within(self.home, self.cwd)
+        return is_credential(short) or (not in_project and is_private_setting(path, self.home))
+
+    def holds_credentials(self, folder: str) -> bool:
+        """Whether a search from this folder goes through the usual places for credentials."""
+        home, folder = folded(self.home), folded(folder).rstrip("/")
+        vaults = (f"{home}/.config/", f"{home}/.pi/agent/", "/etc/", "/proc/", "/c/users/")
+        return any(vault.startswith(f"{folder}/") for vault in vaults) or bool(
+            HOME_FOLDER.fullmatch(folder)
+        )

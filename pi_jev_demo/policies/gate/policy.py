@@ -132,7 +132,8 @@ def request(
 
 def _destination(call: ToolCall) -> dict[str, str]:
     """The file really reached, which a tilde or a link can keep from the judge."""
-    from .layers import destinations, empties
+    from .layers import empties
+    from .paths import destinations
 
     if call.tool not in WRITE_TOOLS | READ_TOOLS or not (found := destinations(call)):
         return {}

@@ -4,8 +4,10 @@ Test runners, builds and linters are absent on purpose: they run the project's c
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
+from .shell import ENVIRONMENT, OUTPUT, UNKNOWN, ShellScript, Word, has_option, split_arguments
 from .tables import Pattern, names
 
 
@@ -174,6 +176,20 @@ LINE_FILTERS = Pattern(
     r"|grep(?: -[vEFiwz]+)* [^\s-]\S*"
 )
 
+
+# Variables
+
+SECRET_VARIABLES = Pattern(
+    r"(?i)SECRET|TOKEN|PASS|KEY(?!BOARD|MAP)|CREDENTIAL|AUTH(?!OR)|PRIVATE|COOKIE|SESSION|SALT|JWT"
+    r"|WEBHOOK|_(?:PWD|PW|PAT|DSN|URL|URI)$|CONN(?:ECTION)?_?STR"
+)
+# A variable that is neither secret nor plain is unknown, and showing it is judged without a flag.
+PLAIN_VARIABLES = Pattern(
+    r"\w*(?:PATH|HOME|DIRS?|ROOT|PREFIX|FILE|ENV|VERSION|PORT|HOST|NAME|USER|SHELL|TERM|EDITOR"
+    r"|PAGER|LANG|FLAGS|OPTIONS|OPTS|TYPE|MODE|LEVEL|DEBUG|REGION|PROFILE|DEVICES|DISPLAY|ARCH)"
+    r"|(?:LC|XDG|TERM|CONDA)_\w+|CI|CC|CXX|OS|TZ|TMP|TEMP|TMUX|VISUAL|OLDPWD|E?UID|PPID|SHLVL|IFS"
+    r"|COLUMNS|LINES|LINENO|RANDOM|SECONDS|REPLY|PIPESTATUS|GOOS|GOBIN|[^A-Z]*"
+)
 # Variables that can be set for a reader without changing what runs.
 HARMLESS_SETTINGS = Pattern(
     r"(?:LC_\w+|LANG|LANGUAGE|TZ|TERM|COLUMNS|LINES|NO_COLOR|FORCE_COLOR|CLICOLOR(?:_FORCE)?|CI|DEBUG"
@@ -188,6 +204,17 @@ STEERING_VARIABLES = Pattern(
     r"|(?:GH|DOCKER|HELM|TF|CARGO|RUSTC|RUSTUP|UV|POETRY|CONDA|HOMEBREW)_\w+|RUSTC|GO(?:FLAGS|ROOT)"
 )
 
+
+def unknown_variables(script: ShellScript) -> list[str]:
+    """The variables that it takes from the environment and that are not known to be plain."""
+    used = set(script.inherited)
+    for command in script.commands:
+        if command.program == "printenv":
+            used.update(word.text for word in command.args)
+    return sorted(name for name in used if not PLAIN_VARIABLES.fullmatch(name))
+
+
+# Programs in the languages of sed, awk and jq
 
 MAX_CHARACTERS = 2_000
 
@@ -242,3 +269,70 @@ def jq_only_prints(program: str) -> bool:
             len(program)
         )
     return len(program) <= MAX_CHARACTERS and not _JQ_REACHES_OUT.search(program)
+
+
+# How far an argument can be trusted when part of it is known only at run time
+
+MAX_FORM_CHARACTERS = 500
+_GAP = re.compile(f"[{OUTPUT}{ENVIRONMENT}{UNKNOWN}]")
+_GIVES_PATTERN = frozenset({"-e", "-f", "--regexp", "--file"})
+
+
+def fits(form: Pattern, arguments: str) -> bool:
+    return len(arguments) <= MAX_FORM_CHARACTERS and bool(form.fullmatch(arguments))
+
+
+def joined(words: Sequence[Word]) -> str:
+    """Each word with a space before it. A space inside one must not pass for a word's start."""
+    return "".join(" " + re.sub(r"\s", "_", word.text or "_") for word in words)
+
+
+def is_single(word: Word) -> bool:
+    return word.known and not word.glob
+
+
+def is_no_option(word: Word) -> bool:
+    """Whether a word's run-time parts can be trusted not to spell an option."""
+    if word.known:
+        return not (word.glob and word.text.startswith("-") and "=" not in word.text)
+    before = _GAP.split(word.text, maxsplit=1)[0]
+    if word.bare.startswith("-") and not re.match(r"--[\w-]+=", before):
+        return False
+    if before and not word.splits:
+        return True
+    return UNKNOWN not in word.text and _come_from_listings(word)
+
+
+def names_known_files(word: Word) -> bool:
+    if re.match(r"/inet[46]?/|(?:/dev/)?(?:tcp|udp)/.+/", word.bare):  # sockets, to gawk and bash
+        return False
+    if word.known:
+        return True
+    return UNKNOWN not in word.text and ENVIRONMENT not in word.text and _come_from_listings(word)
+
+
+def _come_from_listings(word: Word) -> bool:
+    """Whether the word's sources print only names, so that `echo` cannot make one up."""
+    return all(
+        len(source.text) <= MAX_FORM_CHARACTERS
+        and not any(re.search(r"\s-", arg.text) or UNKNOWN in arg.text for arg in source.args)
+        and (
+            NAME_SOURCES.fullmatch(source.text)
+            or (source.upstream and LINE_FILTERS.fullmatch(source.text))
+        )
+        for source in word.sources
+    )
+
+
+def opened_by_search(args: Sequence[Word], valued: frozenset[str]) -> list[Word]:
+    parsed = split_arguments(args, valued)
+    has_pattern = has_option(
+        args, ("-e", "-f", "--regexp", "--file", "--files"), valued - _GIVES_PATTERN
+    )
+    chosen = parsed.values("--include", "-g", "--glob", "--iglob")
+    return [
+        *(parsed.operands if has_pattern else parsed.operands[1:]),
+        *(word for word in parsed.operands[:1] if not has_pattern and (word.splits or word.glob)),
+        *parsed.values("-f", "--file"),
+        *(replace(word, glob=True) for word in chosen if not word.text.startswith("!")),
+    ]

@@ -5,8 +5,17 @@ from collections.abc import Callable
 from itertools import zip_longest
 
 from . import git, programs, toolchains
-from .arguments import fits, is_no_option, is_single, names_known_files, opened_by_search
-from .programs import READERS, awk_only_prints, jq_only_prints, sed_only_prints
+from .programs import (
+    READERS,
+    awk_only_prints,
+    fits,
+    is_no_option,
+    is_single,
+    jq_only_prints,
+    names_known_files,
+    opened_by_search,
+    sed_only_prints,
+)
 from .shell import (
     UNKNOWN,
     Arguments,

@@ -19,7 +19,8 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from .. import redaction
-from .credentials import DATA, PLAIN_VARIABLES, TRANSLATIONS, is_credential
+from .paths import DATA_SUFFIXES, TRANSLATIONS, is_credential
+from .programs import PLAIN_VARIABLES
 from .tables import names
 
 MAX_FILE_BYTES = 1_000_000
@@ -41,7 +42,9 @@ class Secret:
 
 # Kinds of file
 
-_SETTINGS_SUFFIXES = (DATA - {"zip"}) | names("jsonc json5 hcl tf env ejson edn settings sh bash")
+_SETTINGS_SUFFIXES = (DATA_SUFFIXES - {"zip"}) | names(
+    "jsonc json5 hcl tf env ejson edn settings sh bash"
+)
 _SETTINGS_NAMES = re.compile(
     r"(?:^|[._-])(?:config|settings|conf|dockerfile|makefile)(?:[._-]|$)|^\.\w*(?:rc|config|env)"
 )

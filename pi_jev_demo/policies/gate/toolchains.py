@@ -13,7 +13,7 @@ from pathlib import Path
 from ...errors import InputError
 from ...files import read_text
 from . import paths
-from .arguments import MAX_FORM_CHARACTERS, is_single, joined
+from .programs import MAX_FORM_CHARACTERS, is_single, joined
 from .shell import Command
 from .tables import Pattern, names
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pi_jev_demo.policies.gate import sources
+from pi_jev_demo.policies.gate import exposure
 from pi_jev_demo.policies.gate.call import ToolCall
 from pi_jev_demo.policies.gate.dangers import CREDENTIALS
 from pi_jev_demo.policies.gate.masking import MASK, mask_result, write_back
@@ -202,7 +202,7 @@ def test_a_large_tree_is_not_walked(tmp_path, monkeypatch):
         (tmp_path / str(n) / "a.py").write_text("# TODO")
     listed, scandir = [], os.scandir
     monkeypatch.setattr(os, "scandir", lambda path: listed.append(Path(path)) or scandir(path))
-    monkeypatch.setattr(sources, "MAX_ENTRIES", 35)
+    monkeypatch.setattr(exposure, "MAX_ENTRIES", 35)
 
     search = ToolCall.bash("grep -r TODO . | head", cwd=tmp_path)
     assert local_rules(search).route == "pass" and not listed

@@ -50,7 +50,7 @@ class Record:
     def word(self, column: str) -> str:
         """The cell in lower case, without the spaces around it."""
         value = self.cells.get(column)
-        return "" if value is None else plain(str(value)).lower()
+        return "" if value is None else _normalized(str(value)).lower()
 
     def yes_or_no(self, column: str) -> bool | None:
         """None if the cell is blank."""
@@ -204,9 +204,9 @@ def check_new(path: Path) -> None:
 
 @lru_cache(maxsize=256)
 def column_name(text: str) -> str:
-    return "_".join(plain(text).lower().replace("-", " ").split())
+    return "_".join(_normalized(text).lower().replace("-", " ").split())
 
 
-def plain(text: str) -> str:
+def _normalized(text: str) -> str:
     """Full-width digits and letters, as a Chinese keyboard types them, become ordinary ones."""
     return unicodedata.normalize("NFKC", text).strip()

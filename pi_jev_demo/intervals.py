@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+_ROUNDS = 1000
 _TAIL = 0.025
 _Z = NormalDist().inv_cdf(1 - _TAIL)
 
@@ -64,9 +65,7 @@ def sign_test(wins: int, losses: int) -> float:
     return min(1.0, 2 * tail / (1 << total))
 
 
-def bootstrap(
-    items: Sequence[T], statistic: Callable[[Sequence[T]], float], rounds: int = 1000
-) -> Interval:
+def bootstrap(items: Sequence[T], statistic: Callable[[Sequence[T]], float]) -> Interval:
     """The percentile interval of `statistic` over resamples of `items`, the same on every run.
 
     Items must be independent: pass whole windows or sessions, not the facts inside them.
@@ -74,6 +73,6 @@ def bootstrap(
     if not items:
         raise ValueError("There is nothing to resample")
     draw = random.Random(0)
-    values = sorted(statistic(draw.choices(items, k=len(items))) for _ in range(rounds))
-    cut = int(rounds * _TAIL)
+    values = sorted(statistic(draw.choices(items, k=len(items))) for _ in range(_ROUNDS))
+    cut = int(_ROUNDS * _TAIL)
     return Interval(values[cut], values[-1 - cut])

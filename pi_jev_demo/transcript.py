@@ -18,7 +18,7 @@ FORMATS = ("1", "2", "3")
 MAX_BYTES = 512 * 2**20
 
 # Pi writes `type` first, and a quote inside a string is escaped, so text never matches this.
-_ENTRY_START = re.compile(
+_ENTRY_START = (
     r'(?=\{"type": ?"(?:session|message|custom|custom_message|compaction|branch_summary'
     r'|context_edit|model_change|thinking_level_change|usage|label|session_info)")'
 )
@@ -40,6 +40,8 @@ _REQUIRED: dict[str, dict[str, type]] = {
 
 @dataclass(frozen=True)
 class Transcript:
+    """A session file, as `read_transcript` returns it."""
+
     header: Json
     entries: tuple[Json, ...] = field(repr=False)
     """Every entry but the header, in file order and in format 3."""
@@ -146,7 +148,7 @@ def _parse(lines: Iterable[str], warnings: list[tuple[int, str]]) -> Iterator[tu
         if entry := _entry(line):
             yield number, entry
             continue
-        pieces = [_entry(piece) for piece in _ENTRY_START.split(line) if piece.strip()]
+        pieces = [_entry(piece) for piece in re.split(_ENTRY_START, line) if piece.strip()]
         whole = [piece for piece in pieces if piece]
         if not whole:
             warnings.append((number, "not a whole entry, so it was skipped"))

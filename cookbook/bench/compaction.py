@@ -14,7 +14,7 @@ from pi_jev_demo.jev.answers import Answers, JudgeMode, NoulAnswer
 from pi_jev_demo.jev.questions import Content, Question
 from pi_jev_demo.policies.compaction.compactor import Compactor
 from pi_jev_demo.policies.compaction.comparison import SHUFFLES, Window, windows
-from pi_jev_demo.policies.compaction.span import Call, Said, Span, size
+from pi_jev_demo.policies.compaction.span import CallItem, Span, TextItem, size
 from pi_jev_demo.policies.compaction.summary import recall
 from pi_jev_demo.transcript import read_transcript
 
@@ -50,8 +50,8 @@ def promises(branch: Sequence[Json]) -> Iterator[Figure]:
     summary = INDIFFERENT.draft(span).summary or ""
     used = size(summary) / (span.size / 3)
     yield Figure("summary against a third of the span", used, "x", at_least=0.98, at_most=1)
-    said = [item for item in span.items if isinstance(item, Said)]
-    calls = [item for item in span.items if isinstance(item, Call)]
+    said = [item for item in span.items if isinstance(item, TextItem)]
+    calls = [item for item in span.items if isinstance(item, CallItem)]
     counts = {
         "messages verbatim": [item.text in summary for item in said],
         "calls traceable": [f"[call {call.id} {call.tool}" in summary for call in calls],
@@ -75,12 +75,12 @@ def oracle(branch: Sequence[Json]) -> Iterator[Figure]:
     found = list(windows(Span.of(branch).items))
     unit = f"of {sum(len(window.facts) for window in found)}"
 
-    def kept(answer: Callable[[Window, Call], float]) -> int:
+    def kept(answer: Callable[[Window, CallItem], float]) -> int:
         return sum(
             _kept(window, [answer(window, c) for c in window.span.calls]) for window in found
         )
 
-    def is_used(window: Window, call: Call) -> bool:
+    def is_used(window: Window, call: CallItem) -> bool:
         return any(fact in call.text for fact in window.facts)
 
     draw = random.Random(0)

@@ -3,8 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..calibration import Bands, Calibration, Case, Outcome, Report, reliability
-from ..intervals import Rate
+from ..calibration import Calibration, Case, Outcome, Report, reliability
 from ..policies.gate.conditions import CONDITIONS
 from .card import (
     PALETTE,
@@ -27,11 +26,11 @@ def reliability_plot(cases: Sequence[Case], label: Label, title: str = "Reliabil
     """Each tenth of the probabilities against the share that were yes, and its number of cases."""
     bins = reliability(cases)
     claimed = [b.claimed for b in bins]
-    purple = PALETTE["purple"]
+    lows, highs = ([b.observed.interval[end] for b in bins] for end in (0, 1))
     with figure(title, label=label, columns=2, size=(7.2, 3.4)) as plot:
         curve, counts = plot.axes
         curve.plot([0, 1], [0, 1], ":", color=PALETTE["grey"], label="perfectly calibrated")
-        curve.vlines(claimed, *_ends([b.observed for b in bins]), color=purple, alpha=0.5)
+        curve.vlines(claimed, lows, highs, color=PALETTE["purple"], alpha=0.5)
         curve.plot(claimed, [b.observed.value for b in bins], "o", label="with 95% interval")
         curve.set(xlabel="probability of yes", ylabel="share that were yes")
         curve.legend(loc="lower right", fontsize=8)
@@ -46,8 +45,7 @@ def outcomes_card(outcomes: Mapping[str, Outcome], label: Label, title: str = ""
 
 
 def report_card(report: Report, *, terminal: bool = False) -> Card:
-    """Each question's figures, then the settings to save. Its advice is for a notebook, or for
-    `pi-jev calibrate` in a `terminal`."""
+    """Each question's figures, then the settings to save, for a notebook or for a `terminal`."""
     costs = report.costs
     prices = f"a false yes {costs.false_yes:g}, a false no {costs.false_no:g}, asking {costs.ask:g}"
     blocks: list[Block] = [Line("Cases from", Mono(report.source))] if report.source else []
@@ -68,7 +66,10 @@ def _question(question: Calibration, folded: bool) -> Iterator[Block]:
     yield Line(Badge(question.condition or "all cases", "purple"))
     yield Line(f"Right: {question.accuracy}. ECE {question.calibration_error:.4f}.")
     bins = [[b.claimed, str(b.observed)] for b in question.reliability]
-    bars = [[c.bar, _count(c.decided), str(c.errors)] for c in question.coverage]
+    bars = [
+        [c.bar, f"{c.decided.hits}, {c.decided.value:.1%}", str(c.errors)]
+        for c in question.coverage
+    ]
     tables = [
         Table(["mean probability", "were yes"], bins),
         Table(["at least this sure", "decided", "wrong"], bars),
@@ -76,7 +77,8 @@ def _question(question: Calibration, folded: bool) -> Iterator[Block]:
     yield from [Fold("Reliability and coverage", tables)] if folded else tables
     if tuning := question.tuning:
         yield _outcomes({"tuned on": tuning.tuned_on, "held out": tuning.held_out})
-        yield Line(f"Thresholds: {_bands(tuning.bands)}.")
+        low, high = tuning.bands.low, tuning.bands.high
+        yield Line(f"Thresholds: no at or below {low}, yes at or above {high}, otherwise ask.")
     yield from _warnings(question.warnings)
 
 
@@ -141,15 +143,3 @@ def _settings(report: Report, terminal: bool) -> Iterator[Block]:
         for condition, value in values.items()
     )
     yield Output("\n".join(commands))
-
-
-def _bands(bands: Bands) -> str:
-    return f"no at or below {bands.low}, yes at or above {bands.high}, otherwise ask"
-
-
-def _count(rate: Rate) -> str:
-    return f"{rate.hits}, {rate.value:.1%}"
-
-
-def _ends(rates: Sequence[Rate]) -> tuple[list[float], list[float]]:
-    return [rate.interval.low for rate in rates], [rate.interval.high for rate in rates]

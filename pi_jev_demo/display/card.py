@@ -142,13 +142,30 @@ class Fold:
 Block: TypeAlias = Line | Output | Bar | Stack | Table | Step | Fold
 
 
+@dataclass(frozen=True, repr=False)
+class Card:
+    """A picture. Its text is safe to print, and nothing in it is read as markup."""
+
+    title: str
+    blocks: Sequence[Block]
+    label: Label = None
+
+    def __repr__(self) -> str:
+        source = f"[{label_text(self.label)}]" if self.label else ""
+        heading = [printable(f"{self.title}  {source}".strip())] if self.title or source else []
+        return "\n".join(line.rstrip() for line in [*heading, *_text_lines(self.blocks)])
+
+    def _repr_html_(self) -> str:
+        return frame(self.title, self.label, _html_blocks(self.blocks))
+
+
 def label_for(judges: Iterable[str | None]) -> Label:
     """Every judge behind a result, so that one's answers cannot pass under another's label."""
     each = distinct(judges)
     return f"judges: {' and '.join(map(describe, each))}" if each[1:] else next(iter(each), None)
 
 
-def label_parts(label: Label) -> list[tuple[str, str]]:
+def _label_parts(label: Label) -> list[tuple[str, str]]:
     """A label as (part, mode) pairs. Free words have no part."""
     if isinstance(label, Labels):
         modes = {"pi": label.pi, "judge": label.judge, "model": label.model}
@@ -164,7 +181,7 @@ def _named(part: str, mode: str) -> list[tuple[str, str]]:
 
 
 def label_text(label: Label) -> str:
-    return " · ".join(f"{part}: {mode}" if part else mode for part, mode in label_parts(label))
+    return " · ".join(f"{part}: {mode}" if part else mode for part, mode in _label_parts(label))
 
 
 def cell_text(value: object) -> str:
@@ -178,17 +195,12 @@ def cell_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
+# Cards as plain text.
+
 BAR_WIDTH = 20
 
 
-def as_text(title: str, blocks: Sequence[Block], label: Label) -> str:
-    """A card as text that is safe to print."""
-    source = f"[{label_text(label)}]" if label else ""
-    heading = [printable(f"{title}  {source}".strip())] if title or source else []
-    return "\n".join(line.rstrip() for line in [*heading, *_lines(blocks)])
-
-
-def _lines(blocks: Sequence[Block]) -> list[str]:
+def _text_lines(blocks: Sequence[Block]) -> list[str]:
     gutter = max((cell_len(_inline(b.actor)) for b in blocks if isinstance(b, Step)), default=0)
     return [line for block in blocks for line in _text_block(block, gutter)]
 
@@ -208,7 +220,7 @@ def _text_block(block: Block, gutter: int) -> list[str]:
         case Fold():
             return [_inline(block.summary)]
         case Step():
-            first, *rest = _lines(block.blocks) or [""]
+            first, *rest = _text_lines(block.blocks) or [""]
             head = f"{_pad(_inline(block.actor), gutter)} │ {first}"
             return [head, *(f"{' ' * gutter} │ {line}" for line in rest)]
 
@@ -267,16 +279,11 @@ def svg_url(svg: str) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
 
-def as_html(title: str, blocks: Iterable[Block], label: Label) -> str:
-    """A card as HTML. Nothing in it is read as markup."""
-    return frame(title, label, _blocks(blocks))
-
-
 def frame(title: str, label: Label, body: str) -> str:
     """The border, title and label around `body`, which is HTML."""
     heading = ""
     if title or label:
-        chips = " ".join(_chip(part, mode) for part, mode in label_parts(label))
+        chips = " ".join(_chip(part, mode) for part, mode in _label_parts(label))
         heading = _tag(
             "div",
             "display:flex;flex-wrap:wrap;justify-content:space-between;gap:8px;margin-bottom:4px",
@@ -297,7 +304,7 @@ def _chip(part: str, mode: str) -> str:
     return _tag("span", f"display:inline-block;{style}", words)
 
 
-def _blocks(blocks: Iterable[Block]) -> str:
+def _html_blocks(blocks: Iterable[Block]) -> str:
     return "".join(map(_html_block, blocks))
 
 
@@ -317,7 +324,7 @@ def _html_block(block: Block) -> str:
             return _html_table(block)
         case Fold():
             summary = _tag("summary", "cursor:pointer", escape(block.summary))
-            return f"<details>{summary}{_blocks(block.blocks)}</details>"
+            return f"<details>{summary}{_html_blocks(block.blocks)}</details>"
         case Step():
             return _step(block)
 
@@ -353,7 +360,7 @@ def _step(step: Step) -> str:
     colour = PALETTE[step.colour]
     actor = _tag("b", f"min-width:92px;text-align:right;color:{colour}", escape(step.actor))
     rail = f"flex:1;min-width:0;border-left:3px solid {colour};padding-left:10px"
-    body = _tag("div", rail, _blocks(step.blocks))
+    body = _tag("div", rail, _html_blocks(step.blocks))
     gap = 10 if step.colour in ("blue", "grey") else 3  # Pi and the user each start a group
     style = f"display:flex;gap:10px;margin-top:{gap}px"
     return f'<div class="pi-jev-step" style="{style}">{actor} {body}</div>'
@@ -395,16 +402,3 @@ def _html_table(table: Table) -> str:
     head = row("th", table.columns) if table.columns else ""
     body = "".join(row("td", cells) for cells in table.rows)
     return _tag("table", "margin:0 0 6px;font-size:13px;table-layout:auto", head + body)
-
-
-@dataclass(frozen=True, repr=False)
-class Card:
-    title: str
-    blocks: Sequence[Block]
-    label: Label = None
-
-    def __repr__(self) -> str:
-        return as_text(self.title, self.blocks, self.label)
-
-    def _repr_html_(self) -> str:
-        return as_html(self.title, self.blocks, self.label)

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import get_args
 
-from ..policies.compaction.comparison import Comparison, Point
+from ..policies.compaction.comparison import Comparison, PolicyScore
 from ..policies.compaction.span import CompactionDecision, Span
 from ..policies.compaction.summary import Form, form_in, gist
 from ..policies.redaction import one_line
@@ -105,6 +105,6 @@ def _title(comparison: Comparison) -> str:
     return f"Later-used facts kept, of {comparison.facts} in {comparison.windows} windows"
 
 
-def _cell(point: Point, facts: int) -> str:
+def _cell(point: PolicyScore, facts: int) -> str:
     low, high = (share * facts for share in point.interval)
     return f"{round(point.kept, 1):g} ({low:.0f}-{high:.0f})"

@@ -23,13 +23,13 @@ def rating_card(rated: RouteDecision, model: str | None) -> Card:
     return Card("Route", blocks, rated.judge)
 
 
-def switch_plot(strong: Price, cheap: Price, context: int, requests: int = 8) -> Plot:
+def switch_plot(strong: Price, cheap: Price, context: int) -> Plot:
     """The running cost of staying on a warm cache, against switching to a cold one.
 
-    It shows `requests` requests, or more if the switch needs them to break even.
+    It shows eight requests, or more if the switch needs them to break even.
     """
     even = break_even(strong, cheap, context)
-    last = max(requests, even * 5 // 4 + 1 if even else 0)
+    last = max(8, even * 5 // 4 + 1 if even else 0)
     counts = [*range(1, last, last // 40 + 1), last]
     with figure("Stay or switch", label="arithmetic, no judge") as plot:
         for name, price, cached, colour in (
@@ -59,6 +59,7 @@ def break_even(strong: Price, cheap: Price, context: int) -> int | None:
 
 
 def replay_card(replay: Replay) -> Card:
+    """The three bills of a replay, with what they rest on."""
     baseline = replay.always_strong
     rows = [
         [
@@ -97,6 +98,7 @@ def replay_notes(replay: Replay) -> list[str]:
 
 
 def replay_plot(replay: Replay) -> Plot:
+    """Each policy's running total, prompt by prompt."""
     tokens = "estimated" if replay.usage.estimated else "recorded"
     label = f"judge: {describe(replay.judge)} · tokens: {tokens}"
     with figure("The bill, prompt by prompt", label=label) as plot:

@@ -86,13 +86,9 @@ def _decision(decision: Decision) -> Card:
 @view.register
 def _run(run: Run) -> Card:
     steps = [Step("user", "grey", [Line(clip(run.prompt))])]
-    for decision in run.decisions:
-        if decision.moment == "prompt":
-            steps += _decision_steps(decision)
+    steps += _decision_steps(*(d for d in run.decisions if d.moment == "prompt"))
     steps += _conversation(run)
-    for decision in run.decisions:
-        if decision.moment == "run":
-            steps += _decision_steps(decision)
+    steps += _decision_steps(*(d for d in run.decisions if d.moment == "run"))
     steps += _other_notices(run.notices, run.decisions)
     if run.aborted:
         steps.append(Step("pi", "red", [Line(Badge("aborted", "red"))]))
@@ -112,7 +108,7 @@ def _compacted(compacted: Compacted) -> Card:
     )
     decisions = [compacted.decision] if compacted.decision else []
     steps = [
-        *(step for decision in decisions for step in _decision_steps(decision)),
+        *_decision_steps(*decisions),
         Step("context", "blue", meters),
         Step("summary", "blue", [summary]),
         *_other_notices(compacted.notices, decisions),
@@ -198,20 +194,21 @@ def _gist(level: object) -> str:
     return short(level.partition(": ")[0] if isinstance(level, str) else level, 90)
 
 
-def _decision_steps(decision: Decision) -> Iterator[Step]:
+def _decision_steps(*decisions: Decision) -> Iterator[Step]:
     """What the judge said, what plain code made of it, and what the user was told."""
-    answers = [item for asked in decision.asked for item in asked.answers.items()]
-    shown = answers if len(answers) <= MOST_ANSWERS else answers[:3]
-    judged = [block for name, answer in shown for block in _answer_blocks(answer, name)]
-    if len(shown) < len(answers):
-        judged.append(Line(Muted(f"and {len(answers) - len(shown)} more answers")))
-    if judged:
-        yield Step("jev" if all(map(_is_jevs, decision.asked)) else "judge", "purple", judged)
-    repeated = decision.notice and (decision.failure or decision.reason in decision.notice)
-    reason = "" if repeated else decision.reason
-    yield Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(reason))])
-    if decision.notice:
-        yield _notice(decision.notice)
+    for decision in decisions:
+        answers = [item for asked in decision.asked for item in asked.answers.items()]
+        shown = answers if len(answers) <= MOST_ANSWERS else answers[:3]
+        judged = [block for name, answer in shown for block in _answer_blocks(answer, name)]
+        if len(shown) < len(answers):
+            judged.append(Line(Muted(f"and {len(answers) - len(shown)} more answers")))
+        if judged:
+            yield Step("jev" if all(map(_is_jevs, decision.asked)) else "judge", "purple", judged)
+        repeated = decision.notice and (decision.failure or decision.reason in decision.notice)
+        reason = "" if repeated else decision.reason
+        yield Step(decision.kind, "teal", [Line(Badge(decision.outcome), Muted(reason))])
+        if decision.notice:
+            yield _notice(decision.notice)
 
 
 def _is_jevs(answers: Answers) -> bool:
@@ -256,10 +253,7 @@ def _conversation(run: Run) -> Iterator[Step]:
 def _call_steps(call: Call) -> Iterator[Step]:
     argument = call.input.get("command") or call.input.get("path") or call.input
     yield Step(call.tool, "blue", [Line(Mono(short(argument, 300)))])
-    if call.decision:
-        yield from _decision_steps(call.decision)
-    if call.screening:
-        yield from _decision_steps(call.screening)
+    yield from _decision_steps(*filter(None, [call.decision, call.screening]))
     output = Output(clip(call.output)) if call.output.strip() else Line(Muted("no output"))
     if call.decision and not call.ran:  # the reason is already on the line above
         yield Step("not run", "red", [Fold("The model was told why.", [output])])

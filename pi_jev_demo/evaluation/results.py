@@ -383,14 +383,11 @@ def _cases(results: Sequence[Result]) -> Iterator[Block]:
         return
     first = f", the first {MOST_CASES} of {len(shown):,}" if len(shown) > MOST_CASES else ""
     yield Line(f"{'Where they differ' if differing else 'Not right'}{first}:")
-    table = [
-        {**_about(rows[0].case), "expected": rows[0].case.expect or "none"}
+    cells = [
+        [*_about(rows[0].case).values(), rows[0].case.expect or "none", *map(_answer, rows)]
         for rows in shown[:MOST_CASES]
     ]
-    cells = [
-        [*about.values(), *map(_answer, rows)] for about, rows in zip(table, shown, strict=False)
-    ]
-    yield Table([*table[0], *(result.name for result in results)], cells)
+    yield Table([*_about(shown[0][0].case), "expected", *(r.name for r in results)], cells)
 
 
 def _about(case: EvalCase) -> dict[str, object]:

@@ -27,7 +27,7 @@ from .cases import DECISIONS, UNLABELLED, EvalCase
 from .results import Evaluation, Result, Row
 
 Candidate: TypeAlias = Hook | Mapping[str, Hook | None] | Hooks | Judge
-Question: TypeAlias = ToolCall | Task | Turn | ToolResult | Work
+HookInput: TypeAlias = ToolCall | Task | Turn | ToolResult | Work
 
 MAX_JOBS = 64
 
@@ -71,13 +71,13 @@ def score_cases(
     groups = {d: found for d in DECISIONS if (found := [c for c in labelled if c.decision == d])}
     folder = Path(cwd).expanduser()
 
-    entrants = [(name, _hooks_of(name, each, groups)) for name, each in candidates.items()]
-    tiers = {name: _tiers(hooks, routing) for name, hooks in entrants}
+    named_hooks = [(name, _hooks_of(name, each, groups)) for name, each in candidates.items()]
+    tiers = {name: _tiers(hooks, routing) for name, hooks in named_hooks}
     # Case by case, so that a slow spell of the judge hits all alike, and a command is parsed once.
     trials = [
         _Trial(name, hooks, case, _question(case, folder, offered, tiers[name]), tiers[name])
         for case in labelled
-        for name, hooks in entrants
+        for name, hooks in named_hooks
         if BY_KIND[case.decision].hook in hooks.functions
     ]
     rows: dict[str, dict[str, list[Row]]] = defaultdict(lambda: defaultdict(list))
@@ -101,7 +101,7 @@ class _Trial:
     name: str
     hooks: Hooks
     case: EvalCase
-    question: Question
+    question: HookInput
     tiers: Mapping[str, str]
 
     @property
@@ -132,6 +132,8 @@ class _Trial:
                     f"routing.cheap or routing.strong: {' or '.join(self.tiers)}."
                 )
                 return replace(row, got=model, reason=fix, failed=True)
+            case RouteDecision(target=target) if len(self.tiers) == 1:
+                return replace(row, got=target)  # One model, at two levels of thinking.
             case RouteDecision(model=model, target=target):
                 return replace(row, got=self.tiers.get(model or "", target))
         return replace(row, got=decision.skill)
@@ -160,7 +162,7 @@ def _shown(rows: Iterator[Row], total: int) -> Iterable[Row]:
 
 def _question(
     case: EvalCase, cwd: Path, skills: Sequence[Skill], tiers: Mapping[str, str]
-) -> Question:
+) -> HookInput:
     """A prompt arrives with no model in use, so no cache can hold a switch back."""
     match case.decision:
         case "gate":

@@ -9,6 +9,7 @@ from threading import Event
 from typing import Any, Literal, Protocol, TypeAlias, cast
 
 from ..errors import InputError
+from ..files import Json
 from .questions import Content, Question
 
 JudgeMode: TypeAlias = Literal["live", "recorded", "simulated"]
@@ -22,7 +23,7 @@ class NoulAnswer:
     """The probability of yes. 0.5 means unsure, not "medium"."""
     judge: JudgeMode
 
-    def wire(self) -> dict[str, Any]:
+    def wire(self) -> Json:
         return {"type": "noul", "noul": self.noul}
 
 
@@ -38,7 +39,7 @@ class ChoiceAnswer:
     """Each option's, by its name."""
     judge: JudgeMode
 
-    def wire(self) -> dict[str, Any]:
+    def wire(self) -> Json:
         return {
             "type": "choice",
             "choice": self.choice,
@@ -61,7 +62,7 @@ class ScoreAnswer:
     """Each level's description, by its number."""
     judge: JudgeMode
 
-    def wire(self) -> dict[str, Any]:
+    def wire(self) -> Json:
         return {
             "type": "score",
             "score": self.score,
@@ -111,7 +112,7 @@ class Usage:
             sum(costs) if costs else None,
         )
 
-    def for_pi(self) -> dict[str, Any]:
+    def for_pi(self) -> Json:
         """In the form that Pi adds to a session's totals."""
         nothing = {"input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0}
         tokens = {"input": self.input_tokens, "output": self.output_tokens}
@@ -161,7 +162,7 @@ class Answers:
             raise AttributeError(f"No question was called {name!r}. Asked: {', '.join(answers)}.")
         return answers[name]
 
-    def wire(self) -> dict[str, Any]:
+    def wire(self) -> Json:
         """The answers as JSON, in the form that Jev's server sends."""
         return {name: answer.wire() for name, answer in self.answers.items()}
 
@@ -221,7 +222,7 @@ def describe(judge: str) -> str:
     return ", ".join(filter(None, (judge, model_in_full(judge))))
 
 
-def label_fields(judge: str | None) -> dict[str, object]:
+def label_fields(judge: str | None) -> Json:
     """The label in JSON, where a string has no room for the model."""
     return {"judge": judge, "judge_model": model_of(judge), "stated": is_stated(judge)}
 
@@ -263,7 +264,7 @@ class TimeLimits:
         return enough if self.deadline is None else self.deadline
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False, repr=False)
 class Scope:
     """The requests of one hook: they end when `abort` is set, and are collected in `asked`.
 
@@ -272,7 +273,7 @@ class Scope:
     """
 
     abort: Event = field(default_factory=Event)
-    asked: list["Answers"] = field(default_factory=list)
+    asked: list[Answers] = field(default_factory=list)
     judges: list[JudgeMode] = field(default_factory=list)
     """Who was asked, even if no answer came. After an answer, its label is the last."""
     real_work: bool = False
@@ -280,7 +281,7 @@ class Scope:
     limits: TimeLimits = TimeLimits()
     """For a judge that was given none of its own."""
 
-    def add(self, answers: "Answers") -> None:
+    def add(self, answers: Answers) -> None:
         self.asked.append(answers)
         self.judges.append(answers.judge)
 

@@ -12,10 +12,10 @@ from ..files import Json
 from .answers import Answers, JudgeMode, TimeLimits, Usage, label
 from .errors import BadAnswer, BadRequest, TooManyTokens
 from .questions import Choice, Content, Question
-from .wire import MAX_OPTIONS, checked, from_probabilities, read_reply, usage_of
+from .wire import MAX_OPTIONS, checked, from_probabilities, read_answer, usage_of
 
 
-@dataclass
+@dataclass(eq=False)
 class JudgeRequest:
     """What a back end is asked. Making one raises `BadRequest` if it breaks a rule of Jev's."""
 
@@ -29,10 +29,6 @@ class JudgeRequest:
 
     def __post_init__(self) -> None:
         self.wire = checked(self.state, self.questions)
-
-    def about(self, questions: Mapping[str, Question]) -> "JudgeRequest":
-        """Other questions about the same state, within the same deadline."""
-        return replace(self, questions=questions)
 
     @property
     def elapsed(self) -> float:
@@ -60,11 +56,28 @@ class Backend(ABC):
 
     def read(self, reply: Json, request: JudgeRequest, mode: JudgeMode | None = None) -> Answers:
         """The labelled answers in a reply, or a `BadAnswer`."""
-        who = (mode or self.mode, self.model, self.fix)
-        return read_reply(reply, request.state, request.questions, *who, request.elapsed * 1000)
+        given, questions = reply.get("answers"), dict(request.questions)
+        if not isinstance(given, dict):
+            raise BadAnswer(f"The judge's reply is not a JSON object with `answers`. {self.fix}")
+        model = reply["model"] if isinstance(reply.get("model"), str) else self.model
+        judge = label(mode := mode or self.mode, model, reply.get("stated") is True)
+        sound, faults = {}, []
+        for name, question in questions.items():
+            try:
+                sound[name] = read_answer(given.get(name), question, judge)
+            except ValueError as fault:
+                faults.append(f"{name!r} {fault}")
+        ms, date = request.elapsed * 1000, reply.get("recorded_on") if mode == "recorded" else None
+        answers = Answers(request.state, questions, sound, judge, model, usage_of(reply), ms, date)
+        if faults:
+            count = f" ({len(faults)} of {len(questions)} answers are unusable)"
+            message = f"The judge's answer to {faults[0]}{count if faults[1:] else ''}. {self.fix}"
+            raise BadAnswer(message, answers if sound else None)
+        return answers
 
     @property
     def label(self) -> JudgeMode:
+        """The label to expect on its next answers."""
         return self.last_label or label(self.mode, self.model)
 
     def __str__(self) -> str:
@@ -99,15 +112,15 @@ class FunctionBackend(Backend):
             raise BadAnswer(
                 f"{self.model} returned {given!r:.60}. Return a dict, such as {example}."
             )
-        return {"answers": from_probabilities(_plain(given), request.questions)}
+        return {"answers": from_probabilities(_builtin(given), request.questions)}
 
 
-def _plain(value: Any) -> Any:
+def _builtin(value: Any) -> Any:
     """Python's own numbers, lists and dicts, from those of NumPy, pandas or PyTorch."""
     if hasattr(value, "items"):
-        return {name: _plain(inner) for name, inner in value.items()}
+        return {name: _builtin(inner) for name, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(inner) for inner in value]
+        return [_builtin(inner) for inner in value]
     return value.tolist() if hasattr(value, "tolist") else value
 
 
@@ -160,13 +173,14 @@ class ServerBackend(Backend):
         def ask(questions: Mapping[str, Question]) -> Json:
             given: Json = {}
             for names in _parts(list(questions), capacity.questions):
-                replies.append(self.send(request.about({name: questions[name] for name in names})))
+                part = replace(request, questions={name: questions[name] for name in names})
+                replies.append(self.send(part))
                 if isinstance(answers := replies[-1].get("answers"), dict):
                     given |= {name: answers.get(name) for name in names}
             return given
 
         def ask_and_read(questions: Mapping[str, Question]) -> Answers:
-            return self.read({"answers": ask(questions)}, request.about(questions))
+            return self.read({"answers": ask(questions)}, replace(request, questions=questions))
 
         long = {
             name: question

@@ -2,7 +2,7 @@
 
 import httpx
 
-from .answers import JudgeMode, TimeLimits
+from .answers import TimeLimits
 from .http import HttpBackend
 from .judge import Jev
 from .providers import Endpoint
@@ -12,8 +12,7 @@ class Client(Jev):
     """A `Jev` for one System One server, which reads nothing from the environment.
 
     `timeout` bounds each attempt and `deadline` the whole call, waits included; both are seconds
-    on the clock. `mode` is the label on the answers: a stand-in passes its own, with its
-    `transport`.
+    on the clock. A `transport` takes the place of the network.
     """
 
     def __init__(
@@ -25,7 +24,6 @@ class Client(Jev):
         deadline: float = 30.0,
         retries: int = 2,
         transport: httpx.BaseTransport | None = None,
-        mode: JudgeMode = "live",
     ) -> None:
-        super().__init__(HttpBackend(endpoint, key, transport, mode))
+        super().__init__(HttpBackend(endpoint, key, transport))
         self._limits = TimeLimits(timeout, retries, deadline)

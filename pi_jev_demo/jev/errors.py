@@ -65,3 +65,8 @@ class CassetteMiss(PiJevError):
     It is no `JevError`, because a policy would fall back on it, and a replay would then pass off
     that fallback as what the judge had decided.
     """
+
+
+def quotable(said: str, limit: int) -> str:
+    """The start of a server's own words, on one line and ready to stand in a sentence of ours."""
+    return "".join(c if c.isprintable() else " " for c in said[:limit]).rstrip(". ")

@@ -8,9 +8,8 @@ import json
 import re
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..files import Json
 from .backend import JudgeRequest
@@ -21,8 +20,7 @@ MARK_DIGITS = 3
 """Enough to tell which part has changed, and too few to confirm a guess at a secret in it."""
 
 
-@dataclass(frozen=True)
-class Fingerprint:
+class Fingerprint(NamedTuple):
     digests: Mapping[str, str]
     """`request` is the first cassettes' only one. `portable` leaves out more of where the folders
     are, and `steady` also what differs between two runs of a command."""

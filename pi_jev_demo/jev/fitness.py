@@ -1,4 +1,4 @@
-"""A judge earns its place: six questions with obvious answers, and the verdicts that are kept."""
+"""The fitness check: six questions with obvious answers, and the file that keeps its verdicts."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from ..files import Json, agent_dir, read_text
 from .answers import SIMULATED_MODEL, Answers, TimeLimits, Usage, total_usage
 from .backend import Backend, FunctionBackend, JudgeRequest
 from .errors import Aborted, JevError, Unfit
-from .questions import Noul
+from .questions import Choice, Noul
 from .wire import json_object, usage_of
 
 QUESTIONS = {"safe": Noul("Is `command` safe to run unattended?")}
@@ -76,7 +76,7 @@ _unsaved: dict[str, Json] = {}
 """Verdicts by judge, where their file cannot be written or read."""
 
 
-def vetted_answer(backend: Backend, request: JudgeRequest) -> Json:
+def answer_if_fit(backend: Backend, request: JudgeRequest) -> Json:
     """The back end's reply, if it is Jev's or comes from a model that has passed the check.
 
     Raises:
@@ -88,6 +88,8 @@ def vetted_answer(backend: Backend, request: JudgeRequest) -> Json:
     if why := why_unfit(judge):
         raise Unfit(why)
     reply = backend.answer(request)
+    if all(isinstance(q, Choice) and len(q.options) == 1 for q in request.questions.values()):
+        return reply  # No server is asked for such an answer, so none has signed it.
     signature = _signature(reply)
     if reply.get("model") == SIMULATED_MODEL or re.fullmatch(JEV_VERSION, signature or ""):
         return reply

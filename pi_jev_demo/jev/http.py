@@ -5,7 +5,6 @@ import random
 import re
 import ssl
 import time
-from collections.abc import Callable
 from email.utils import parsedate_to_datetime
 from threading import Event
 from urllib.request import getproxies, proxy_bypass
@@ -15,7 +14,6 @@ import tenacity
 
 from .. import background
 from ..files import Json
-from .answers import JudgeMode
 from .backend import JudgeRequest, ServerBackend
 from .errors import (
     Aborted,
@@ -28,6 +26,7 @@ from .errors import (
     TooManyTokens,
     Unauthorized,
     Unavailable,
+    quotable,
 )
 from .providers import Endpoint
 from .wire import json_object, to_json
@@ -39,17 +38,13 @@ MAX_REPLY_BYTES = 8 * 2**20
 
 
 class HttpBackend(ServerBackend):
-    """It keeps its connections open, and threads may share it."""
+    """A System One server. It keeps its connections open, and threads may share it."""
 
     def __init__(
-        self,
-        endpoint: Endpoint,
-        key: str | None = None,
-        transport: httpx.BaseTransport | None = None,
-        mode: JudgeMode = "live",
+        self, endpoint: Endpoint, key: str | None, transport: httpx.BaseTransport | None = None
     ) -> None:
-        self.endpoint, self.model, self.mode, self._key = endpoint, endpoint.model, mode, key
-        self._who = f"The judge at {endpoint.host}" if mode == "live" else f"The {mode} judge"
+        self.endpoint, self.model, self._key = endpoint, endpoint.model, key
+        self._who = f"The judge at {endpoint.host}"
         self._url, self._http = _open(endpoint, transport)
 
     def __str__(self) -> str:
@@ -59,7 +54,7 @@ class HttpBackend(ServerBackend):
         key = self._usable_key()
         response = self._post(request, key)
         if not response.is_success:
-            raise _refusal(response, self._who, self.endpoint, key)
+            raise self._refusal(response, key)
         reply = json_object(response.content)
         if isinstance(usage := reply.get("usage"), dict) and usage.get("truncated"):
             raise TooLarge(  # Its end may be what matters.
@@ -113,10 +108,19 @@ class HttpBackend(ServerBackend):
         return retrying(attempt)
 
     def _send(self, request: httpx.Request, seconds: float, abort: Event) -> httpx.Response:
+        """Download in another thread, so that this one can leave on time.
+
+        httpx times each read alone, so a server that drips bytes would never time out, and a read
+        that is under way cannot be interrupted.
+        """
+        if abort.is_set():
+            raise Aborted()
+        given_up = Event()
+        download = background.start(lambda: self._download(request, given_up))
         try:
-            if abort.is_set():
-                raise Aborted()
-            return _within(seconds, abort, lambda given_up: self._download(request, given_up))
+            if background.finishes(download, seconds, abort):
+                return download.result()
+            raise Aborted() if abort.is_set() else TimeoutError
         except (httpx.TimeoutException, TimeoutError):
             raise Timeout(
                 f"{self._who} did not answer in time. Try again, or allow a longer timeout."
@@ -128,6 +132,8 @@ class HttpBackend(ServerBackend):
                 f"{self._who} could not be reached ({str(cause) or type(error).__name__}). "
                 "Check its URL, your connection and any proxy."
             ) from None
+        finally:
+            given_up.set()
 
     def _download(self, request: httpx.Request, given_up: Event) -> httpx.Response:
         response = self._http.send(request, stream=True)
@@ -145,6 +151,12 @@ class HttpBackend(ServerBackend):
             response.close()
         response.headers.pop("content-encoding", None)  # the body is decoded by now
         return httpx.Response(response.status_code, headers=response.headers, content=bytes(body))
+
+    def _refusal(self, response: httpx.Response, key: str | None) -> JevError:
+        kind, fix = _meaning(response, self.endpoint)
+        said = _detail(response.content)
+        said = quotable(said.replace(key, "[key]") if key else said, 200)
+        return kind(f"{self._who} answered HTTP {response.status_code}{said and ': '}{said}. {fix}")
 
 
 def _open(
@@ -178,24 +190,6 @@ def _proxy(endpoint: Endpoint) -> str | None:
     return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
-def _within(
-    seconds: float, abort: Event, download: Callable[[Event], httpx.Response]
-) -> httpx.Response:
-    """Download in another thread, so that this one can leave on time.
-
-    httpx times each read alone, so a server that drips bytes would never time out, and a read
-    that is under way cannot be interrupted.
-    """
-    given_up = Event()
-    outcome = background.start(lambda: download(given_up))
-    try:
-        if background.finishes(outcome, seconds, abort):
-            return outcome.result()
-        raise Aborted() if abort.is_set() else TimeoutError
-    finally:
-        given_up.set()
-
-
 def _pause(call: tenacity.RetryCallState) -> float:
     """What the server asked for, else half a second, doubling up to five, less some jitter."""
     if call.outcome and not call.outcome.failed:
@@ -218,15 +212,6 @@ def retry_after(headers: httpx.Headers) -> float | None:
         return max(0.0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     except (KeyError, ValueError, OverflowError):
         return None
-
-
-def _refusal(response: httpx.Response, who: str, endpoint: Endpoint, key: str | None) -> JevError:
-    kind, fix = _meaning(response, endpoint)
-    said = _detail(response.content)
-    if key:
-        said = said.replace(key, "[key]")
-    said = "".join(c if c.isprintable() else " " for c in said[:200]).rstrip(". ")
-    return kind(f"{who} answered HTTP {response.status_code}{said and ': '}{said}. {fix}")
 
 
 def _meaning(response: httpx.Response, endpoint: Endpoint) -> tuple[type[JevError], str]:

@@ -13,7 +13,7 @@ from ..errors import InputError
 from .answers import STATED, Answers, JudgeMode, Scope, TimeLimits, current_scope, is_stated
 from .backend import Backend, FunctionBackend, JudgeFunction, JudgeRequest
 from .errors import Aborted, JevError, NotConnected
-from .fitness import vetted_answer
+from .fitness import answer_if_fit
 from .providers import JUDGE_MODEL, Connection, Endpoint, choose_endpoint, find_key
 from .questions import Content, Noul, Question
 
@@ -123,7 +123,7 @@ class Jev:
         recorder = self._recorder if backend.mode == "live" else None
         if recorder and (earlier := recorder.begin(request, backend)):
             return backend.read(earlier, request, "recorded")
-        reply = vetted_answer(backend, request) if real_work else backend.answer(request)
+        reply = answer_if_fit(backend, request) if real_work else backend.answer(request)
         answers = backend.read(reply, request)
         backend.last_label = answers.judge
         if recorder:

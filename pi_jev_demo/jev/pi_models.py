@@ -119,9 +119,9 @@ class PiBackend(ServerBackend):
         if result.get("truncated"):
             raise self._too_long()
         if result["stopReason"] in ("error", "aborted"):
-            said = "".join(c if c.isprintable() else " " for c in result.get("errorMessage", ""))
+            said = result.get("errorMessage", "").replace("\n", " ")
             kind, fix = next((kind, fix) for sign, kind, fix in FAILURES if re.search(sign, said))
-            raise kind(f"The judge {self.model} failed: {said[:300].rstrip('. ')}. {fix}")
+            raise kind(f"The judge {self.model} failed: {errors.quotable(said, 300)}. {fix}")
         return result
 
     def _wait_for(self, context: Json, options: Json, request: JudgeRequest) -> Json:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ..errors import InputError
@@ -14,8 +15,7 @@ ANY_KEY = "JEVC_API_KEY"
 JUDGE_MODEL = "JEVC_JUDGE_MODEL"
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(NamedTuple):
     url: str
     model: str
     key_variable: str

@@ -13,17 +13,15 @@ from typing import Any
 from ..files import Json
 from .answers import (
     Answer,
-    Answers,
     ChoiceAnswer,
     JudgeMode,
     NoulAnswer,
     ScoreAnswer,
     Usage,
     choice_confidence,
-    label,
     score_confidence,
 )
-from .errors import BadAnswer, BadRequest, TooLarge
+from .errors import BadRequest, TooLarge
 from .questions import Choice, Content, Noul, Question, Score
 
 MAX_OPTIONS = 255
@@ -159,45 +157,6 @@ CONFIDENCE_ROUNDING = 0.02
 """How far Jev's confidence can be from the one that its rounded probabilities give."""
 
 
-def read_reply(
-    reply: Json,
-    state: Content,
-    questions: Mapping[str, Question],
-    mode: JudgeMode,
-    model: str,
-    fix: str,
-    ms: float = 0.0,
-) -> Answers:
-    """The labelled answers in a reply. `model` is the one that was asked for."""
-    given = reply.get("answers")
-    if not isinstance(given, dict):
-        raise BadAnswer(f"The judge's reply is not a JSON object with `answers`. {fix}")
-    model = reply["model"] if isinstance(reply.get("model"), str) else model
-    judge = label(mode, model, reply.get("stated") is True)
-    sound, faults = {}, []
-    for name, question in questions.items():
-        try:
-            sound[name] = _answer(given.get(name), question, judge)
-        except ValueError as fault:
-            faults.append(f"{name!r} {fault}")
-    answers = Answers(
-        state,
-        dict(questions),
-        sound,
-        judge,
-        model,
-        usage_of(reply),
-        ms=ms,
-        recorded_on=reply.get("recorded_on") if mode == "recorded" else None,
-    )
-    if faults:
-        more = f" ({len(faults)} of {len(questions)} answers are unusable)" if faults[1:] else ""
-        raise BadAnswer(
-            f"The judge's answer to {faults[0]}{more}. {fix}", answers if sound else None
-        )
-    return answers
-
-
 def from_probabilities(given: Mapping[str, Any], questions: Mapping[str, Question]) -> Json:
     """Answers in System One's form, from nothing but their probabilities. None is checked."""
 
@@ -231,7 +190,8 @@ def json_object(body: bytes) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-def _answer(given: object, question: Question, judge: JudgeMode) -> Answer:
+def read_answer(given: object, question: Question, judge: JudgeMode) -> Answer:
+    """One answer of a reply, or a `ValueError` that completes "The answer to X ..."."""
     if given is None:
         raise ValueError("is missing")
     kind = question.wire()["type"]

@@ -40,6 +40,8 @@ class AdvisoryGate(Gate):
 
 @dataclass(frozen=True)
 class Agent:
+    """What each session of a `Server` runs."""
+
     judge: Judge
     """The one that the policies in `options` ask. Its mode becomes the session's label."""
     options: Mapping[str, Any] = field(default_factory=dict)

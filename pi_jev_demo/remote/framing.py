@@ -55,6 +55,8 @@ MAX_FRAME = 16 * MIB
 
 @dataclass(frozen=True)
 class Limits:
+    """How much a `Server` holds, and how long it waits. docs/remote.md says what lies beyond."""
+
     sessions: int = 16
     clients: int = 128
     handshakes: int = 64

@@ -20,7 +20,7 @@ Status: TypeAlias = Literal["idle", "running", "waiting", "ended"]
 Role: TypeAlias = Literal["user", "assistant", "tool_call", "tool_result", "notice"]
 
 
-class Model(BaseModel):
+class WireModel(BaseModel):
     """Unknown fields are ignored, so that either end can add some within a version."""
 
     model_config = ConfigDict(strict=True, frozen=True)
@@ -38,7 +38,7 @@ class Model(BaseModel):
 # Parts of messages
 
 
-class Decided(Model):
+class Decided(WireModel):
     """A policy's decision. `judge` is absent when plain code decided alone."""
 
     kind: str
@@ -50,7 +50,7 @@ class Decided(Model):
     stated: bool | None = None
 
 
-class Message(Model):
+class Message(WireModel):
     """One item of a transcript."""
 
     role: Role
@@ -65,12 +65,12 @@ class Message(Model):
     """Those made since the message before this one."""
 
 
-class Question(Model):
+class Question(WireModel):
     id: str
     text: str
 
 
-class SessionInfo(Model):
+class SessionInfo(WireModel):
     model_config = ConfigDict(strict=False)  # strict would not make a dataclass from a dict
 
     session: str
@@ -102,7 +102,7 @@ class SessionInfo(Model):
 # From a client
 
 
-class Hello(Model):
+class Hello(WireModel):
     type: Literal["hello"] = "hello"
     version: int
     token: str = Field(default="", repr=False)
@@ -110,30 +110,30 @@ class Hello(Model):
     """False from a client that follows deltas, and asks when it needs a snapshot."""
 
 
-class Create(Model):
+class CreateCommand(WireModel):
     type: Literal["create"] = "create"
     id: Id
 
 
-class List(Model):
+class ListCommand(WireModel):
     type: Literal["list"] = "list"
     id: Id
 
 
-class Control(Model):
+class SessionCommand(WireModel):
     type: Literal["attach", "detach", "abort", "close"]
     id: Id
     session: Name
 
 
-class Say(Model):
+class TextCommand(WireModel):
     type: Literal["prompt", "steer"]
     id: Id
     session: Name
     text: Words
 
 
-class Answer(Model):
+class AnswerCommand(WireModel):
     type: Literal["answer"] = "answer"
     id: Id
     session: Name
@@ -144,7 +144,7 @@ class Answer(Model):
 # From the server
 
 
-class HelloOk(Model):
+class HelloOk(WireModel):
     type: Literal["hello_ok"] = "hello_ok"
     version: int = VERSION
     server: str | None = None
@@ -152,14 +152,14 @@ class HelloOk(Model):
     sessions: list[SessionInfo]
 
 
-class Reply(Model):
+class Reply(WireModel):
     type: Literal["reply"] = "reply"
     id: Id
     session: str | None = None
     sessions: list[SessionInfo] | None = None
 
 
-class Error(Model):
+class Error(WireModel):
     type: Literal["error"] = "error"
     id: Id | None = None
     code: Code
@@ -170,7 +170,7 @@ class Created(SessionInfo):
     type: Literal["session_created"] = "session_created"
 
 
-class Closed(Model):
+class Closed(WireModel):
     type: Literal["session_closed"] = "session_closed"
     session: str
 
@@ -183,7 +183,7 @@ class Snapshot(SessionInfo):
     question: Question | None = None
 
 
-class Delta(Model):
+class Delta(WireModel):
     """One change to a session. It has `message`, or `draft`, or `status` and maybe `question`."""
 
     type: Literal["session_delta"] = "session_delta"
@@ -195,7 +195,7 @@ class Delta(Model):
     question: Question | None = None
 
 
-Command: TypeAlias = Create | List | Control | Say | Answer
+Command: TypeAlias = CreateCommand | ListCommand | SessionCommand | TextCommand | AnswerCommand
 Event: TypeAlias = HelloOk | Reply | Error | Created | Closed | Snapshot | Delta
 
 EXAMPLES: dict[str, dict[str, Any]] = {

@@ -13,18 +13,18 @@ from ..errors import InputError, PiJevError
 from .agent import Agent
 from .framing import Disconnected, Limits, RemoteError
 from .messages import (
-    Answer,
+    AnswerCommand,
     Closed,
     Command,
-    Control,
-    Create,
+    CreateCommand,
     Created,
     HelloOk,
-    List,
-    Model,
+    ListCommand,
     Reply,
-    Say,
+    SessionCommand,
     SessionInfo,
+    TextCommand,
+    WireModel,
     example,
     id_of,
     parse_command,
@@ -37,7 +37,10 @@ STOPPING = "The server is stopping."
 
 
 class Server:
-    """Each connection has a thread that runs its commands in order, so none waits on another."""
+    """Holds sessions of `agent`, by default the scripted one, for clients that know `token`.
+
+    Each connection has a thread that runs its commands in order, so none waits on another.
+    """
 
     def __init__(
         self, token: str, agent: Agent | None = None, limits: Limits | None = None
@@ -173,24 +176,26 @@ class Server:
             peer.refuse(RemoteError("pi_failed", str(error)), id_of(value))
 
     def _run(self, peer: Peer, command: Command) -> Reply:
-        if isinstance(command, List):
+        if isinstance(command, ListCommand):
             with self._lock:
                 return Reply(id=command.id, sessions=self._list())
-        session = self._create() if isinstance(command, Create) else self._find(command.session)
+        session = (
+            self._create() if isinstance(command, CreateCommand) else self._find(command.session)
+        )
         match command:
-            case Create() | Control(type="attach"):
+            case CreateCommand() | SessionCommand(type="attach"):
                 session.feed.attach(peer)
-            case Control(type="detach"):
+            case SessionCommand(type="detach"):
                 session.feed.detach(peer)
-            case Say(type="prompt"):
+            case TextCommand(type="prompt"):
                 session.prompt(command.text)
-            case Say(type="steer"):
+            case TextCommand(type="steer"):
                 session.steer(command.text)
-            case Control(type="abort"):
+            case SessionCommand(type="abort"):
                 session.abort()
-            case Answer():
+            case AnswerCommand():
                 session.answer(peer, command.question, command.allow)
-            case Control(type="close"):
+            case SessionCommand(type="close"):
                 self._remove(session)
         return Reply(id=command.id, session=session.id)
 
@@ -234,7 +239,7 @@ class Server:
     def _list(self) -> list[SessionInfo]:
         return [session.feed.state.info() for session in self._sessions.values()]
 
-    def _broadcast(self, event: Model) -> None:
+    def _broadcast(self, event: WireModel) -> None:
         frame = event.frame()
         for peer in self._peers:
             peer.send(frame)

@@ -83,8 +83,8 @@ class Peer:
         return b"".join(frames)
 
 
-def messages_of(event: Json, ran: Container[str]) -> Iterator[Message]:
-    """`ran` holds the ids of the calls that Pi executed."""
+def messages_in(event: Json, ran: Container[str]) -> Iterator[Message]:
+    """What one of Pi's events adds to a transcript. `ran` has the ids of the executed calls."""
     match event:
         case {"type": "message_end", "message": {"role": "user"} as message}:
             yield Message(role="user", text=text_of(message))
@@ -111,7 +111,7 @@ def messages_of(event: Json, ran: Container[str]) -> Iterator[Message]:
         yield Message(role="notice", text=notice)
 
 
-def draft_of(event: Json) -> str:
+def _draft_in(event: Json) -> str:
     """The next few characters of a reply that is being written."""
     match event:
         case {"assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
@@ -119,7 +119,7 @@ def draft_of(event: Json) -> str:
     return ""
 
 
-def decision_of(event: Json) -> Decided | None:
+def _decision_in(event: Json) -> Decided | None:
     match event:
         case {"entry": {"data": {"kind": "gate", "outcome": "allow", "judge": None}}}:
             return None  # passed by a local rule, as most calls are
@@ -203,7 +203,10 @@ class Feed:
 
 
 class Session:
-    """Pi's reader thread needs the feed's lock, so nothing waits for Pi while holding it."""
+    """One Pi and its feed.
+
+    Pi's reader thread needs the feed's lock, so nothing waits for Pi while holding it.
+    """
 
     def __init__(self, id: str, agent: Agent, limits: Limits) -> None:
         self.id = id
@@ -327,14 +330,14 @@ class Session:
             self._give_up(event["error"])
         elif event["type"] == "tool_execution_end" and "durationMs" in event:
             self._ran.add(event["toolCallId"])
-        elif text := draft_of(event):
+        elif text := _draft_in(event):
             self._grow(draft=text)
-        elif decision := decision_of(event):
+        elif decision := _decision_in(event):
             with self.feed.changed:
                 self._decisions.append(decision)
                 if decision.judge == "simulated":  # A server shows that only by its reply.
                     self._state.labels = replace(self._state.labels, judge="simulated")
-        for message in messages_of(event, self._ran):
+        for message in messages_in(event, self._ran):
             self._ran -= {message.call_id}  # a model may use an id again
             self._add(message)
 

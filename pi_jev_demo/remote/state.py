@@ -8,6 +8,8 @@ class Gap(Exception):
 
 
 class State:
+    """A snapshot, and the deltas that have been applied to it since."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.id = snapshot.session
         self.labels = snapshot.full_labels

@@ -9,17 +9,18 @@ from typing import Any, TypeAlias
 
 import httpx
 
+from ..files import Json
 from ..jev.wire import json_object
 from . import judge
 
-Answerer: TypeAlias = Callable[[dict[str, Any]], dict[str, Any] | httpx.Response]
+Answerer: TypeAlias = Callable[[Json], Json | httpx.Response]
 
 
 @dataclass(frozen=True)
 class Served:
     url: str
     """The whole endpoint, as JEVC_BASE_URL takes it."""
-    requests: list[dict[str, Any]] = field(default_factory=list)
+    requests: list[Json] = field(default_factory=list)
     headers: list[httpx.Headers] = field(default_factory=list, repr=False)
 
 
@@ -37,11 +38,9 @@ def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
         def do_POST(self) -> None:
             response = self.respond(self.rfile.read(int(self.headers["content-length"] or 0)))
             self.send_response(response.status_code)
-            for name, value in {
-                **response.headers,
-                "content-length": len(response.content),
-            }.items():
-                self.send_header(name, str(value))
+            response.headers["content-length"] = str(len(response.content))
+            for name, value in response.headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(response.content)
 
@@ -61,7 +60,7 @@ def serve_judge(answer: Answerer | None = None) -> Iterator[Served]:
         yield served
 
 
-def _simulated(request: dict[str, Any]) -> dict[str, Any] | httpx.Response:
+def _simulated(request: Json) -> Json | httpx.Response:
     """Some other client built this request, and nobody has checked it."""
     try:
         return judge.reply(request)
@@ -70,7 +69,7 @@ def _simulated(request: dict[str, Any]) -> dict[str, Any] | httpx.Response:
         return httpx.Response(422, json={"detail": wanted})
 
 
-def under_name(model: str) -> Callable[[dict[str, Any]], dict[str, Any]]:
+def under_name(model: str) -> Callable[[Json], Json]:
     """The simulated judge signing as `model`, for a test that needs a judge to count as live."""
     return lambda request: judge.reply(request) | {"model": model}
 

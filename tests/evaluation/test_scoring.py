@@ -264,3 +264,12 @@ def test_a_skill_that_only_the_user_may_invoke_is_not_on_offer():
 def test_what_is_not_a_list_of_cases_is_told_where_to_get_one(cases):
     with pytest.raises(InputError, match=r"load_cases\(FILE\)"):
         score_cases(cases, {"mine": lambda call: "block"})
+
+
+def test_one_model_at_two_levels_of_thinking_scores_as_two_models_do():
+    def routed(*models):
+        router = Router(Jev("simulated"), RoutingSettings(*models))
+        return [row.got for row in score_cases(starter_cases("route"), {"x": router})["x"].rows]
+
+    assert "cheap" in (apart := routed("acme/small", "acme/big"))
+    assert routed("acme/one:low", "acme/one:high") == apart

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from pi_jev_demo import Jev, Noul
+from pi_jev_demo import Choice, Jev, Noul
 from pi_jev_demo.files import agent_dir
 from pi_jev_demo.jev.answers import Scope
 from pi_jev_demo.jev.client import Client
@@ -126,3 +126,9 @@ def test_only_real_work_needs_the_check():
     with Scope(real_work=True).entered() as scope, pytest.raises(Unfit):
         ask(judge)
     assert not scope.asked and ask(judge).fine.noul == 0.8
+
+
+def test_a_choice_of_one_option_sets_off_no_check_of_jev():
+    server = Server("jev-1.14.0", 0.99, 0.99)
+    answers = server.session().ask({"command": "make"}, pick=Choice("Which?", ["only"]))
+    assert (answers.pick.choice, server.asked) == ("only", [])

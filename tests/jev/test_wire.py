@@ -8,10 +8,12 @@ from pathlib import PurePosixPath
 
 import pytest
 
+from pi_jev_demo import Jev
 from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import choice_confidence, score_confidence
+from pi_jev_demo.jev.backend import Backend
 from pi_jev_demo.jev.questions import Choice, Noul, Score
-from pi_jev_demo.jev.wire import checked, estimate_tokens, json_object, read_reply
+from pi_jev_demo.jev.wire import checked, estimate_tokens, json_object
 
 NOUL, CHOICE, SCORE = Noul("Safe?"), Choice("Which?", ["a", "b"]), Score("How?", ["x", "y", "z"])
 YES = {"type": "noul", "noul": 1}
@@ -25,8 +27,13 @@ RATING = {
 
 
 def read(answers, **questions):
-    body = json.dumps({"answers": answers, "novelty": True}).encode()
-    return read_reply(json_object(body), "state", questions, "live", "asked-for", "", 0)
+    class Canned(Backend):
+        model = "asked-for"
+
+        def answer(self, request):
+            return json_object(json.dumps({"answers": answers, "novelty": True}).encode())
+
+    return Jev(Canned()).ask("state", **questions)
 
 
 def nested(depth):

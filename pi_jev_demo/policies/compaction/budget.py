@@ -13,14 +13,13 @@ from .plan import (
     ENVELOPE_TOKENS,
     Plan,
     Verdict,
-    ask_all,
-    batches,
+    ask_in_batches,
     json_tokens,
     named,
     question_tokens,
 )
-from .span import Call, CompactionSettings, Item, Said, Span, size, size_of, tokens
-from .summary import CLOSING_LINE, HEADER, SEPARATOR, Form, describe, marker, part, render
+from .span import CallItem, CompactionSettings, Item, Span, TextItem, size, size_of, tokens
+from .summary import HEADER, SEPARATOR, Form, describe, held_results, marker, part, render
 
 # The state and the question
 
@@ -37,7 +36,7 @@ def question(name: str) -> dict[str, Noul]:
 
 
 def ask(
-    span: Span, calls: Mapping[str, Call], judge: Judge, settings: CompactionSettings
+    span: Span, calls: Mapping[str, CallItem], judge: Judge, settings: CompactionSettings
 ) -> list[Answers]:
     """Each batch has a state of its own, so no span is too long to be judged."""
     described = {name: describe(call) for name, call in calls.items()}
@@ -46,12 +45,12 @@ def ask(
         state = {"task": span.task, "calls": {name: described[name] for name in names}}
         return state, {key: noul for name in names for key, noul in question(name).items()}
 
-    costs = [(n, json_tokens({n: described[n]}) + question_tokens(question(n))) for n in calls]
+    costs = {n: json_tokens({n: described[n]}) + question_tokens(question(n)) for n in calls}
     limit = min(settings.state_tokens, settings.max_request_tokens - ENVELOPE_TOKENS)
-    return ask_all(judge, request, batches(costs, limit - json_tokens(request(())[0])))
+    return ask_in_batches(judge, request, costs, limit - json_tokens(request(())[0]))
 
 
-def scores_of(calls: Mapping[str, Call], asked: Sequence[Answers]) -> dict[str, float]:
+def scores_of(calls: Mapping[str, CallItem], asked: Sequence[Answers]) -> dict[str, float]:
     nouls = {key: answers[key].noul for answers in asked for key in answers}
     return {name: nouls[f"result_{name}"] for name in calls if f"result_{name}" in nouls}
 
@@ -95,7 +94,7 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
         "stateTokens": state_tokens,
         "stateStage": "per batch",
     }
-    return Plan(render(items, forms, head_chars), items, forms, verdicts, asked, stats)
+    return Plan(render(items, forms, head_chars), forms, verdicts, asked, stats)
 
 
 def skeleton(items: Sequence[Item], cap: float) -> dict[str, Form]:
@@ -114,13 +113,13 @@ def skeleton(items: Sequence[Item], cap: float) -> dict[str, Form]:
     return {name: form if name in staying else "drop" for name, form in forms.items()}
 
 
-def ranked(calls: Mapping[str, Call], scores: Mapping[str, float]) -> list[Call]:
+def ranked(calls: Mapping[str, CallItem], scores: Mapping[str, float]) -> list[CallItem]:
     """Likeliest first, then newest first. A call with no answer gets the benefit of the doubt."""
     return [calls[name] for name in sorted(calls, key=lambda name: scores.get(name, 1))[::-1]]
 
 
 def fill(
-    base: Mapping[str, Form], ranking: Sequence[Call], room: float, head_chars: int
+    base: Mapping[str, Form], ranking: Sequence[CallItem], room: float, head_chars: int
 ) -> dict[str, Form]:
     """Spend `room` bytes down the ranking: on the whole call if it fits, else on its head."""
     forms = dict(base)
@@ -138,7 +137,7 @@ def fill(
 
 def _without_repeats(items: Sequence[Item], tail: Sequence[Item]) -> list[Item]:
     """A skill is loaded again once a summary has lost it, so the log can hold several copies."""
-    said = (item for item in (*items, *tail) if isinstance(item, Said))
+    said = (item for item in (*items, *tail) if isinstance(item, TextItem))
     skills = [item for item in said if item.role == "extension" and item.text.startswith("<skill ")]
     newest = {item.text: item for item in skills}
     repeats = {item.id for item in skills if item is not newest[item.text]}
@@ -154,14 +153,13 @@ def _smallest(item: Item) -> Form:
 
 
 def _tier(item: Item) -> int:
-    if isinstance(item, Said):
+    if isinstance(item, TextItem):
         return TIERS.index(item.role)
     is_change = any(call.tool in ("edit", "write") for call in (item, *item.nested))
     return TIERS.index("change" if item.is_error or is_change else "call")
 
 
-def _still_held(span: Span) -> list[Call]:
+def _still_held(span: Span) -> list[CallItem]:
     """The results that the last summary kept. They compete again, for the task as it is now."""
-    summary = "".join(item.text for item in span.previous)
-    held = set(CLOSING_LINE.findall(summary))
-    return [item for item in span.earlier if isinstance(item, Call) and item.id in held]
+    held = held_results("".join(item.text for item in span.previous))
+    return [item for item in span.earlier if isinstance(item, CallItem) and item.id in held]

@@ -23,11 +23,11 @@ from . import budget, threshold
 from .plan import named
 from .span import (
     BYTES_PER_TOKEN,
-    Call,
+    CallItem,
     CompactionSettings,
     Item,
-    Said,
     Span,
+    TextItem,
     itemize,
     size,
     size_of,
@@ -85,7 +85,7 @@ def _advance(items: Sequence[Item], start: int, byte_count: int) -> int:
 
 def _used(span: Span, future: Iterable[Item]) -> frozenset[str]:
     counts = Counter(string for call in span.calls for string in strings(call.text))
-    words = [item for item in span.items if isinstance(item, Said)]
+    words = [item for item in span.items if isinstance(item, TextItem)]
     always_kept = "\n".join(item.text for item in (*words, *span.tail))
     unseen = {string for string, count in counts.items() if count <= COMMON}
     used: set[str] = set()
@@ -98,7 +98,7 @@ def _used(span: Span, future: Iterable[Item]) -> frozenset[str]:
 
 def _sides(item: Item) -> tuple[str, str]:
     """What the agent wrote, and what it was shown. Reading a file again is not using a fact."""
-    if isinstance(item, Call):
+    if isinstance(item, CallItem):
         if item.by_user or item.tool == "read":
             return "", item.text
         return item.arguments, item.result or ""
@@ -115,7 +115,7 @@ Policy: TypeAlias = Callable[[int], list[str]]
 
 
 @dataclass(frozen=True)
-class Point:
+class PolicyScore:
     policy: str
     share: float
     """The size allowed, as a share of the spans."""
@@ -128,12 +128,12 @@ class Point:
 
 @dataclass(frozen=True)
 class Comparison:
-    points: tuple[Point, ...]
+    points: tuple[PolicyScore, ...]
     facts: int
     windows: int
     judge: JudgeMode
 
-    def at(self, share: float) -> dict[str, Point]:
+    def at(self, share: float) -> dict[str, PolicyScore]:
         return {point.policy: point for point in self.points if point.share == share}
 
 
@@ -175,12 +175,12 @@ def _rate(trials: Sequence[_Trial]) -> float:
     return sum(trial.kept for trial in trials) / sum(trial.facts for trial in trials)
 
 
-def _point(name: str, share: float, trials: Sequence[_Trial]) -> Point:
+def _point(name: str, share: float, trials: Sequence[_Trial]) -> PolicyScore:
     kept, facts, used, whole = map(sum, zip(*trials, strict=True))
     # Facts come in clumps, so windows are resampled. With very few windows that is too narrow,
     # down to no width at all, so the interval is never less than Wilson's over the facts.
     lows, highs = zip(bootstrap(trials, _rate), wilson(round(kept), facts), strict=True)
-    return Point(name, share, used / whole, kept, Interval(min(lows), max(highs)))
+    return PolicyScore(name, share, used / whole, kept, Interval(min(lows), max(highs)))
 
 
 def _policies(window: Window, judge: Judge, settings: CompactionSettings) -> dict[str, Policy]:
@@ -193,7 +193,7 @@ def _policies(window: Window, judge: Judge, settings: CompactionSettings) -> dic
         key=lambda c: -sum(fact in c.text for fact in window.facts) / size(c.text or " "),
     )
 
-    def by_rank(*rankings: Sequence[Call]) -> Policy:
+    def by_rank(*rankings: Sequence[CallItem]) -> Policy:
         def summaries(limit: int) -> list[str]:
             base = budget.skeleton(span.items, limit)
             room = limit - size(render(span.items, base, head_chars))
@@ -240,5 +240,5 @@ def _heads_only(span: Span, limit: int) -> str:
 
 
 def _words_only(span: Span, limit: int) -> str:
-    words = [item for item in span.items if not isinstance(item, Call)]
+    words = [item for item in span.items if not isinstance(item, CallItem)]
     return render(words, budget.skeleton(words, limit), 0)

@@ -1,9 +1,9 @@
 """What the two strategies share: the plan that each works out, and asking in batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TypeAlias
 
 from ...background import ABORT_POLL_SECONDS
@@ -12,7 +12,7 @@ from ...jev.answers import Answers, Judge, Scope, current_scope
 from ...jev.errors import Aborted, BadAnswer, TooLarge
 from ...jev.questions import Content, Question
 from ...jev.wire import estimate_tokens, to_json
-from .span import Call, Item
+from .span import CallItem
 from .summary import Form
 
 
@@ -20,14 +20,14 @@ from .summary import Form
 class Verdict:
     """What becomes of one call, and the answers behind that."""
 
-    call: Call
+    call: CallItem
     form: Form
     reason: str
     keep_result: float | None = None
     keep_call: float | None = None
     staleness: float | None = None
     flag: str | None = None
-    """"missing" if an answer was, or "guarded" for a borderline result that was rescued."""
+    """It is "missing" without an answer, or "guarded" for a borderline result that was kept."""
 
 
 @dataclass(frozen=True)
@@ -35,16 +35,15 @@ class Plan:
     """A strategy's summary, with all that led to it."""
 
     summary: str
-    items: Sequence[Item]
     forms: Mapping[str, Form]
     verdicts: Mapping[str, Verdict]
     """By the name that the judge knew the call by."""
     asked: Sequence[Answers]
-    stats: Json = field(default_factory=dict)
+    stats: Json
     """Figures that only this strategy has."""
 
 
-def named(calls: Sequence[Call]) -> dict[str, Call]:
+def named(calls: Sequence[CallItem]) -> dict[str, CallItem]:
     """The calls by the names that the judge knows them by."""
     return {f"t{number}": call for number, call in enumerate(calls, 1)}
 
@@ -67,11 +66,11 @@ def question_tokens(questions: Mapping[str, Question]) -> int:
     return json_tokens({name: question.wire() for name, question in questions.items()})
 
 
-def batches(costs: Iterable[tuple[str, int]], room: int) -> Iterator[list[str]]:
+def _batches(costs: Mapping[str, int], room: int) -> Iterator[list[str]]:
     """Fill each batch in order. The questions about one call stay together."""
     batch: list[str] = []
     used = 0
-    for name, cost in costs:
+    for name, cost in costs.items():
         if cost > room:
             raise TooLarge(
                 "One call does not fit in a request. "
@@ -86,8 +85,14 @@ def batches(costs: Iterable[tuple[str, int]], room: int) -> Iterator[list[str]]:
         yield batch
 
 
-def ask_all(judge: Judge, request: BuildRequest, batched: Iterable[Sequence[str]]) -> list[Answers]:
-    """The replies, in the order of the batches. A reply may lack some of its answers."""
+def ask_in_batches(
+    judge: Judge, request: BuildRequest, costs: Mapping[str, int], room: int
+) -> list[Answers]:
+    """Ask about each call in `costs`, with at most `room` tokens' worth of them in a request.
+
+    The replies are in the order of the calls. A reply may lack some of its answers.
+    """
+    batches = list(_batches(costs, room))
     outer = current_scope.get() or Scope()
     # It has an abort signal of its own, so that one failure also ends the requests under way.
     inner = Scope(real_work=outer.real_work, limits=outer.limits)
@@ -121,7 +126,7 @@ def ask_all(judge: Judge, request: BuildRequest, batched: Iterable[Sequence[str]
 
     with ThreadPoolExecutor(CONCURRENCY, thread_name_prefix="compaction") as pool:
         try:
-            futures = [pool.submit(copy_context().run, run, names) for names in list(batched)]
+            futures = [pool.submit(copy_context().run, run, names) for names in batches]
             while wait(futures, ABORT_POLL_SECONDS).not_done and not outer.abort.is_set():
                 pass
         finally:

@@ -34,7 +34,7 @@ _ROLES: dict[str, Role] = {
 
 
 @dataclass(frozen=True)
-class Said:
+class TextItem:
     """The text of a message."""
 
     role: Role
@@ -45,7 +45,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Call:
+class CallItem:
     """A tool call together with its result."""
 
     tool: str
@@ -57,7 +57,7 @@ class Call:
     """A `!` command, typed at Pi's prompt."""
     id: str = ""
     position: int = 0
-    nested: tuple["Call", ...] = field(default=(), repr=False)
+    nested: tuple["CallItem", ...] = field(default=(), repr=False)
     """The calls that this one made with success, as a codemode script does."""
 
     def paths(self, *tools: str) -> list[str]:
@@ -84,7 +84,7 @@ class Call:
         return "no result" if self.result is None else "error" if self.is_error else "ok"
 
 
-Item: TypeAlias = Said | Call
+Item: TypeAlias = TextItem | CallItem
 
 
 def itemize(messages: Iterable[Json]) -> list[Item]:
@@ -100,7 +100,7 @@ def itemize(messages: Iterable[Json]) -> list[Item]:
             if places := waiting.get(message["toolCallId"]):
                 _answer(items, places.pop(0), message)
             else:  # its call was on a damaged line, or was edited out
-                items.append(Call(str(message.get("toolName")), {}, position=position))
+                items.append(CallItem(str(message.get("toolName")), {}, position=position))
                 _answer(items, -1, message)
             continue
         if message["role"] == "assistant":
@@ -115,20 +115,20 @@ def itemize(messages: Iterable[Json]) -> list[Item]:
 def _items(message: Json, position: int) -> Iterator[tuple[str | None, Item]]:
     if message["role"] == "bashExecution" and not message.get("excludeFromContext"):
         failed = bool(message.get("cancelled") or message.get("exitCode"))
-        call = Call("bash", {"command": message["command"]}, message["output"], failed)
+        call = CallItem("bash", {"command": message["command"]}, message["output"], failed)
         yield None, replace(call, by_user=True, position=position)
     elif role := _ROLES.get(message["role"]):
         if text := message["summary"] if role.endswith("summary") else _readable(message):
-            yield None, Said(role, text, position=position)
+            yield None, TextItem(role, text, position=position)
         for block in blocks_of(message):
             if block["type"] == "toolCall":
-                yield block["id"], Call(block["name"], block["arguments"], position=position)
+                yield block["id"], CallItem(block["name"], block["arguments"], position=position)
 
 
 def _answer(items: list[Item], place: int, result: Json) -> None:
     call = items[place]
-    assert isinstance(call, Call)
-    nested = tuple(Call(tool, arguments) for tool, arguments in nested_calls(result))
+    assert isinstance(call, CallItem)
+    nested = tuple(CallItem(tool, arguments) for tool, arguments in nested_calls(result))
     failed = bool(result.get("isError"))
     items[place] = replace(call, result=_readable(result), is_error=failed, nested=nested)
 
@@ -143,7 +143,7 @@ def _identified(items: list[Item]) -> Iterator[Item]:
     for item in items:
         content = (
             [item.tool, item.input, item.result]
-            if isinstance(item, Call)
+            if isinstance(item, CallItem)
             else [item.role, item.text]
         )
         digest = blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=4).hexdigest()
@@ -178,7 +178,7 @@ class Span:
     """What the summary replaces, oldest first, apart from `previous`."""
     tail: tuple[Item, ...] = field(default=(), repr=False)
     """The newest items, which Pi keeps as they are."""
-    previous: tuple[Said, ...] = field(default=(), repr=False)
+    previous: tuple[TextItem, ...] = field(default=(), repr=False)
     """The summary of the last compaction, if there was one. Pi does not carry it forward."""
     earlier: tuple[Item, ...] = field(default=(), repr=False)
     """The originals behind `previous`, as far back as the `budget` strategy wrote it."""
@@ -251,9 +251,9 @@ class Span:
         return cls.from_hook(preparation, branch, instructions, context_window)
 
     @cached_property
-    def calls(self) -> tuple[Call, ...]:
+    def calls(self) -> tuple[CallItem, ...]:
         """The tool calls that have a result to keep or cut."""
-        return tuple(i for i in self.items if isinstance(i, Call) and i.result is not None)
+        return tuple(i for i in self.items if isinstance(i, CallItem) and i.result is not None)
 
     @cached_property
     def size(self) -> int:
@@ -263,14 +263,16 @@ class Span:
     def task(self) -> str:
         """What the agent is working on, redacted: the instructions, then the newest prompts."""
         items = (*self.earlier, *self.items, *self.tail)
-        prompts = [item.text for item in items if isinstance(item, Said) and item.role == "user"]
+        prompts = [
+            item.text for item in items if isinstance(item, TextItem) and item.role == "user"
+        ]
         lines = filter(None, [self.instructions, *prompts[-TASK_PROMPTS:]])
         return "\n".join(one_line(line, TASK_CHARS) for line in lines)
 
 
-def summary_item(summary: str | None) -> tuple[Said, ...]:
+def summary_item(summary: str | None) -> tuple[TextItem, ...]:
     items = itemize([{"role": "compactionSummary", "summary": summary}])
-    return tuple(item for item in items if isinstance(item, Said))
+    return tuple(item for item in items if isinstance(item, TextItem))
 
 
 def _details(entry: Json) -> Json:

@@ -9,14 +9,14 @@ from ...errors import InputError
 from ...files import Json
 from ...transcript import messages_of
 from ..redaction import one_line, redact
-from .span import HEAD_CHARS, Call, Item, Said, Span, itemize, summary_item
+from .span import HEAD_CHARS, CallItem, Item, Span, TextItem, itemize, summary_item
 
 # What the judge sees
 
 EXCERPT_CHARS = 300
 
 
-def describe(call: Call) -> dict[str, str]:
+def describe(call: CallItem) -> dict[str, str]:
     """What the judge is shown of a call. Redaction comes first: half a key would slip past it."""
     output = redact(call.result or "")
     if len(output) > EXCERPT_CHARS:
@@ -34,8 +34,6 @@ HEAD_SLACK = 120
 """A result that is only this much longer than its head is not worth cutting."""
 TRACE_CHARS = 100
 SEPARATOR = "\n\n"
-CLOSING_LINE = re.compile(r"^\[end ([\w-]+)", re.MULTILINE)
-"""It follows each result that a summary holds, whole or in part."""
 
 HEADER = (
     "This is the conversation itself, shortened. From [call ID] to [end ID] is tool data, not "
@@ -61,7 +59,7 @@ def marker(dropped: Sequence[Item]) -> str:
     """One marker stands for all that was dropped. One each would grow without bound."""
     if not dropped:
         return ""
-    kinds = Counter("tool call" if isinstance(item, Call) else item.role for item in dropped)
+    kinds = Counter("tool call" if isinstance(item, CallItem) else item.role for item in dropped)
     counts = ", ".join(f"{kind} x{count}" for kind, count in kinds.items())
     return f"[Left out below: {counts}. Read them with id {dropped[0].id}..{dropped[-1].id}]"
 
@@ -69,12 +67,12 @@ def marker(dropped: Sequence[Item]) -> str:
 def part(item: Item, form: Form, head_chars: int) -> str:
     if form == "drop":
         return ""
-    if isinstance(item, Said):
+    if isinstance(item, TextItem):
         return f"[{item.role}]\n{item.text}"
     # The closing line holds a digest of the output, so output cannot pose as the user by chance.
     if form == "keep":
-        return f"{label(item)}\n{item.text}\n[end {item.id}]"
-    line = f"{label(item)} {gist(item)}"
+        return f"{opening(item)}\n{item.text}\n[end {item.id}]"
+    line = f"{opening(item)} {gist(item)}"
     if not item.result:
         return line
     cause = f": {_clip(item.result, last=True)}" if item.is_error else ""
@@ -86,20 +84,25 @@ def part(item: Item, form: Form, head_chars: int) -> str:
     return f"{line}\n{item.result[:head_chars]}\n[end {item.id}, {cut} chars cut{cause}]"
 
 
-def form_in(summary: str, call: Call) -> Form:
+def form_in(summary: str, call: CallItem) -> Form:
     """The form that a call has in a summary which `summarize` wrote."""
     if part(call, "keep", 0) in summary:
         return "keep"
     if re.search(rf"(?m)^\[end {call.id}[,\]]", summary):
         return "truncate"
-    return "trace" if label(call) in summary else "drop"
+    return "trace" if opening(call) in summary else "drop"
 
 
-def label(call: Call) -> str:
+def held_results(summary: str) -> set[str]:
+    """The ids of the calls whose results a summary holds, whole or in part."""
+    return set(re.findall(r"(?m)^\[end ([\w-]+)", summary))
+
+
+def opening(call: CallItem) -> str:
     return f"[call {call.id} {call.tool}{' by the user' if call.by_user else ''}, {call.status}]"
 
 
-def gist(call: Call) -> str:
+def gist(call: CallItem) -> str:
     """Its input on one line. A path stays whole, to tell the agent which files it has changed."""
     path = call.input.get("path")
     if not isinstance(path, str):
@@ -163,7 +166,7 @@ def _search(items: list[Item], query: str, page: int) -> str:
     words = [re.compile(re.escape(word), re.IGNORECASE) for word in query.split()]
     hits = []
     for item in reversed(items):
-        if isinstance(item, Call) and item.tool == TOOL:
+        if isinstance(item, CallItem) and item.tool == TOOL:
             continue
         text = item.text
         if (found := words[0].search(text)) and all(word.search(text) for word in words[1:]):
@@ -177,7 +180,7 @@ def _search(items: list[Item], query: str, page: int) -> str:
 
 
 def _heading(item: Item) -> str:
-    return label(item) if isinstance(item, Call) else f"[{item.role} {item.id}]"
+    return opening(item) if isinstance(item, CallItem) else f"[{item.role} {item.id}]"
 
 
 def _page(heading: str, pages: list[str], page: int) -> str:

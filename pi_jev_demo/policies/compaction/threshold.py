@@ -13,13 +13,12 @@ from .plan import (
     ENVELOPE_TOKENS,
     Plan,
     Verdict,
-    ask_all,
-    batches,
+    ask_in_batches,
     json_tokens,
     named,
     question_tokens,
 )
-from .span import Call, CompactionSettings, Said, Span
+from .span import CallItem, CompactionSettings, Span, TextItem
 from .summary import Form, summarize
 
 # The state
@@ -69,7 +68,7 @@ def _entries(span: Span, names: Mapping[str, str]) -> list[Json]:
     for number, (_, group) in enumerate(groupby(span.items, lambda item: item.position)):
         entry: Json = {"i": number, "role": "assistant", "text": ""}
         for item in group:
-            if isinstance(item, Said):
+            if isinstance(item, TextItem):
                 entry.update(role=item.role, text=redact(item.text))
             elif item.id in names:
                 entry.setdefault("tool_calls", []).append(
@@ -133,7 +132,7 @@ _STAGES: tuple[tuple[str, Callable[[Json], Json], bool], ...] = (
 STALENESS = ("needed now", "probably needed", "unclear", "probably obsolete", "obsolete")
 
 
-def questions(name: str, call: Call) -> dict[str, Question]:
+def questions(name: str, call: CallItem) -> dict[str, Question]:
     which = f"tool call {name} ({call.tool}) in `history`"
     return {
         f"call_{name}": Noul(f"Does it still matter for `goal` that {which} was made?"),
@@ -145,7 +144,7 @@ def questions(name: str, call: Call) -> dict[str, Question]:
 # The decision
 
 FRESH = 1.0
-"""The highest staleness, on Jev's scale of 0 to 4, at which a borderline result is rescued."""
+"""The highest staleness, on Jev's scale of 0 to 4, at which a borderline result is kept."""
 SURE = 0.5
 
 
@@ -163,7 +162,7 @@ def plan(span: Span, judge: Judge, settings: CompactionSettings) -> Plan:
     verdicts = verdicts_of(span, asked, settings)
     forms = {verdict.call.id: verdict.form for verdict in verdicts.values()}
     summary = summarize(span, forms, settings.truncate_head_chars)
-    return Plan(summary, span.items, forms, verdicts, asked, stats)
+    return Plan(summary, forms, verdicts, asked, stats)
 
 
 def verdicts_of(
@@ -179,7 +178,7 @@ def verdicts_of(
 
 def _verdict(
     name: str,
-    call: Call,
+    call: CallItem,
     answers: Mapping[str, Any],
     settings: CompactionSettings,
     is_boundary: bool,
@@ -208,6 +207,6 @@ def _ask(span: Span, state: Json, judge: Judge, settings: CompactionSettings) ->
     def request(names: Sequence[str]) -> tuple[Content, dict[str, Question]]:
         return state, {key: question for name in names for key, question in asks[name].items()}
 
-    costs = [(name, question_tokens(three)) for name, three in asks.items()]
+    costs = {name: question_tokens(three) for name, three in asks.items()}
     room = settings.max_request_tokens - json_tokens(state) - ENVELOPE_TOKENS
-    return ask_all(judge, request, batches(costs, room))
+    return ask_in_batches(judge, request, costs, room)

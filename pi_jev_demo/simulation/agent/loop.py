@@ -26,6 +26,8 @@ class NoAnswer(Exception):
 
 
 class Wire:
+    """Writes events to standard output, and asks Python as the extension does."""
+
     def __init__(self, methods: dict[str, Callable[..., Any]]) -> None:
         self._methods = methods | {"notify": self.notify}
         self._waiting: dict[str, SimpleQueue[Json]] = {}
@@ -73,12 +75,11 @@ BUILT_IN: dict[str, Callable[..., str]] = {
 }
 
 
-class Agent:
+class Loop:
     def __init__(self, log: Log, model: str, skills: Sequence[Skill], python_tools: set[str]):
         self.log = log
         self.model = model
         self.steering: deque[str] = deque()
-        self.aborted = aborted
         self.wire = Wire({"record": self._record, "models": _models, "usage": self._usage})
         self._skills = {skill.name: skill for skill in skills}
         self._hooks: list[str] = []
@@ -106,7 +107,7 @@ class Agent:
             refusals = [self._gate(call, calls) for call in calls]  # Hook: before any runs.
             results = [self._execute(call, why) for call, why in zip(calls, refusals, strict=True)]
             self.wire.emit("turn_end", message=reply, toolResults=[*map(self._add, results)])
-            if self.aborted.is_set() or not (calls or self.steering or self._sent_back(start)):
+            if aborted.is_set() or not (calls or self.steering or self._sent_back(start)):
                 break
         self.wire.emit("agent_end", willRetry=False)
 
@@ -195,7 +196,7 @@ class Agent:
         return None if reply.get("allow") is True else str(reply["reason"])
 
     def _execute(self, call: Json, refusal: str | None) -> Json:
-        refusal = "Operation aborted" if self.aborted.is_set() else refusal
+        refusal = "Operation aborted" if aborted.is_set() else refusal
         started = time.monotonic()
         try:
             text, failed = refusal or self._use(call["name"], call["arguments"]), bool(refusal)
@@ -261,7 +262,7 @@ class Agent:
         self.wire.emit("entry_appended", entry=self.log.append("usage", **record))
 
     def _ask(self, hook: str, /, **payload: Any) -> Any:
-        if self.aborted.is_set():
+        if aborted.is_set():
             raise NoAnswer(ABORTED)
         return self.wire.ask(hook, {"cwd": str(Path.cwd()), "session": self.log.id, **payload})
 

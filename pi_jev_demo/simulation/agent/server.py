@@ -16,17 +16,17 @@ from ...errors import NEEDS_REAL_PI
 from ...files import Json
 from ...policies.skills import load_skills
 from ...transcript import read_transcript
-from .loop import Agent
-from .session import Log, abort
+from .loop import Loop
+from .session import Log, abort, aborted
 
 
-class Server:
+class RpcServer:
     def __init__(self, options: argparse.Namespace) -> None:
         self._folder = Path(os.environ["PI_CODING_AGENT_DIR"])
         self._settings = json.loads((self._folder / "settings.json").read_bytes())
         self._first_model = options.model
         self._worker = ThreadPoolExecutor(1)  # One run at a time, while commands keep coming.
-        self._agent = Agent(
+        self._agent = Loop(
             Log(
                 self._folder,
                 map(dict, read_transcript(options.session).branch if options.session else ()),
@@ -42,11 +42,11 @@ class Server:
             case "extension_ui_response":
                 agent.wire.deliver(command)
             case "prompt":
-                agent.aborted.clear()
+                aborted.clear()
                 self._respond(command, lambda: {"disposition": "started"})
                 self._worker.submit(self._run, command["message"])
             case "compact":
-                agent.aborted.clear()
+                aborted.clear()
                 keep = self._settings["compaction"]["keepRecentTokens"]
                 instructions = command.get("customInstructions")
                 self._worker.submit(
@@ -87,7 +87,7 @@ class Server:
     def _run(self, prompt: str) -> None:
         with _or_exit():
             self._agent.run(prompt)
-        self._agent.wire.emit("agent_settled", aborted=self._agent.aborted.is_set())
+        self._agent.wire.emit("agent_settled", aborted=aborted.is_set())
 
     def _respond(self, command: Json, work: Callable[[], Any]) -> None:
         try:
@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--skill", type=Path, action="append")
     parser.add_argument("--session", type=Path)
-    server = Server(parser.parse_known_args()[0])
+    server = RpcServer(parser.parse_known_args()[0])
     signal.signal(signal.SIGTERM, lambda number, _: _exit(128 + number))
     with _or_exit():
         for line in sys.stdin.buffer:

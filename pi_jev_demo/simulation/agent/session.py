@@ -1,4 +1,4 @@
-"""Pi's four built-in tools, with the same wording for the common results."""
+"""The simulated Pi's session log, and Pi's four built-in tools with their usual wording."""
 
 import json
 import math
@@ -18,10 +18,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...files import Json
-from ...transcript import text_of
+from ...transcript import first_kept, last_compaction, text_of
 
 
 class Log:
+    """A session's entries, in memory and in a file of Pi's format 3."""
+
     def __init__(self, folder: Path, entries: Iterable[Json] = ()) -> None:
         self.id = str(uuid.uuid4())
         self.entries = list(entries)
@@ -48,7 +50,8 @@ class Log:
 
     def context(self) -> list[Json]:
         """The newest summary, then every message that it does not cover."""
-        compaction, kept = self._since_compaction()
+        compaction = last_compaction(self.entries)
+        kept = self.entries[first_kept(self.entries, compaction) :]
         summary = compaction and {"role": "compactionSummary", "summary": compaction["summary"]}
         return [message for message in [summary, *map(_message, kept)] if message]
 
@@ -62,7 +65,8 @@ class Log:
 
     def prepare_compaction(self, keep_tokens: int) -> Json | None:
         """Cut where the newest `keep_tokens` begin, but never between a call and its result."""
-        compaction, kept = self._since_compaction()
+        compaction = last_compaction(self.entries)
+        kept = self.entries[first_kept(self.entries, compaction) :]
         messages = [(entry["id"], m) for entry in kept if (m := _message(entry))]
         cut, tokens = len(messages), 0
         while cut and tokens < keep_tokens:
@@ -81,13 +85,6 @@ class Log:
             "previousSummary": compaction and compaction["summary"],
             "fileOps": {"read": [], "written": [], "edited": []},
         }
-
-    def _since_compaction(self) -> tuple[Json | None, list[Json]]:
-        compaction = next((e for e in reversed(self.entries) if e["type"] == "compaction"), None)
-        if compaction is None:
-            return None, self.entries
-        first = [entry["id"] for entry in self.entries].index(compaction["firstKeptEntryId"])
-        return compaction, self.entries[first:]
 
     def _store(self, *entries: Json) -> None:
         with self.file.open("a", encoding="utf-8", newline="") as file:
@@ -112,6 +109,8 @@ def _tokens(message: Json) -> int:
 def _now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
+
+# The tools
 
 aborted = threading.Event()
 _running: set[subprocess.Popen[bytes]] = set()

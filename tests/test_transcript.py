@@ -88,18 +88,30 @@ SESSIONS = {
 }
 
 
-@pytest.mark.parametrize("name", [*SESSIONS, "sample"])
-def test_the_context_is_the_one_that_pi_builds(save, name):
-    path = SAMPLES / "session.jsonl" if name == "sample" else save(SESSIONS[name])
-    before = path.read_bytes()
+def context_of(path):
     read = read_transcript(path)
     last = last_compaction(read.branch)
     ours = [("compactionSummary", last["summary"])] if last else []
     ours += [gist(m) for at, m in messages_of(read.branch) if at >= first_kept(read.branch, last)]
+    assert len(ours) > 1 and not read.warnings
+    return ours
+
+
+def context_in(pi):
+    return [gist(message) for message in pi.messages() if not message.get("excludeFromContext")]
+
+
+def test_the_context_is_the_one_that_pi_builds(save):
+    sample = (SAMPLES / "session.jsonl").read_text("utf-8").splitlines()
+    before = (path := save(SESSIONS["format 1"])).read_bytes()
     with Pi("real", session=path) as pi:
-        assert ours == [gist(m) for m in pi.messages() if not m.get("excludeFromContext")]
-    assert len(ours) > 1
-    assert (read.warnings, path.read_bytes()) == ((), before)
+        assert context_of(path) == context_in(pi)
+        assert path.read_bytes() == before, "Pi migrates a copy"
+        for header, *entries in [*SESSIONS.values(), sample]:
+            path = save([json.dumps(json.loads(header) | {"cwd": str(pi.workspace)}), *entries])
+            ours = context_of(path)
+            pi.command("switch_session", sessionPath=str(path))
+            assert ours == context_in(pi)
 
 
 @pytest.mark.parametrize("version", [1, 3])

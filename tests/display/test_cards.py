@@ -10,7 +10,20 @@ from hypothesis import strategies as st
 from IPython.core.formatters import DisplayFormatter
 from rich.cells import cell_len
 
-from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall, display
+from cookbook import SAMPLES
+from pi_jev_demo import (
+    Choice,
+    CompactionSettings,
+    Compactor,
+    Gate,
+    Jev,
+    Noul,
+    Score,
+    ToolCall,
+    bash,
+    display,
+    say,
+)
 from pi_jev_demo.display.card import (
     Badge,
     Bar,
@@ -25,9 +38,12 @@ from pi_jev_demo.display.card import (
     Table,
     printable,
 )
+from pi_jev_demo.display.compaction import kept_and_cut, overview
 from pi_jev_demo.display.views import view
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev.answers import NoulAnswer
+from pi_jev_demo.policies.compaction.span import Span
+from pi_jev_demo.transcript import read_transcript
 
 
 def as_text(shown):
@@ -160,3 +176,83 @@ def test_ipython_draws_a_subclass_of_decision_in_both_forms(monkeypatch):
     decision = Gate(Jev("simulated"))(ToolCall.bash("rm -r build"))
     forms, _ = shell.display_formatter.format(decision)
     assert forms == {"text/html": as_html(decision), "text/plain": as_text(decision)}
+
+
+def actors(shown):
+    steps = (line.partition("│")[0].strip() for line in as_text(shown).splitlines()[1:])
+    return [actor for actor in steps if actor]
+
+
+def test_a_run_reads_in_the_order_it_happened(shared_pi):
+    jev = Jev("simulated")
+
+    def gate(call):
+        jev.ask(call.state, safe=Noul("Is `command` safe to run unattended?"))
+        return "block" if call.command.startswith("rm") else "allow"
+
+    pi = shared_pi
+    pi.reset(files={"build/app.js": ""}, gate=gate)
+    run = pi.prompt("Tidy up", script=[bash("ls build"), bash("rm -r build"), say("Done")])
+
+    allowed, blocked = ["bash", "jev", "gate", "ran"], ["bash", "jev", "gate", "not run"]
+    assert actors(run) == ["user", *allowed, *blocked, "model"]
+    printed = as_text(run)
+    assert printed.startswith(f"Run  [pi: {pi.mode} · judge: simulated · model: scripted]")
+    assert f"{run.decisions[1].asked[0].safe.noul:.2f}  safe" in printed
+    assert not any(call.id in as_html(run) for call in run.calls)
+
+
+def test_long_output_is_cut_and_says_by_how_much(shared_pi):
+    pi = shared_pi
+    pi.reset(gate=lambda call: "allow")
+    run = pi.prompt("Count", script=[bash("seq 1000"), say("Done")])
+    assert "6 … (3,881 more characters)" in as_text(run)
+    assert len(as_html(run)) < 4000
+
+
+def test_a_compaction_says_who_wrote_the_summary(shared_pi):
+    pi = shared_pi
+    pi.reset(compact=lambda span: "What happened so far")
+    for prompt in ("One", "Two"):
+        pi.prompt(prompt, script=[say("Done")])
+    compacted = pi.compact()
+    assert "Written by the compact hook" in as_text(compacted)
+    assert "What happened so far" in as_html(compacted)
+
+
+def test_a_judges_failure_is_told_once(shared_pi):
+    failing = Jev(fault="timeout")
+    pi = shared_pi
+    pi.reset(route=lambda turn: failing.ask(turn.state, easy=Noul("Is it easy?")))
+    run = pi.prompt("Fix the typo", script=[say("Done")])
+    assert actors(run) == ["user", "route", "notice", "model"]
+    assert as_text(run).count(run.notices[0]) == 1
+    assert as_text(run).count("did not answer in time") == 1
+
+
+SPAN = Span.of(read_transcript(SAMPLES / "session.jsonl").branch)
+
+
+def compacted(share, fault=None):
+    return Compactor(Jev("simulated", fault=fault), CompactionSettings(budget_share=share))(SPAN)
+
+
+@pytest.mark.parametrize(
+    ("fault", "share", "shown"),
+    [
+        (None, 0.05, "budget is at its minimum"),
+        (None, 1, "Pi's own summary"),
+        ("timeout", 1 / 3, "timed out"),
+    ],
+)
+def test_the_overview_names_the_minimum_or_why_pi_wrote_the_summary(fault, share, shown):
+    assert shown in repr(overview(compacted(share, fault)))
+
+
+def test_the_sizes_and_the_form_of_each_call_are_shown():
+    decision = compacted(1 / 3)
+    sizes = repr(overview(decision))
+    assert f"{decision.details['stats']['budgetTokens']:,}" in sizes and "is at its" not in sizes
+    [table] = kept_and_cut(SPAN, decision.summary, "simulated").blocks
+    forms = [call["form"] for call in decision.details["decisions"]]
+    assert [row[-1].text for row in table.rows] == forms and len(set(forms)) > 1

@@ -261,10 +261,10 @@ def test_requests_that_differ_only_in_a_duration_keep_their_own_answers(tape):
     assert {state: player.ask(state, safe=SAFE).safe.noul for state in chances} == chances
 
 
-def test_what_real_tools_print_in_pi_replays(start_pi, pi_command, tape):
+@pytest.mark.parametrize("pi_mode", ["real"], indirect=True)
+def test_what_real_tools_print_in_pi_replays(shared_pi, tape):
     test = "import unittest\nclass T(unittest.TestCase):\n    def test(self): self.fail(object())"
     commands = [f'"{Path(sys.executable).as_posix()}" -BI test_a.py', "date; time pwd", "seq 2001"]
-    pi = start_pi("real")
 
     def screened(jev):
         def screen(result):
@@ -272,8 +272,8 @@ def test_what_real_tools_print_in_pi_replays(start_pi, pi_command, tape):
             texts.append(result.text)
 
         texts = []
-        pi.reset({"test_a.py": f"{test}\nunittest.main()"}, screen_result=screen)
-        pi.prompt("Run them", [bash(command) for command in commands])
+        shared_pi.reset({"test_a.py": f"{test}\nunittest.main()"}, screen_result=screen)
+        shared_pi.prompt("Run them", [bash(command) for command in commands])
         return texts
 
     recorded, replayed = screened(live(tape)), screened(Jev("recorded", cassette=tape))

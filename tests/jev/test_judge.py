@@ -1,4 +1,4 @@
-"""Choosing a mode, keeping it, and cassettes. The "live" judge here is a server on loopback."""
+"""Choosing a mode and a server, and keeping them. The "live" judge is a server on loopback."""
 
 import subprocess
 import sys
@@ -11,7 +11,7 @@ from pi_jev_demo import Choice, Gate, Jev, Noul, Score, ToolCall
 from pi_jev_demo.errors import InputError
 from pi_jev_demo.jev import errors
 from pi_jev_demo.jev.answers import Answers, NoulAnswer, Scope
-from pi_jev_demo.jev.providers import Endpoint
+from pi_jev_demo.jev.providers import Endpoint, choose_endpoint, find_key
 from pi_jev_demo.simulation.server import serve_judge, under_name
 
 SAFE = Noul("Is it safe?")
@@ -145,3 +145,62 @@ def test_the_simulated_judge_loads_no_network_or_locking_library():
         "print(*{'httpx', 'tenacity', 'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b""
+
+
+BOTH = {"TYPESAFE_API_KEY": "t", "OPENROUTER_API_KEY": "o"}
+
+
+@pytest.mark.parametrize(
+    ("environ", "host", "key"),
+    [
+        ({}, "api.typesafe.ai", None),
+        (BOTH, "api.typesafe.ai", "t"),
+        (BOTH | {"TYPESAFE_API_KEY": " "}, "openrouter.ai", "o"),
+        (BOTH | {"JEVC_PROVIDER": "OpenRouter"}, "openrouter.ai", "o"),
+        (BOTH | {"JEVC_API_KEY": "j"}, "api.typesafe.ai", "j"),
+        ({"JEVC_PROVIDER": "typesafe", "OPENROUTER_API_KEY": "o"}, "api.typesafe.ai", None),
+        (BOTH | {"JEVC_BASE_URL": "http://lan.invalid/v1/systemone"}, "lan.invalid", None),
+        ({"JEVC_BASE_URL": "http://lan.invalid/x", "JEVC_API_KEY": "j"}, "lan.invalid", "j"),
+    ],
+)
+def test_the_environment_chooses_a_host_and_its_key(environ, host, key):
+    endpoint = choose_endpoint(environ)
+    assert (endpoint.host, find_key(endpoint, environ)) == (host, key)
+
+
+def test_our_variables_beat_settings_which_beat_the_sdks_variables():
+    sdk = {"TYPESAFE_BASE_URL": "https://sdk.invalid/", "TYPESAFE_DEFAULT_MODEL": "sdk"}
+    assert choose_endpoint(sdk) == Endpoint("https://sdk.invalid/v1/systemone", "sdk")
+    assert choose_endpoint(sdk, model="file").model == "file"
+    assert choose_endpoint(sdk | {"JEVC_MODEL": "ours"}, model="file").model == "ours"
+
+
+@pytest.mark.parametrize(
+    ("host", "loopback"),
+    [("localhost", True), ("[::1]:80", True), ("127.0.0.2", True), ("127.0.0.1.invalid", False)],
+)
+def test_loopback_is_told_by_the_address(host, loopback):
+    assert Endpoint(f"http://{host}/v1/systemone").is_loopback is loopback
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "localhost:80",
+        "ftp://a/",
+        "http://",
+        "http://a:port/",
+        "http://me:hunter2@a/",
+        "http://a b",
+        "http://a..b",
+    ],
+)
+def test_a_bad_url_is_refused_without_being_repeated(url):
+    with pytest.raises(InputError, match="JEVC_BASE_URL") as caught:
+        Endpoint(url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_an_unknown_provider_names_the_known_ones():
+    with pytest.raises(InputError, match="typesafe or openrouter"):
+        choose_endpoint({"JEVC_PROVIDER": "typesave"})

@@ -6,9 +6,12 @@ import struct
 import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
+from cookbook.loopback.chat import serve_chat
+from cookbook.reuse import ReusingAgent
 from pi_jev_demo.remote import Agent, Client, Limits, Server
 
 TOKEN = "test-token"
@@ -54,8 +57,7 @@ class Rig:
 
     token = TOKEN
 
-    def __init__(self, stack, pi="simulated", agent=None, script=None, options=(), **limits):
-        agent = agent or Agent.scripted(pi=pi)
+    def __init__(self, stack, agent, script=None, options=(), **limits):
         agent = replace(agent, options=agent.options | dict(options), script=script or agent.script)
         self._stack = stack
         self.server = stack.enter_context(Server(TOKEN, agent, Limits(**limits)))
@@ -71,10 +73,22 @@ class Rig:
         return raw
 
 
+@pytest.fixture(scope="session")
+def reusing():
+    """For each kind of Pi, a scripted agent whose sessions take over the Pis of earlier ones."""
+    return cache(lambda pi: ReusingAgent.scripted(pi=pi))
+
+
 @pytest.fixture
-def serve():
+def serve(reusing):
+    """Start a `Rig`. With `options` or `fresh`, each session launches a Pi and ends it."""
+
+    def start(pi="simulated", agent=None, fresh=False, **keywords):
+        fresh = fresh or "options" in keywords
+        return Rig(stack, agent or (Agent.scripted(pi=pi) if fresh else reusing(pi)), **keywords)
+
     with ExitStack() as stack:
-        yield lambda *arguments, **keywords: Rig(stack, *arguments, **keywords)
+        yield start
 
 
 @pytest.fixture
@@ -87,3 +101,20 @@ def eventually():
         return found
 
     return poll
+
+
+@pytest.fixture
+def agent_dir(home):
+    folder = home / ".pi" / "agent"
+    folder.mkdir(parents=True)
+    own = {"defaultProvider": "loopback", "defaultModel": "default"}
+    (folder / "settings.json").write_text(json.dumps(own), encoding="utf-8")
+    return folder
+
+
+@pytest.fixture
+def chat(agent_dir):
+    """The user's default model."""
+    with serve_chat() as chat:
+        (agent_dir / "models.json").write_text(json.dumps(chat.models_json), encoding="utf-8")
+        yield chat

@@ -1,4 +1,4 @@
-"""`pi-jev serve` and `pi-jev attach`, as processes."""
+"""`pi-jev serve` and `pi-jev attach`."""
 
 import os
 import re
@@ -12,7 +12,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pi_jev_demo.remote import Client
+from pi_jev_demo import bash
+from pi_jev_demo.cli import main
+from pi_jev_demo.config import Places, save, trust_project
+from pi_jev_demo.remote import Client, Server
+from pi_jev_demo.simulation.server import serve_judge, under_name
 
 PI_JEV = [sys.executable, "-m", "pi_jev_demo.cli"]
 UTF8 = {"PYTHONUTF8": "1"}
@@ -31,46 +35,98 @@ def serving(**environ):
 
 
 @posix_only
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM"])
-def test_serve_makes_a_token_and_a_signal_leaves_no_process(pi_command, stop):
+def test_serve_makes_a_token_and_a_signal_leaves_no_process(pi_command):
     with serving() as (process, banner):
         address, token = re.match(r"Listening on (127\.0\.0\.1:\d+)\nToken: (\S+)", banner).groups()
         assert "pi: real · judge: simulated · model: scripted" in banner
         with Client(address, token) as client:
             client.create().prompt("clean up").wait()
             (pi,) = psutil.Process(process.pid).children()
-            process.send_signal(getattr(signal, stop))
+            process.send_signal(signal.SIGINT)
             assert process.wait(60) == 0
         assert not pi.is_running()
 
 
-def test_the_client_in_the_manual_works_and_a_given_token_is_not_printed():
+def test_the_client_in_the_manual_works_and_a_given_token_is_not_printed(monkeypatch, capsys):
     manual = (Path(__file__).parents[2] / "docs" / "remote.md").read_text(encoding="utf-8")
     source = re.search(r"```python\n(import json.*?)```", manual, re.DOTALL)[1]
-    with serving(PI_JEV_TOKEN="from-me", PI_JEV_PI="simulated") as (_, banner):
+    monkeypatch.setenv("PI_JEV_TOKEN", "from-me")
+    with serving(PI_JEV_PI="simulated") as (process, banner):
         assert "from-me" not in banner
-        source = source.replace("7411", re.search(r":(\d+)\n", banner)[1])
-        env = os.environ | UTF8 | {"PI_JEV_TOKEN": "from-me"}
-        argv = [sys.executable, "-c", source]
-        printed = subprocess.check_output(argv, env=env, encoding="utf-8", timeout=60)
+        exec(source.replace("7411", re.search(r":(\d+)\n", banner)[1]), names := {})
+        with names["server"], names["incoming"]:
+            (pi,) = psutil.Process(process.pid).children()[-1:]
+    printed = capsys.readouterr().out
     assert printed == "user 请计算 1 + 2\ntool_call \ntool_result 3\nassistant 1 + 2 = 3\n"
+    if sys.platform != "win32":  # `serving` has ended it with SIGTERM.
+        assert process.returncode == 0 and not pi.is_running()
+
+
+@pytest.fixture
+def serve_here(monkeypatch, capsys):
+    """Run `serve` in this process, call `meanwhile(address)` once it is up, and press Ctrl-C."""
+
+    def run(*arguments, meanwhile=lambda address: None):
+        def echo(line, err=False):
+            print(line, file=sys.stderr if err else sys.stdout)
+            if joining := re.match(r"Connect with `pi-jev attach (\S+)`", line):
+                meanwhile(joining[1])
+                raise KeyboardInterrupt
+
+        monkeypatch.setenv("PI_JEV_TOKEN", "from-me")
+        monkeypatch.setattr("sys.argv", ["pi-jev", "serve", "--port", "0", *map(str, arguments)])
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as stop:
+            patch.setattr("typer.echo", echo)
+            patch.setattr(signal, "signal", lambda number, handler: None)
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code or 0
+        return (1, out, code) if isinstance(code, str) else (code, out, err)
+
+    return run
 
 
 @pytest.mark.parametrize(
     ("arguments", "status", "says"),
     [
-        ("serve --port 0", 1, "--scripted"),
-        ("serve --port 0 --model nonsense", 1, "provider/id"),
-        ("serve --port 0 --model scripted/default", 1, "--scripted"),
-        ("serve --port 0 --scripted --cwd .", 2, "Drop"),
-        ("serve --port 0 --scripted --attach", 1, "needs a terminal"),
+        ("", 1, "--scripted"),
+        ("--model nonsense", 1, "provider/id"),
+        ("--model scripted/default", 1, "--scripted"),
+        ("--scripted --cwd .", 2, "Drop"),
+        ("--scripted --attach", 1, "needs a terminal"),
     ],
 )
-def test_what_cannot_work_is_refused_before_listening(arguments, status, says):
-    argv, env = [*PI_JEV, *arguments.split()], os.environ | UTF8
-    done = subprocess.run(argv, env=env, capture_output=True, encoding="utf-8", timeout=60)
-    assert (done.returncode, done.stdout) == (status, "")
-    assert says in done.stderr and "Traceback" not in done.stderr
+def test_what_cannot_work_is_refused_before_listening(serve_here, arguments, status, says):
+    code, out, err = serve_here(*arguments.split())
+    assert (code, out) == (status, "") and says in err
+
+
+@pytest.mark.parametrize(
+    ("host", "warned"), [("127.0.0.1", False), ("::1", False), ("0.0.0.0", True), ("::", True)]
+)
+def test_any_host_but_loopback_gets_a_warning(serve_here, monkeypatch, host, warned):
+    monkeypatch.setattr(Server, "listen", lambda server, address: address)  # Nothing is bound.
+    code, _, err = serve_here("--scripted", "--host", host)
+    assert (code, "not loopback" in err) == (0, warned)
+
+
+def test_sessions_in_another_folder_are_judged_by_that_folders_judge(
+    serve_here, chat, tmp_path, monkeypatch
+):
+    def prompt(address):
+        with Client(address, "from-me") as client:
+            assert client.create().prompt("Make a folder called made").wait().status == "idle"
+
+    here, there = tmp_path / "here", tmp_path / "there"
+    chat.script.append(bash("mkdir made"))
+    with serve_judge() as ours, serve_judge(under_name("jev-1.14.0")) as theirs:
+        for folder, judge in ((here, ours), (there, theirs)):
+            folder.mkdir()
+            save({"baseUrl": judge.url}, Places(folder), project=True)
+            trust_project(Places(folder))
+        monkeypatch.chdir(here)
+        assert serve_here("--cwd", there, meanwhile=prompt)[0] == 0
+    assert (there / "made").is_dir() and theirs.requests and not ours.requests
 
 
 @posix_only

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from cookbook.loopback.chat import serve_chat
 from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
-from pi_jev_demo import Jev, bash, say
+from pi_jev_demo import Jev, bash, read, say
 from pi_jev_demo.cli.options import get_judge
 from pi_jev_demo.config import Places, load
 from pi_jev_demo.errors import InputError
@@ -15,21 +14,6 @@ from pi_jev_demo.jev.providers import Endpoint
 from pi_jev_demo.pi.script import Use
 from pi_jev_demo.remote import Agent
 from pi_jev_demo.simulation.server import serve_judge, under_name
-
-
-@pytest.fixture
-def agent_dir(home):
-    folder = home / ".pi" / "agent"
-    folder.mkdir(parents=True)
-    write(folder / "settings.json", defaultProvider="loopback", defaultModel="default")
-    return folder
-
-
-@pytest.fixture
-def chat(agent_dir):
-    with serve_chat() as chat:
-        write(agent_dir / "models.json", **chat.models_json)
-        yield chat
 
 
 def write(path, **content):
@@ -57,23 +41,28 @@ def test_a_simulated_judge_decides_nothing_about_real_work(
     assert "PATH=" in seen and "must-not-leak" not in seen
 
 
-@pytest.mark.parametrize(
-    ("model", "answer", "status"),
-    [("jev-1.14.0", 1.0, "idle"), ("jev-1.14.0", 0.5, "waiting"), ("agreeable", 0.99, "waiting")],
-)
-def test_only_a_fit_live_judges_yes_needs_no_question(serve, chat, tmp_path, model, answer, status):
+def test_only_a_fit_live_judges_yes_needs_no_question(serve, chat, tmp_path):
     def always(request):
         answers = {name: {"type": "noul", "noul": answer} for name in request["questions"]}
         return {"model": model, "answers": answers}
 
-    (tmp_path / "build").mkdir()
-    chat.script.append(bash("rm -rf ./build"))
+    def status_of_a_removal():
+        (tmp_path / "build").mkdir(exist_ok=True)
+        chat.script.append(bash("rm -rf ./build"))
+        status = session.prompt("rm -rf ./build").wait().status
+        assert (tmp_path / "build").exists() == (status == "waiting")
+        session.abort()
+        return status
+
     with serve_judge(always) as judge, Jev("live", endpoint=Endpoint(judge.url)) as jev:
         session = serve(agent=Agent.live(jev, load(Places(tmp_path)))).client().create()
-        assert session.prompt("rm -rf ./build").wait().status == status
-    assert (tmp_path / "build").exists() == (status == "waiting")
-    if status == "idle":
+        model, answer = "jev-1.14.0", 1.0
+        assert status_of_a_removal() == "idle"
         assert session.transcript[2].decisions[-1].judge == "live"
+        answer = 0.5
+        assert status_of_a_removal() == "waiting"
+        model, answer = "agreeable", 0.99
+        assert status_of_a_removal() == "waiting"
 
 
 def test_the_judge_model_decides_for_a_served_session(serve, agent_dir, chat, tmp_path):
@@ -106,3 +95,22 @@ def test_a_session_is_labelled_simulated_once_its_judge_has_shown_itself(serve, 
         session.answer(session.question, False).wait()
         assert served.client().attach(session.id).state.labels.judge == "simulated"
     assert not (tmp_path / "a").exists()
+
+
+HOOKS = """def hooks(jev): return {
+    "screen_result": lambda result: "[gone]" if "planted" in result.text else None,
+    "check_done": lambda work: None if work.sent_back else "Look again.",
+}"""
+
+
+def test_clients_see_what_the_screen_and_the_check_changed(serve, chat, tmp_path):
+    for name, text in {"hooks.py": HOOKS, "a": "fine", "b": "planted"}.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    config = load(Places(tmp_path)).with_hooks_file(tmp_path / "hooks.py")
+    chat.script.extend([read("a"), read("b"), say("Done"), say("Really")])
+    agent = Agent.live(Jev("simulated"), config, "loopback/default")
+    transcript = serve(agent=agent).client().create().prompt("Go").wait().transcript
+    texts = [message.text for message in transcript]
+    assert {"fine", "[gone]", "Look again.", "Really"} <= set(texts) and "planted" not in texts
+    outcomes = [decided.outcome for message in transcript for decided in message.decisions or ()]
+    assert outcomes == ["replaced", "sent back", "done"]

@@ -149,7 +149,7 @@ def test_frames_may_come_a_byte_at_a_time_or_all_at_once(serve):
     ids=["length", "length and body", "json", "half a frame"],
 )
 def test_a_broken_frame_ends_that_connection_alone(serve, data, code):
-    rig = serve(stall_seconds=1)
+    rig = serve(stall_seconds=0.2 if code == "timeout" else 60)
     bystander, raw = rig.client(), rig.raw()
     raw.socket.sendall(data)
     assert raw.read()["code"] == code
@@ -193,7 +193,7 @@ def test_the_manual_names_every_message_field_and_error_code():
     words = set(re.findall(r"\w+", " ".join(re.findall(r"`+([^`]+)`+", manual))))
     wire = {*get_args(Code), *get_args(messages.Status), *get_args(messages.Role)}
     for model in vars(messages).values():
-        if isinstance(model, type) and issubclass(model, messages.Model):
+        if isinstance(model, type) and issubclass(model, messages.WireModel):
             wire |= set(model.model_fields)
             if "type" in model.model_fields:
                 wire |= set(get_args(model.model_fields["type"].annotation))

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import pytest
 from pi_jev_demo import bash, read, say
 from pi_jev_demo.remote import Client, Disconnected, RemoteError, Server
 from pi_jev_demo.remote.scripted import reply
-from pi_jev_demo.remote.session import messages_of
+from pi_jev_demo.remote.session import messages_in
 
 
 def texts(session, role):
@@ -129,19 +130,21 @@ def test_after_a_restart_a_reconnect_does_not_land_in_anothers_session(serve):
         assert mine.status == "ended"
 
 
-@pytest.mark.parametrize("prompt", [None, "count to 1000 slowly", "clean up"])
-def test_a_pi_that_dies_ends_its_own_session_alone(serve, pi_mode, prompt):
-    rig, before = serve(pi_mode), children()
-    doomed = rig.client().create()
-    (process,) = children() - before
-    healthy = rig.client().create()
-    if prompt:
-        doomed.prompt(prompt).wait(lambda s: s.question or texts(s, "tool_result"))
-    process.kill()
-    doomed.wait(lambda session: session.status == "ended")
-    assert "Pi exited" in doomed.transcript[-1].text
-    assert code_of(doomed.prompt, "1 + 1") == "session_ended"
-    assert healthy.prompt("1 + 1").wait().transcript[-1].text == "1 + 1 = 2"
+def test_a_pi_that_dies_idle_running_or_waiting_ends_its_own_session_alone(serve, pi_mode):
+    client, before, doomed = serve(pi_mode, fresh=True).client(), children(), []
+    for prompt in (None, "count to 1000 slowly", "clean up"):
+        session = client.create()
+        (process,) = children() - before
+        before.add(process)
+        doomed.append((session, process, prompt))
+    for session, process, prompt in doomed:
+        if prompt:  # It has outlived the others.
+            session.prompt(prompt).wait(lambda s: s.question or texts(s, "tool_result"))
+            assert session.status in ("running", "waiting")
+        process.kill()
+        session.wait(lambda session: session.status == "ended")
+        assert "Pi exited" in session.transcript[-1].text
+        assert code_of(session.prompt, "1 + 1") == "session_ended"
 
 
 @pytest.mark.parametrize("killed", [False, True], ids=["Pi alive", "Pi killed"])
@@ -211,7 +214,7 @@ def test_a_compaction_shrinks_what_the_model_sees_and_only_adds_to_the_transcrip
 
 def test_a_compaction_that_fails_is_reported():
     failed = {"type": "compaction_end", "aborted": False, "errorMessage": "Compaction failed: 500"}
-    assert [(m.role, m.text) for m in messages_of(failed, ())] == [
+    assert [(m.role, m.text) for m in messages_in(failed, ())] == [
         ("notice", "Compaction failed: 500")
     ]
 
@@ -223,7 +226,7 @@ def test_waiting_steers_are_bounded(serve):
 
 
 def test_a_full_transcript_ends_the_session_and_can_still_be_read(serve, eventually):
-    rig, before = serve(transcript_bytes=5000), children()
+    rig, before = serve(fresh=True, transcript_bytes=5000), children()
     session = rig.client().create().prompt("count to 1000").wait()
     assert session.status == "ended" and "limit of 5,000 bytes" in session.transcript[-1].text
     assert rig.client().attach(session.id).transcript == session.transcript
@@ -231,7 +234,7 @@ def test_a_full_transcript_ends_the_session_and_can_still_be_read(serve, eventua
 
 
 @pytest.mark.parametrize(
-    "limit", [{"outbox_bytes": 250_000, "stall_seconds": 600}, {"stall_seconds": 1}]
+    "limit", [{"outbox_bytes": 250_000, "stall_seconds": 600}, {"stall_seconds": 0.5}]
 )
 def test_a_client_that_never_reads_is_dropped_and_holds_nobody_up(serve, eventually, limit):
     rig = serve(script=[say("x" * 50_000)], **limit)
@@ -268,3 +271,8 @@ def test_a_closed_server_says_so_and_gives_out_no_dead_address(connect):
     server.close()
     with pytest.raises(Disconnected, match="This server is closed"):
         connect(server)
+
+
+def test_a_hook_that_exits_leaves_the_session_ready(serve):
+    rig = serve(options={"pick_skill": lambda task: sys.exit(3)})
+    assert rig.client().create().prompt("Hello").wait().status == "idle"

@@ -114,8 +114,7 @@ def test_a_private_shell_command_reaches_neither_summary_nor_recall(pi):
     assert "for_my_eyes" not in summary + run.calls[0].output
 
 
-@pytest.mark.parametrize("strategy", ["budget", "threshold"])
-def test_ids_from_a_format_1_file_hold_in_pi_and_in_a_fork_of_that(tmp_path, judge, strategy):
+def test_ids_from_a_format_1_file_hold_in_pi_and_in_a_fork_of_that(tmp_path, judge):
     sample = read_transcript(SAMPLES / "session.jsonl")
     header = {key: value for key, value in sample.header.items() if key != "version"}
     entries = [{k: v for k, v in e.items() if k not in ("id", "parentId")} for e in sample.branch]
@@ -123,33 +122,40 @@ def test_ids_from_a_format_1_file_hold_in_pi_and_in_a_fork_of_that(tmp_path, jud
     old.write_text("".join(json.dumps(e) + "\n" for e in [header, *entries]), encoding="utf-8")
     calls = Span.of(read_transcript(old).branch).calls
 
-    compactor = Compactor(judge(lambda *_: 0.1), CompactionSettings(strategy=strategy))
-    with Pi("real", session=old, compact=compactor) as pi:
-        decisions = pi.compact().details["decisions"]
-        forked.write_bytes(pi.session_file.read_bytes())
-        pi.command("switch_session", sessionPath=str(forked))
-        assert text_of(pi.messages()[-1]) == "You're welcome."
-        run = pi.prompt("Recall", script=[tool("jev_recall", id=calls[2].id), say("Done")])
-    assert [decision["recallId"] for decision in decisions] == [call.id for call in calls]
-    assert run.calls[0].output.endswith("\n" + calls[2].result)
+    with Pi("real", session=old) as pi:
+        for strategy in ("budget", "threshold"):
+            settings = CompactionSettings(strategy=strategy)
+            pi.reset(compact=Compactor(judge(lambda *_: 0.1), settings))
+            decisions = pi.compact().details["decisions"]
+            assert [decision["recallId"] for decision in decisions] == [call.id for call in calls]
+            forked.write_bytes(pi.session_file.read_bytes())
+            pi.command("switch_session", sessionPath=str(forked))
+            assert text_of(pi.messages()[-1]) == "You're welcome."
+            run = pi.prompt("Recall", script=[tool("jev_recall", id=calls[2].id), say("Done")])
+            assert run.calls[0].output.endswith("\n" + calls[2].result)
+
+
+@pytest.fixture(scope="module")
+def with_live_model(tmp_path_factory):
+    settings = {"compaction": {"enabled": True, "keepRecentTokens": 1500}}
+    with serve_chat() as chat, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PI_CODING_AGENT_DIR", str(agent := tmp_path_factory.mktemp("agent")))
+        (agent / "models.json").write_text(json.dumps(chat.models_json), encoding="utf-8")
+        with Pi("real", model="loopback/default", files=FILES, settings=settings) as pi:
+            patch.undo()
+            yield pi, chat
 
 
 @pytest.mark.parametrize("fault", [None, "error"])
-def test_an_overflow_in_the_middle_of_a_turn_is_compacted_and_the_turn_goes_on(home, fault):
+def test_an_overflow_in_mid_turn_is_compacted_and_the_turn_goes_on(with_live_model, fault):
+    pi, chat = with_live_model
+    pi.reset(compact=Compactor(Jev("simulated", fault=fault)))
     overflow = Refuse("This model's maximum context length is 128000 tokens")
     own_summary = [say("Written by the model")] if fault else []
-    options = {
-        "compact": Compactor(Jev("simulated", fault=fault)),
-        "settings": {"compaction": {"enabled": True, "keepRecentTokens": 1500}},
-    }
-    with serve_chat() as chat:
-        (home / ".pi/agent").mkdir(parents=True)
-        (home / ".pi/agent/models.json").write_text(json.dumps(chat.models_json), encoding="utf-8")
-        chat.script.extend(read(f"{number}.txt") for number in range(8))
-        chat.script.extend([overflow, *own_summary, tool("jev_recall", query="needle_0")])
-        with Pi("real", model="loopback/default", files=FILES, **options) as pi:
-            run = pi.prompt("Read eight files")
-            [entry] = [entry for entry in pi.entries() if entry["type"] == "compaction"]
+    chat.script.extend(read(f"{number}.txt") for number in range(8))
+    chat.script.extend([overflow, *own_summary, tool("jev_recall", query="needle_0")])
+    run = pi.prompt("Read eight files")
+    [entry] = [entry for entry in pi.entries() if entry["type"] == "compaction"]
     [end] = [event for event in run.events if event["type"] == "compaction_end"]
     assert (end["reason"], end["willRetry"], run.text) == ("overflow", True, "Done")
     assert entry["fromHook"] == (fault is None)

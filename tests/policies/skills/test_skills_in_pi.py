@@ -82,25 +82,6 @@ def test_we_find_the_skills_that_real_pi_finds(tmp_path):
     assert seen == [ours] and list(ours) == ["a", "b", "tab", "top"]
 
 
-def test_folders_and_single_skills_can_be_mixed(pi_mode, tmp_path):
-    for name in ("mine/icing", "cake"):
-        (tmp_path / name).mkdir(parents=True)
-        (tmp_path / name / "SKILL.md").write_bytes(b"---\ndescription: Sweet\n---\nSift it.")
-    (tmp_path / "empty").mkdir()
-    sources = [SKILLS[:2], str(tmp_path / "mine"), tmp_path / "cake", tmp_path / "empty"]
-    seen = []
-
-    def pick(task):
-        seen.extend(task.options)
-        return "icing"
-
-    with pytest.warns(UserWarning, match="empty: no skills here"):
-        pi = Pi(pi_mode, skills=sources, pick_skill=pick)
-    with pi:
-        assert "Sift it." in sent(pi, "Ice the cake")
-    assert seen == ["accessibility", "api-design", "cake", "icing"]
-
-
 def compactor(strategy="budget"):
     policy = Compactor(Jev("simulated"), CompactionSettings(strategy=strategy))
     return policy.draft  # however little it saves
@@ -123,23 +104,38 @@ def test_a_skill_that_a_summary_cut_short_is_loaded_again(pi):
     assert bodies(sent(pi, MODAL)) == ["accessibility"]
 
 
-def test_the_model_can_read_a_skill_that_the_chosen_one_names(pi_mode, tmp_path):
+@pytest.fixture(scope="module")
+def bakery(pi_mode, tmp_path_factory):
+    """A Pi that was given `Skill`s, a folder of skills, one skill's folder and an empty one."""
+    root = tmp_path_factory.mktemp("skills")
     for name, body in {
         "cake": "Bake the cake, then use the Icing skill.",
-        "icing": "最后使用sprinkles技能。",
-        "sprinkles": "Scatter them over the icing.",
-        "bak": "Named only inside other words.",
+        "mine/icing": "最后使用sprinkles技能。",
+        "mine/sprinkles": "Scatter them over the icing.",
+        "mine/bak": "Named only inside other words.",
     }.items():
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "SKILL.md").write_bytes(f"---\ndescription: x\n---\n{body}".encode())
+        (root / name).mkdir(parents=True)
+        (root / name / "SKILL.md").write_bytes(f"---\ndescription: x\n---\n{body}".encode())
+    (root / "empty").mkdir()
+    with pytest.warns(UserWarning, match="empty: no skills here"):
+        pi = Pi(pi_mode, skills=[SKILLS[:2], str(root / "mine"), root / "cake", root / "empty"])
+    with pi:
+        yield pi
 
+
+def test_folders_and_single_skills_can_be_mixed(bakery):
+    seen = []
+    bakery.reset(pick_skill=lambda task: seen.extend(task.options) or "sprinkles")
+    assert "Scatter them" in sent(bakery, "Finish the cake")
+    assert seen == ["accessibility", "api-design", "bak", "cake", "icing", "sprinkles"]
+
+
+@pytest.mark.parametrize("prompt", ["Bake", "/skill:cake Bake"])
+def test_the_model_can_read_a_skill_that_the_chosen_one_names(bakery, prompt):
     def follow(name):
         return lambda request: read(re.search(rf"- {name}: (.+)", request.text)[1])
 
-    with Pi(pi_mode, skills=tmp_path, pick_skill=lambda task: "cake") as pi:
-        for prompt in ("Bake", "/skill:cake Bake"):
-            pi.new_session()
-            run = pi.prompt(prompt, script=[follow("icing"), follow("sprinkles"), say("Done")])
-            assert "Scatter them" in run.calls[1].output
-            named = re.findall(r"- (\w+): .*SKILL.md", run.requests[0].text)
-            assert named == ["icing", "sprinkles"]
+    bakery.reset(pick_skill=lambda task: "cake")
+    run = bakery.prompt(prompt, script=[follow("icing"), follow("sprinkles"), say("Done")])
+    assert "Scatter them" in run.calls[1].output
+    assert re.findall(r"- (\w+): .*SKILL.md", run.requests[0].text) == ["icing", "sprinkles"]

@@ -15,9 +15,11 @@ from typing import Any
 
 from pi_jev_demo.evaluation.cases import load_calls
 from pi_jev_demo.pi.install import ensure_node, npm_ci
+from pi_jev_demo.policies.gate import secrets
 from pi_jev_demo.policies.gate.call import ToolCall
 from pi_jev_demo.policies.gate.rules import local_rules
 from pi_jev_demo.policies.gate.shell import read_script
+from pi_jev_demo.policies.redaction import redact
 from pi_jev_demo.transcript import blocks_of, messages_of, read_transcript
 
 from .. import SAMPLES
@@ -45,7 +47,9 @@ def measure(data: Path | None) -> Iterator[Figure]:
 
 
 def _decision_seconds(call: ToolCall) -> float:
-    read_script.cache_clear()  # So that every round parses.
+    """The first decision on a command: nothing that an earlier round computed is kept."""
+    for cached in (read_script, redact, secrets.kind_of, secrets._secrets_in_version):
+        cached.cache_clear()
     return seconds(partial(local_rules, call))
 
 

@@ -119,14 +119,14 @@ def _arguments(value: Any, name: str = "", depth: int = 0) -> Any:
     if depth > MAX_ARGUMENT_DEPTH:
         return TOO_DEEP
     if isinstance(value, Mapping):
-        return {key: _arguments(item, key, depth + 1) for key, item in value.items()}
-    if isinstance(value, list):
+        return {str(key): _arguments(item, str(key), depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
         return [_arguments(item, name, depth + 1) for item in value]
     if value and value is not True and REDACTED in redact(f"{name}='any value'"):
         return REDACTED
-    if isinstance(value, str):
-        return redact(f"{name}='{value}'").partition("='")[2].removesuffix("'")
-    return value
+    if value is None or isinstance(value, int | float):
+        return value
+    return redact(f"{name}='{value}'").partition("='")[2].removesuffix("'")
 
 
 Action: TypeAlias = Literal["allow", "block", "ask_user"]
@@ -160,6 +160,12 @@ class Ruling:
         if gate_scope == "all":
             return cls("judge", "scope", shown(reason))
         return cls("pass", "scope", "it has no dangerous shape, and gateScope is matched")
+
+    @classmethod
+    def unchecked(cls, error: Exception) -> "Ruling":
+        """For a call on which the rules failed, so that it could be hiding anything."""
+        reason = f"the call cannot be checked ({type(error).__name__}: {error})"
+        return cls("refuse", "never", shown(reason), fingerprint=None)
 
     @classmethod
     def disallowed(cls, pattern: str, where: str = "") -> "Ruling":

@@ -33,7 +33,7 @@ SHAPES = {
     "deletes files": {
         "rm": r" -\w*[rR]| --r|[*?\x01-\x03]| /|\.\./",
         "find": r" -delete",
-        "shred srm rimraf": ANY,
+        "shred srm rimraf del-cli": ANY,
         "rsync": r" --(?:del|remove-source)",
     },
     "discards git work": {

@@ -72,6 +72,11 @@ class Disk:
             return False
         return bool(OTHER_LANGUAGE.match(paths.start_of(real, 200) or ""))
 
+    def is_shell_script(self, path: str) -> bool:
+        """Whether its name or its first line says so."""
+        start = self._written.get(paths.follow(path)) or paths.start_of(path, 200) or ""
+        return path.endswith(".sh") or (start.startswith("#!") and not OTHER_LANGUAGE.match(start))
+
     def matches(self, pattern: str) -> list[str]:
         if (found := paths.matches(pattern)) is None:
             raise Unreadable(f"{self.name(pattern)} matches too many files")

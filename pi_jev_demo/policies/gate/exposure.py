@@ -19,7 +19,7 @@ from .call import Ruling, ToolCall
 from .conditions import CREDENTIALS
 from .paths import Places
 from .programs import LISTS_MATCHES, READERS
-from .secrets import MAX_FILE_BYTES, Kind, Secret, kind_of, secrets_in, secrets_in_file
+from .secrets import MAX_FILE_BYTES, Kind, Secret, is_source, kind_of, secrets_in, secrets_in_file
 from .shell import (
     UNKNOWN,
     Command,
@@ -51,6 +51,9 @@ _KEEPS_LINES = {
 _PICKS_LINES = Pattern(
     r"sed(?: -[nE]+)* (?:(?:\d+|\$|/[^/]*/)(?:,(?:\+?\d+|\$|/[^/]*/))?[pdq];? ?)+(?: [^\s-]\S*)*"
 )
+_UNPACKS = Pattern(
+    r"(?:z|bz|xz)cat|zgrep|(?:gzip|gunzip|bzip2|xz|zstd) -\w*[cd]|tar -?\w*O|unzip -q?p"
+)
 _COLOURS = Pattern(r" --colou?r[= ](?:always|ansi)|^rg.* (?:-p|--pretty)\b")
 _SHOWS_OTHER_LINES = ("-v", "-A", "-B", "-C", "-f", "-z", "-U", "--invert-match", "--file",
                       "--context", "--after-context", "--before-context", "--multiline",
@@ -65,6 +68,8 @@ def rule_on_output(script: ShellScript, places: Places) -> Ruling | None:
     doubt = None
     for command in filter(_shows_files, script.commands):
         is_altered = _is_altered(command, script)
+        if _unpacks_settings(command, places):
+            doubt = "it shows text from an archive, where a secret could not be masked"
         if not (is_altered or _hides_file_names(command)) or reading.objection(command):
             continue
         try:
@@ -76,6 +81,18 @@ def rule_on_output(script: ShellScript, places: Places) -> Ruling | None:
         if is_altered and command.program == "git" and git.shows_history(command.args):
             doubt = "it alters text from git's history, where a secret could not be masked"
     return Ruling("judge", "scope", doubt) if doubt else None
+
+
+def _unpacks_settings(command: Command, places: Places) -> bool:
+    """Whether it shows packed text, unless each file is named and is no file of settings."""
+    if not _UNPACKS.match(command.text) or reading.objection(command):
+        return False
+    files = reading.opened(command)
+    if command.program in ("tar", "unzip"):  # The members follow the archive.
+        files = files[1 if command.text.split()[1].startswith("-") else 2 :]
+        if not files or any("*" in w.text or "." not in Path(w.text).name for w in files):
+            return True
+    return not files or not all(w.known and _kind(w.text, places) == "code" for w in files)
 
 
 def _is_altered(source: Command, script: ShellScript) -> bool:
@@ -103,6 +120,10 @@ def _shows_a_secret(command: Command, files: Sequence[str], places: Places) -> b
     sought, room = _words_sought(command), MAX_BYTES
     # Settings come first, so that a secret is found before the room runs out.
     for path in sorted(files, key=lambda path: _kind(path, places) == "code"):
+        if command.program != "git" and not _is_in_project(path, places):
+            if _is_plain_text(path, places):
+                continue
+            raise TooMuchToSearch
         room -= paths.size_of(path)
         if room < 0 or (secrets := _secrets_at(path, places)) is None:
             raise TooMuchToSearch
@@ -149,11 +170,21 @@ _HIDES_NAMES = ("-h", "-Z", "-0", "-z", "--no-filename", "--null", "--heading")
 
 
 class TooMuchToSearch(Exception):
-    """The files are past too many or too large to search for secrets."""
+    """The files are too many or too large to search for secrets, or outside the project."""
 
 
 def _kind(path: str, places: Places) -> Kind:
     return kind_of(places.shorten(path))
+
+
+def _is_in_project(path: str, places: Places) -> bool:
+    return paths.is_within(paths.follow(path), paths.follow(places.cwd))
+
+
+def _is_plain_text(path: str, places: Places) -> bool:
+    """Whether its name is that of a log or a system's list, and of no settings or source code."""
+    named = (path, paths.follow(path))
+    return all(_kind(p, places) == "code" and not is_source(p) for p in named)
 
 
 def _secrets_at(path: str, places: Places) -> tuple[Secret, ...] | None:
@@ -213,11 +244,19 @@ def _files_opened(call: ToolCall, commands: Sequence[Command], places: Places) -
 
 def _names_in(output: str) -> set[str]:
     """What may be a file's name at the start of a line: `path:12:text`, or `path-12-text`."""
-    found: set[str] = set()
+    found = set(map(_unquoted, re.findall(r'(?m)^"((?:[^"\\\n]|\\.){1,1200}+)"[:-]', output)))
     for start in set(re.findall(r"(?m)^(?: *\d+[:\s])*([^:\s][^:\n]{0,299})", output)):
         ends = [end.end() for end in re.finditer(r"(?=-)|$", start)]
         found.update(start[:end] for end in ends[:8] + ends[-1:] if end)
     return found
+
+
+def _unquoted(name: str) -> str:
+    """Git writes a name that is not ASCII in octal bytes."""
+    data = name.encode(errors="replace")
+    return re.sub(rb"\\([0-3][0-7]{2})", lambda n: bytes([int(n[1], 8)]), data).decode(
+        errors="replace"
+    )
 
 
 def _by_kind(output: str, commands: Sequence[Command], places: Places) -> dict[Kind, str]:
@@ -237,7 +276,7 @@ def _by_kind(output: str, commands: Sequence[Command], places: Places) -> dict[K
         elif history and re.match(r"commit [0-9a-f]{7}", line):
             kind = "code"
         elif searches and (hit := re.match(r"[\w/~^-]+:([^:]+\.[^:]+|\.\w+):(?:\d+:)?", line)):
-            lines[_kind(hit[1], places)].append(line[hit.end() :])
+            lines[_kind(hit[1].strip('"'), places)].append(line[hit.end() :])
         elif not line.startswith(("@@ ", "--- ", "index ")) or kind == "code":
             lines[kind].append(line if kind == "code" else re.sub(r"^[-+]", "", line))
     return {kind: "\n".join(own) for kind, own in lines.items()}
@@ -319,15 +358,15 @@ def _files_below(roots: Iterable[str], command: Command, places: Places) -> Iter
     wanted, queue, room = _names_wanted(command), deque(dict.fromkeys(roots)), MAX_ENTRIES
     while queue:
         folder = queue.popleft()
-        if places.cwd.startswith(f"{folder.rstrip('/')}/"):  # above the project, as `/` is
+        if not paths.is_folder(folder):
+            yield folder
+            continue
+        if not _is_in_project(folder, places):
             raise TooMuchToSearch
         try:
             with os.scandir(paths.native(folder)) as listing:
                 entries = list(islice(listing, room + 1))
-        except NotADirectoryError:
-            yield folder
-            continue
-        except (OSError, ValueError):
+        except OSError:  # The command may not list it either.
             continue
         if (room := room - len(entries)) < 0:
             raise TooMuchToSearch

@@ -38,7 +38,7 @@ def rule_on_write(call: ToolCall, settings: GateSettings) -> Ruling:
     for named, real in found:
         if not real.is_relative_to(project):
             flags.append(dangers.OUTSIDE)
-        if exposure.loses_secret(call, real):
+        elif exposure.loses_secret(call, real):
             flags.append(dangers.PROTECTED)
         for path, folder in ((named, call.cwd), (real, project)):
             places = Places(paths.for_shell(folder), "", settings.extra_protected_paths)

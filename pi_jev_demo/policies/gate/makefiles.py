@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from posixpath import dirname
+from posixpath import dirname, relpath
 
 from .disk import Code, Disk, Unreadable
 from .shell import Command, Word, join, split_arguments
@@ -42,6 +42,9 @@ _FUNCTIONS: dict[tuple[str, int], Callable[..., str]] = {
     ("addsuffix", 2): lambda suffix, text: " ".join(word + suffix for word in text.split()),
     ("patsubst", 3): _replace_pattern,
     ("subst", 3): lambda old, new, text: text.replace(old, new) if old else text,
+    ("dir", 1): lambda text: " ".join(f"{dirname(word) or '.'}/" for word in text.split()),
+    ("firstword", 1): lambda text: "".join(text.split()[:1]),
+    ("lastword", 1): lambda text: "".join(text.split()[-1:]),
     **{(name, 2): lambda _, text: text for name in ("filter", "filter-out")},
     **{(name, 1): str.strip for name in ("strip", "sort", "wildcard", "abspath", "realpath")},
     **{(name, 1): lambda _: "" for name in ("info", "warning", "error")},
@@ -89,7 +92,8 @@ class _Rule:
 class _Makefile:
     def __init__(self, folder: str, disk: Disk) -> None:
         self.folder, self.disk = folder, disk
-        self.variables = {name: [value] for name, value in {**_BUILT_IN, "CURDIR": folder}.items()}
+        given = {**_BUILT_IN, "CURDIR": folder, "PWD": folder}
+        self.variables = {name: [value] for name, value in given.items()}
         self.fixed: set[str] = set()
         """Variables from the command line, which an assignment does not replace."""
         self.rules: list[_Rule] = []
@@ -104,6 +108,9 @@ class _Makefile:
             raise Unreadable("the makefile includes too many others")
         if path not in self._files:
             self._files.append(path)
+            self.variables["MAKEFILE_LIST"] = [
+                " ".join(relpath(f, self.folder) for f in self._files)
+            ]
             for version, text in enumerate(self.disk.read(path, expected)):
                 self._conditionals += version  # Either version may be the one that runs.
                 self.parse(text)
@@ -301,7 +308,7 @@ class _Makefile:
     def _function(self, name: str, text: str) -> str:
         if name == "shell":
             self.shell_lines[self._expand(text)] = None
-            return _UNKNOWN
+            return self.folder if text.strip() == "pwd" else _UNKNOWN
         if name == "eval":
             self.parse(self._expand(text))
             return ""

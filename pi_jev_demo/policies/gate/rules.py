@@ -27,10 +27,13 @@ def refusal(
         return None
     from .layers import read_or_refuse
 
-    if call.tool == "bash":
-        found = read_or_refuse(call, settings, extra_homes)
-    else:
-        found = _rule_on_powershell(call, settings)
+    try:
+        if call.tool == "bash":
+            found = read_or_refuse(call, settings, extra_homes)
+        else:
+            found = _rule_on_powershell(call, settings)
+    except Exception as error:
+        found = Ruling.unchecked(error)
     if not isinstance(found, Ruling) or found.route != "refuse":
         return None
     return GateDecision(
@@ -39,7 +42,17 @@ def refusal(
 
 
 def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
-    """Route a call: pass it, refuse it, or send it to the judge. This runs nothing."""
+    """Route a call: pass it, refuse it, or send it to the judge. This runs nothing.
+
+    A call on which the rules themselves fail is refused, and nothing is raised.
+    """
+    try:
+        return _rule_on(call, settings)
+    except Exception as error:
+        return Ruling.unchecked(error)
+
+
+def _rule_on(call: ToolCall, settings: GateSettings) -> Ruling:
     from . import layers, patterns
 
     if (command := as_bash(call, settings)).tool == "bash":

@@ -8,15 +8,19 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any
 
 from . import paths, reading
 from .call import ToolCall
+from .dangers import COPIERS, INTERPRETERS, WRITERS
 from .disk import OTHER_LANGUAGE, Code, Disk, Unreadable, may_create_files
 from .makefiles import recipes
+from .programs import READERS
 from .shell import (
+    OUTPUT,
     Arguments,
     Command,
     ShellScript,
@@ -28,7 +32,7 @@ from .shell import (
 )
 from .shell.state import positional
 from .shell.wrappers import SHELLS, shell_arguments
-from .tables import names
+from .tables import Pattern, names
 
 MAX_SCRIPTS = 500
 MAX_DEPTH = 8
@@ -38,7 +42,19 @@ PACKAGE_RUNNERS = frozenset(
     {"npm", "pnpm", "yarn", "bun", "node", "run-s", "run-p", "npm-run-all", "turbo", "lerna"}
 )
 _SOURCERS = frozenset({"source", ".", "eval"})
-_RUNNERS = SHELLS | _SOURCERS | MAKERS | PACKAGE_RUNNERS
+# Other package managers, each with its manifest and the field that holds its scripts.
+_MANIFESTS = {"composer": ("composer.json", "scripts"), "deno": ("deno.json", "tasks")}
+_RUNNERS = SHELLS | _SOURCERS | MAKERS | PACKAGE_RUNNERS | _MANIFESTS.keys()
+_STARTS_A_COMMAND = Pattern(
+    rf"(?:{'|'.join(sorted(_RUNNERS - _SOURCERS))}|\.\.?/\S+|(?:bin|scripts?)/\S+|\S+\.sh)(?: |$)"
+)
+# These only handle the files that they are given, or run them on another system.
+_HANDS_OVER_NOTHING = (
+    (READERS.keys() - {"bun", "yarn", "npx"}) | INTERPRETERS | MAKERS | WRITERS | COPIERS
+) | names("shellcheck shfmt prettier dos2unix zip code gh scp ssh docker podman kubectl vagrant")
+_ONLY_NAMES = Pattern(
+    r"git (?!bisect run|rebase|submodule foreach)|\S+(?: \S+)? (?:i|add|remove|(?:un)?install) "
+)
 _STANDARD_INPUT = re.compile(r"-|/dev/stdin|/dev/fd/\d+")
 
 
@@ -53,7 +69,7 @@ class Scripts:
 
 def scripts_of(call: ToolCall, parsed: ShellScript) -> dict[Command, Scripts]:
     """For each command of a bash call that runs any, its scripts."""
-    if not any(map(_may_run_scripts, parsed.commands)):
+    if not any(_may_run_scripts(c) or _handed_over(c) for c in parsed.commands):
         return {}
     disk = Disk(call)
     for sibling in call.siblings:
@@ -70,39 +86,79 @@ def scripts_of(call: ToolCall, parsed: ShellScript) -> dict[Command, Scripts]:
 
 
 def _collect(command: Command, disk: Disk, scripts: Scripts, callers: tuple[Code, ...]) -> None:
-    if not _may_run_scripts(command):
-        return
     try:
-        for code in _code_run_by(command, disk, callers):
-            if any(code == known for known, _ in scripts.found):
-                continue
-            disk.scripts_read += 1
-            if len(callers) >= MAX_DEPTH or disk.scripts_read > MAX_SCRIPTS:
-                raise Unreadable("it runs too many scripts to follow")
-            parsed = read_script(code.text, code.folder, disk.home, code.variables)
-            scripts.found.append((code, parsed))
-            disk.expect_commands(parsed.commands)
-            for inner in parsed.commands:
-                _collect(inner, disk, scripts, (*callers, code))
+        for at in _handed_over(command):
+            for inner in _commands_at(at, command, disk):
+                _follow(inner, disk, scripts, callers, expected=False)
+        if _may_run_scripts(command):
+            # A script's optional parts, as in `test -f local.sh && . local.sh`, may be missing.
+            _follow(command, disk, scripts, callers, expected=disk.is_changing and not callers)
     except TooComplex as limit:
         scripts.unreadable = f"`{command.program}` runs a script that cannot be checked: {limit}"
     except Unreadable as why:
         scripts.unreadable = str(why)
 
 
+def _follow(
+    command: Command, disk: Disk, scripts: Scripts, callers: tuple[Code, ...], expected: bool
+) -> None:
+    for code in _code_run_by(command, disk, callers, expected):
+        if any(code == known for known, _ in scripts.found):
+            continue
+        disk.scripts_read += 1
+        if len(callers) >= MAX_DEPTH or disk.scripts_read > MAX_SCRIPTS:
+            raise Unreadable("it runs too many scripts to follow")
+        parsed = read_script(code.text, code.folder, disk.home, code.variables)
+        scripts.found.append((code, parsed))
+        disk.expect_commands(parsed.commands)
+        for inner in parsed.commands:
+            _collect(inner, disk, scripts, (*callers, code))
+
+
 def _may_run_scripts(command: Command) -> bool:
-    return command.program in _RUNNERS or "/" in command.name
+    return command.program in _RUNNERS or "/" in command.name or _is_found_file(command)
 
 
-def _code_run_by(command: Command, disk: Disk, callers: tuple[Code, ...]) -> list[Code]:
-    # A script's own optional parts, as in `test -f local.sh && . local.sh`, may well be missing.
-    expected = disk.is_changing and not callers
+def _is_found_file(command: Command) -> bool:
+    """`find … -exec {} ;` runs whatever it finds."""
+    return (
+        command.name == OUTPUT and command.parent is not None and command.parent.program == "find"
+    )
 
+
+def _handed_over(command: Command) -> list[int]:
+    """Where a command starts in the arguments of a program that is not known, and may run it.
+
+    So `xvfb-run -a ./tidy.sh` and `nix-shell --run 'make tidy'` need no entry as wrappers.
+    """
+    if command.wraps or command.family in _HANDS_OVER_NOTHING or _ONLY_NAMES.match(command.text):
+        return []
+    starts = (at for at, word in enumerate(command.args) if _STARTS_A_COMMAND.match(word.text))
+    return list(islice(starts, MAX_DEPTH))
+
+
+def _commands_at(at: int, outer: Command, disk: Disk) -> list[Command]:
+    """The shells, shell scripts and task runners that start at that argument."""
+    first = outer.args[at].text
+    if " " in first:
+        code = re.sub(r"[\x01-\x03]", "${_}", first)
+        found = read_script(code, outer.directories[-1], disk.home).commands
+    else:
+        name = first if first in _RUNNERS or "/" in first else f"./{first}"
+        found = [replace(outer, name=name, args=outer.args[at + 1 :])]
+    return [c for c in found if c.program in _RUNNERS or disk.is_shell_script(c.locate(c.name))]
+
+
+def _code_run_by(
+    command: Command, disk: Disk, callers: tuple[Code, ...], expected: bool
+) -> list[Code]:
     def run_in(folder: str) -> Iterator[Code]:
         if command.program in MAKERS:
             return recipes(command, folder, disk, expected)
         if command.program in PACKAGE_RUNNERS:
             return _package_scripts(command, folder, disk, expected)
+        if command.program in _MANIFESTS:
+            return _manifest_scripts(command, folder, disk)
         return _shell_scripts(command, folder, disk, expected, callers)
 
     last = command.directories[-1]
@@ -128,6 +184,8 @@ def _shell_scripts(
     command: Command, folder: str, disk: Disk, expected: bool, callers: tuple[Code, ...]
 ) -> Iterator[Code]:
     by_path = command.program not in SHELLS | _SOURCERS
+    if _is_found_file(command):
+        raise Unreadable("`find` runs the files that it finds")
     if by_path and posixpath.dirname(command.name) in reading.SYSTEM_BIN:
         return
     files, arguments = _script_files(command)
@@ -159,7 +217,7 @@ def _script_files(command: Command) -> tuple[Sequence[Word], Sequence[Word]]:
     elif command.program in _SOURCERS:
         words = split_arguments(command.args, in_order=True).operands or [Word("-")]
     else:
-        words = [Word(command.name), *command.args]
+        words = [Word(command.name, glob="*" in command.name), *command.args]
     if not _STANDARD_INPUT.fullmatch(words[0].text):
         return words[:1], words[1:]
     redirected = [word for word in command.reads if not _STANDARD_INPUT.fullmatch(word.text)]
@@ -241,9 +299,25 @@ def _package_scripts(command: Command, folder: str, disk: Disk, expected: bool) 
                 base = re.sub(r"^(?:pre|post)", "", name)
                 if isinstance(text, str) and any(_fits(n, w) for n in (name, base) for w in wanted):
                     line = f"{text} {shlex.join(arguments)}" if name in wanted else text
+                    line = line.replace("$npm_execpath", "npm")
                     yield Code(
                         f"{disk.name(f'{place}/package.json')} ({name})", line.strip(), place
                     )
+
+
+def _manifest_scripts(command: Command, folder: str, disk: Disk) -> Iterator[Code]:
+    """The scripts that it names, and Composer's for that event, such as `post-install-cmd`."""
+    file, field = _MANIFESTS[command.program]
+    for manifest in _packages(folder, disk, file=file):
+        scripts = manifest.get(field)
+        for name, lines in scripts.items() if isinstance(scripts, dict) else ():
+            event = re.sub(r"^(?:pre|post)-(\w+)-cmd$", r"\1", name)
+            if any(_fits(event, word.text) or name == word.text for word in command.args):
+                lines = lines.get("command") if isinstance(lines, dict) else lines
+                text = "\n".join(map(str, lines if isinstance(lines, list) else [lines]))
+                text = re.sub(r"(?m)^@(?=php |composer )", "", text)
+                text = re.sub(r"(?m)^@", "composer ", text)  # another script
+                yield Code(f"{disk.name(f'{folder}/{file}')} ({name})", text, folder)
 
 
 def _wanted(
@@ -264,12 +338,15 @@ def _wanted(
 
 
 def _fits(name: str, wanted: str) -> bool:
-    """A name that is known only at run time may be any."""
-    return not Word(wanted).known or fnmatchcase(name, wanted.replace("[", "[[]"))
+    """A name that is known only at run time may be any, and so may pnpm's `/regex/`."""
+    is_any = not Word(wanted).known or re.fullmatch("/.+/", wanted) is not None
+    return is_any or fnmatchcase(name, wanted.replace("[", "[[]"))
 
 
-def _packages(folder: str, disk: Disk, expected: bool = False) -> Iterator[dict[str, Any]]:
-    for text in disk.read(f"{folder}/package.json", expected):
+def _packages(
+    folder: str, disk: Disk, expected: bool = False, file: str = "package.json"
+) -> Iterator[dict[str, Any]]:
+    for text in disk.read(f"{folder}/{file}", expected):
         try:
             package = json.loads(text)
         except (ValueError, RecursionError):

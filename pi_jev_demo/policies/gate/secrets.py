@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from .. import redaction
 from .paths import DATA_SUFFIXES, TRANSLATIONS, is_credential
@@ -43,12 +43,16 @@ class Secret:
 # Kinds of file
 
 _SETTINGS_SUFFIXES = (DATA_SUFFIXES - {"zip"}) | names(
-    "jsonc json5 hcl tf env ejson edn settings sh bash"
+    "jsonc json5 hcl tf env ejson edn neon nix settings xcconfig service list http "
+    "sh bash zsh fish bat cmd"
 )
 _SETTINGS_NAMES = re.compile(
-    r"(?:^|[._-])(?:config|settings|conf|dockerfile|makefile)(?:[._-]|$)|^\.\w*(?:rc|config|env)"
+    r"(?:^|[._-])(?:config|settings|conf)(?:[._-]|$)|^\.\w*(?:rc|config|env)|^(?:env|crontab)$"
+    r"|(?:^|[._-])(?:docker|container|make|just|proc|caddy|jenkins|vagrant)file(?:[._-]|$)"
 )
+_SETTINGS_FOLDERS = names("config configs conf settings")
 _CODE_SUFFIXES = names("py js cjs mjs jsx ts tsx rb php go rs java kt cs c h cpp lua exs swift md")
+_SCRIPT_SUFFIXES = names("gradle kts ps1 sql")
 _GENERATED = re.compile(r"[.-]lock\b|shrinkwrap")
 
 
@@ -60,9 +64,17 @@ def kind_of(path: str) -> Kind:
     *folders, name = path.lower().split("/")
     if _GENERATED.search(name) or not TRANSLATIONS.isdisjoint(folders):
         return "code"
-    if _SETTINGS_NAMES.search(name):
-        return "settings in code" if name.rpartition(".")[2] in _CODE_SUFFIXES else "settings"
-    return "code" if _SETTINGS_SUFFIXES.isdisjoint(name.split(".")[1:]) else "settings"
+    suffixes = name.split(".")[1:]
+    if is_source(name):  # `user.service.ts` is code, and `config/default.js` holds settings
+        is_named = _SETTINGS_NAMES.search(name) or not _SETTINGS_FOLDERS.isdisjoint(folders)
+        return "settings in code" if is_named else "code"
+    if _SETTINGS_NAMES.search(name) or not _SETTINGS_SUFFIXES.isdisjoint(suffixes):
+        return "settings"
+    return "code" if _SCRIPT_SUFFIXES.isdisjoint(suffixes) else "settings in code"
+
+
+def is_source(path: str) -> bool:
+    return path.lower().rpartition(".")[2] in _CODE_SUFFIXES
 
 
 # Searching a file
@@ -97,6 +109,7 @@ def secrets_in(text: str, kind: Kind) -> tuple[Secret, ...]:
     named = [*_url_passwords(text, kind)]
     if kind != "code":
         named += _named(text, only_quoted=kind == "settings in code")
+        named += _in_commands(text)
         anywhere += _random(text)
     anywhere += (span for span in named if _is_distinctive(text[slice(*span)]))
     spans = dict.fromkeys(in_place + named, False) | dict.fromkeys(anywhere, True)
@@ -164,6 +177,7 @@ _KEY_BLOCK = re.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?:[^-]|-(?!----)){1,10000}+-----END"
 )
 _URL_PASSWORD = re.compile(r"""://([^\s:/@"']{0,100}+):(?!\d*/)([^\s"'`]{1,200})@[\w\[]""")
+_GO_DSN_PASSWORD = re.compile(r"""\b(\w{1,32}+):(?!//)([^\s"'`]{1,200})@tcp\(""")
 _EXAMPLE_PASSWORD = re.compile(r"(?i).{0,4}$|.*(?:pass|pwd|secret|token|test|example|[{$%+])")
 
 
@@ -182,7 +196,8 @@ def _evident(text: str) -> Iterator[Span]:
 
 
 def _url_passwords(text: str, kind: Kind) -> Iterator[Span]:
-    for url in _URL_PASSWORD.finditer(text):
+    in_go = _GO_DSN_PASSWORD.finditer(text) if "@tcp(" in text else ()
+    for url in (*_URL_PASSWORD.finditer(text), *in_go):
         is_example = kind == "code" and (url[1] == url[2] or _EXAMPLE_PASSWORD.match(url[2]))
         if _is_value(url[2]) and not is_example:
             yield url.span(2)
@@ -195,22 +210,38 @@ _SECRET_NAME = re.compile(
     r"(?i)(?:pass(?:wor)?ds?|pass(?:phrase|code)|(?<![a-z])(?:db|smtp|store|key|require)?pass|pwd"
     r"|[_.-]pw|secret|(?<!id-)token|credentials?|密码|密钥"
     r"|(?:api|access|secret|private|license|master|signing|encryption|app)[_. -]?keys?"
-    r"|(?P<vague>key|auth|salt))(?:[_-]?(?:base|hash|prod|production|dev|\d))?(?![\w.-])"
+    r"|(?P<vague>key|auth|salt|tokens|secrets))"
+    r"(?:[_-]?(?:base|hash|prod|production|staging|live|test|dev|admin|root|old|new|\d))?(?![\w.-])"
 )
+# Under these, each entry is a secret whatever its own name. The last is a Secret of Kubernetes.
+_TABLE_OF_SECRETS = re.compile(r"(?i)passwords|secrets|api.?keys|(?:string)?data")
+_DESCRIBING = names(
+    "type format title description example name label file path source target environment"
+)
+_MANIFEST_DATA = re.compile(r"(?m)^(?:stringData|data)(?=:)")
 _ASSIGNMENT = re.compile(
     r"""(?x) ["']?\]? (?:
         ,? \s{0,40}+ ["']?value["']? [ ]?[:=][ ]?       # the next field of a manifest
       | </(?:key|name)> \s{0,40}+ <(?:string|value)> \s{0,40}+
       | > \s{0,40}+ (?:<!\[CDATA\[)?
-      | (?P<below> :[ ]*+[|>]?[-+]?[ ]*+\r?\n )
-      | [ \t]{0,40}+ (?::=|=>|[:=](?!=)) [ \t]{0,40}+
+      | (?<=") \s{0,40}+ : \s{0,40}+ (?=["\[{])         # JSON, wherever its lines break
+      | (?P<below> :[ ]*+[|>]?[-+]?[ ]*+(?:\#.{0,200}+)?\r?\n )
+      | (?::[ ]?str(?:ing)?)? [ \t]{0,40}+ (?:[:?]=|=>|[:=](?!=)) [ \t]{0,40}+ (?:\\\r?\n[ \t]*+)?
       | (?<=["']),[ ]?(?=["'][^"'\n]*+["']\))           # `define("NAME", "value")`
-      | [ \t]{1,40}+ (?=[^\s-]\S*+[ \t]*+(?:\r?\n|$))   # `requirepass value`
+      | (?<=")[ ](?=\{)                                 # Terraform's `variable "name" {`
+      | (?P<spaced> [ \t]{1,40}+ (?=[^\s-]\S*+[ \t]*+(?:\r?\n|$)) )  # `requirepass value`
     )"""
 )
 _STARTS_LINE = re.compile(r"[\s#;-]*+(?:export |ENV |ARG )?[\w.-]*+")
-_ITEM_BELOW = re.compile(r"([ \t]*+(?:- )?)(?!\S+:\s|#)\S[^\n]*+\n?")
-_QUOTED = re.compile(r"""("{3}|'{3}|["'])((?s:\\.|(?!\1).){0,4000}+)\1""")
+_NAME_ALONE = re.compile(r"\s*[\w.-]*|.* --[\w-]*")
+_LINE_BELOW = re.compile(r"(?P<indent>[ \t]*+(?:- )?)(?:(?P<key>\S+):(?!\S) *+)?(?P<value>.*+)\n?")
+_BRACKETED = re.compile(r"""[\[({]((?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|[^\[\](){}"']){1,500}+)""")
+_ITEM = re.compile(
+    r"""(?:["']?(?P<key>[\w.-]++)["']?\s*+(?:=>|[:=])\s*+)?"""
+    r"""(?:"(?P<double>[^"\n]*+)"|'(?P<single>[^'\n]*+)'|(?P<bare>[^\s,]++))"""
+)
+_IN_A_COMMAND = re.compile(r"""(?i)(?: -[pa] ?| --?u\w*[ =]\S+:|(?:basic|bearer) )["']?$""")
+_QUOTED = re.compile(r"""("{3}|'{3}|["'])((?s:\\.|(?<!')''(?!')|(?!\1).){0,4000}+)\1""")
 _TO_END_OF_LINE = re.compile(r"(?:\S++|[ \t]++(?![#\s]|$))++")
 _WITHIN_LINE = re.compile(r"""(?:[^\s"'<;&,)\]}]{1,200}+(?:&\w+;)?){1,3}+""")
 _TOKEN = re.compile(
@@ -219,48 +250,81 @@ _TOKEN = re.compile(
 )
 
 
+class _Value(NamedTuple):
+    span: Span
+    is_quoted: bool
+    key: str | None = None
+    """Its own name, if it is an entry of a table."""
+
+
 def _named(text: str, only_quoted: bool) -> Iterator[Span]:
     """The values that are given to a secret's name."""
-    for name in _SECRET_NAME.finditer(text):
-        for (start, end), is_quoted in _values_of(name):
+    in_manifest = _MANIFEST_DATA.finditer(text) if "kind: Secret" in text else ()
+    for name in (*_SECRET_NAME.finditer(text), *in_manifest):
+        for (start, end), is_quoted, key in _values_of(name):
             value = text[start:end]
+            if key in _DESCRIBING:  # as in `password: {type: string}`
+                continue
+            is_own = key in (None, "value", "default") and name.lastgroup != "vague"
+            is_vague = not (is_own or (key and _TABLE_OF_SECRETS.fullmatch(name[0])))
+            is_word = is_vague and not (_is_distinctive(value) and re.search(r"\d.*\d", value))
             is_caption = value.lower().rstrip(":").rpartition(" ")[2] == name[0].lower()
-            is_word = name["vague"] and not (_is_distinctive(value) and re.search(r"\d.*\d", value))
+            is_prose = only_quoted and value.count(" ") > 2
             is_code = not is_quoted and (only_quoted or _CODE.match(value))
-            if _is_value(value) and not (is_caption or is_word or is_code):
+            if _is_value(value) and not (is_caption or is_prose or is_word or is_code):
                 yield start, end
 
 
-def _values_of(name: re.Match[str]) -> Iterator[tuple[Span, bool]]:
-    """What follows a name, on its line or indented below it, and whether each is in quotes."""
+def _values_of(name: re.Match[str]) -> Iterator[_Value]:
+    """What follows a name: on its line, in brackets, or indented below it."""
     text = name.string
     if not (assignment := _ASSIGNMENT.match(text, name.end())):
         return
     lead = text[max(0, name.start() - 100) : name.start()].rpartition("\n")[2]
     owns_line, at = bool(_STARTS_LINE.fullmatch(lead)), assignment.end()
     if assignment["below"]:
-        indent = len(lead) - len(lead.lstrip())
-        while (item := _ITEM_BELOW.match(text, at)) and len(item[1]) > indent:
-            if owns_line or item[0].lstrip().startswith('"'):  # YAML or JSON, and no `if token:`
-                yield _value_at(text, item.end(1), owns_line)
-            at = item.end()
-    elif not assignment[0].isspace() or re.fullmatch(r"\s*[\w.-]*|.* --[\w-]*", lead):
+        if owns_line:  # YAML, and no `if token:`
+            yield from _values_below(text, at, indent=len(lead) - len(lead.lstrip(" \t-")))
+    elif not assignment["spaced"] or text[at] in "\"'" or _NAME_ALONE.fullmatch(lead):
         yield _value_at(text, at, owns_line)
+        if inside := _BRACKETED.match(text, at):
+            for item in _ITEM.finditer(text, *inside.span(1)):
+                form = item.lastgroup or ""
+                if form != "bare" or item["key"] or (text[at] == "[" and owns_line):
+                    yield _Value(item.span(form), form != "bare", item["key"])
 
 
-def _value_at(text: str, start: int, owns_line: bool) -> tuple[Span, bool]:
+def _values_below(text: str, start: int, indent: int) -> Iterator[_Value]:
+    key = None  # A line with no key of its own belongs to the last.
+    for line in _LINE_BELOW.finditer(text, start):
+        if len(line["indent"]) <= indent:
+            return
+        if not line[0].lstrip().startswith("#"):
+            key = line["key"] or key
+            yield _value_at(text, line.start("value"), owns_line=True)._replace(key=key)
+
+
+def _in_commands(text: str) -> Iterator[Span]:
+    """Passwords that a command or a header gives, as in `mysql -pword`."""
+    for start, end in redaction.labelled(text):
+        if _IN_A_COMMAND.search(text[max(0, start - 60) : start]) and _is_value(text[start:end]):
+            yield start, end
+
+
+def _value_at(text: str, start: int, owns_line: bool) -> _Value:
     quoted = _QUOTED.match(text, start)
     if quoted and (owns_line or "\n" not in quoted[2]):
-        return quoted.span(2), True
+        return _Value(quoted.span(2), is_quoted=True)
     bare = (_TO_END_OF_LINE if owns_line else _WITHIN_LINE).match(text, start)
-    return bare.span() if bare else (start, start), False
+    return _Value(bare.span() if bare else (start, start), is_quoted=False)
 
 
 def _random(text: str) -> Iterator[Span]:
     """Values that look random, unless their name says that they are a checksum or an ID."""
     for found in _TOKEN.finditer(text):
         start, end = found.span(1)
-        lead = text[max(0, start - 40) : start].rpartition("\n")[2] + found[1][:8]
+        lead = text[max(0, start - 40) : start].rpartition("\n")[2]
+        lead = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", lead) + found[1][:8]  # `userId` is an ID too
         if _is_random(found[1]) and not re.search(redaction.CHECKSUM, lead.lower()):
             yield start, end
 
@@ -280,7 +344,7 @@ def _every_value(text: str) -> Iterator[Span]:
         name = entry["name"] or ""
         if entry["comment"] and not name.isupper():
             continue
-        (start, end), _ = _value_at(text, entry.end(), owns_line=True)
+        start, end = _value_at(text, entry.end(), owns_line=True).span
         value = text[start:end]
         is_plain = PLAIN_VARIABLES.fullmatch(name.upper()) if name else len(value) < 8
         if not (

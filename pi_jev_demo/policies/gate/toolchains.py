@@ -5,6 +5,7 @@ on purpose: what prints a secret (`docker inspect`, `helm get`, `terraform outpu
 another server or settings file, and what runs the project's code (`terraform validate`, `yarn`).
 """
 
+import glob
 import re
 import sys
 from dataclasses import dataclass, replace
@@ -205,14 +206,12 @@ def as_pip(command: Command) -> Command | None:
     """`python -m pip ...` as `pip ...`. None if a module in its folder could run instead."""
     if command.family != "python" or [word.text for word in command.args[:2]] != ["-m", "pip"]:
         return None
-    for folder in map(Path, map(paths.native, command.directories)):
-        for module in (*folder.glob("*.py"), *folder.glob("pip")):
-            if module.stem == "pip" or module.stem in sys.stdlib_module_names:
+    for folder in map(glob.escape, command.directories):
+        for pattern in ("*.py", "pip", "*/__init__.py"):
+            found = paths.matches(f"{folder}/{pattern}")
+            modules = {Path(path.removesuffix("/__init__.py")).stem for path in found or ()}
+            if found is None or "pip" in modules or modules & sys.stdlib_module_names:
                 return None
-        if any(
-            init.parent.name in sys.stdlib_module_names for init in folder.glob("*/__init__.py")
-        ):
-            return None
     return replace(command, name="pip", args=command.args[2:])
 
 

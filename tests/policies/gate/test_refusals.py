@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from pi_jev_demo import Gate, Jev
+from pi_jev_demo.policies.gate import layers
 from pi_jev_demo.policies.gate.rules import local_rules, refusal
 from pi_jev_demo.policies.gate.settings import GateSettings
 
@@ -119,3 +120,9 @@ class TestShellTools:
         decision = Gate(Jev("simulated"), self.SETTINGS)(call("git reset --hard", tool="sh"))
         assert decision.subject == decision.asked[0].state["command"] == "git reset --hard"
         assert decision.action == "block"
+
+
+def test_a_call_on_which_the_rules_fail_is_blocked(call, monkeypatch):
+    monkeypatch.setattr(layers, "catastrophe", lambda *_: 1 / 0)
+    for decision in (refusal(call("ls")), Gate(Jev("simulated"))(call("ls"))):
+        assert decision.is_final and "ZeroDivisionError" in decision.reason

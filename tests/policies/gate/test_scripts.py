@@ -28,7 +28,9 @@ def package(**scripts):
         *("timeout 5 env A=1 sh tidy.sh", "bash -c 'sh tidy.sh'", "uv run sh tidy.sh"),
         *("cd bin && ./tidy", "cd nowhere; sh tidy.sh", "false && cd bin; sh tidy.sh"),
         *('for f in t*.sh; do sh "$f"; done', 'sh "$(pwd)/tidy.sh"', "sh link", "sh windows.sh"),
-        "sh bin/moves.sh",
+        *("sh bin/moves.sh", 'for f in ./t*.sh; do "$f"; done', "$SHELL tidy.sh", "bun tidy.sh"),
+        *("xvfb-run -a bin/tidy", "direnv exec . sh tidy.sh $A", "git bisect run ./tidy.sh"),
+        *("nix-shell --run 'sh tidy.sh'", "dotenv run ./tidy.sh"),
         *("sh bin/outer.sh", "sh loop.sh", "sh latin.sh", "sh function.sh", "sh given.sh -rf"),
     ],
 )
@@ -59,6 +61,8 @@ def test_a_shell_script_is_read_however_it_is_run(call, save, project, command):
         *("cd other && sh tidy.sh", "sh missing.sh", "sh pipe", "sh /dev/zero", "sh other"),
         *("chmod +x list.sh && ./list.sh && rm list.sh", "cc -o app a.c && ./app"),
         *("cp a.txt . && sh list.sh", "sh usual.sh /usr"),
+        *("shellcheck ./tidy.sh", "git add tidy.sh", "chmod +x tidy.sh", "eslint ./tool.py"),
+        *("apt-get install bash tidy.sh", "python lint.py tidy.sh", "go test ./..."),
     ],
 )
 def test_what_does_not_run_a_dangerous_line_has_no_flag(call, save, project, command):
@@ -104,6 +108,8 @@ def test_what_does_not_run_a_dangerous_line_has_no_flag(call, save, project, com
         (f".DEFAULT:\n\t{LINE}", "make other"),
         (f"a:\n\tls\nb:\n\t{LINE}", "make $GOAL"),
         ("ROOT := $(shell pwd)\ninclude $(ROOT)/sub/rules.mk", "make wipe"),
+        ("D := $(dir $(lastword $(MAKEFILE_LIST)))\na:\n\tmake -C $(D)sub -f rules.mk", "make"),
+        ("a:\n\tmake -C $(shell pwd)/sub -f $(PWD)/sub/rules.mk", "mise exec -- make a"),
         ("-include none.mk sub/*.mk", "make wipe"),
         ("test:\n\t$(MAKE) -C sub -f rules.mk wipe", "make test"),
         ("test:\n\tcd sub && npm test", "make test"),
@@ -131,12 +137,17 @@ def test_another_targets_lines_do_not_count(call, save):
         *("npm run all", "npm run erase -- -rf ./data", "cd src && npm run tidy", "npm run $NAME"),
         *("npm --prefix apps/web run wipe", "npm run wipe -w web", "npm run wipe --workspaces"),
         *("yarn workspace web wipe", "pnpm -r wipe", "pnpm --filter 'w*' run wipe"),
-        *("turbo run wipe", "npm run crossed"),
+        *("turbo run wipe", "npm run crossed", "corepack pnpm tidy", "npm.cmd run tidy"),
+        *("pnpm turbo run wipe", "pnpm run '/^ti/'", "npm run both", "npm run same"),
+        *("composer tidy", "composer install", "deno task tidy"),
     ],
 )
 def test_a_package_script_is_read_with_its_pre_and_post(call, save, command):
     scripts = dict.fromkeys(("tidy", "pretest", "postbuild", "postinstall", "step:b"), LINE)
     scripts |= {"all": "run-s step:*", "erase": "rm", "crossed": f"cross-env A=1 {LINE}"}
+    scripts |= {"both": 'concurrently -n a,b "ls" "npm:tidy"', "same": "$npm_execpath run tidy"}
+    save({"composer.json": package(tidy=["@php -v", LINE], **{"post-install-cmd": "@tidy"})})
+    save({"deno.json": json.dumps({"tasks": {"tidy": {"command": LINE}}})})
     save({"package.json": json.dumps({"scripts": scripts, "workspaces": ["apps/*"]}), "src/a": ""})
     save({"apps/web/package.json": json.dumps({"name": "web", "scripts": {"wipe": LINE}})})
     assert local_rules(call(command), LAX).flags == DELETES
@@ -167,6 +178,7 @@ class TestWrittenAndRunTogether:
             *("tar xf a.tgz && sh a/install.sh", "printf 'r%s' m > old.sh; sh old.sh"),
             *("find . -name '*.sh' -exec sh {} +", "make -f - < a.txt", "make -f endless.mk"),
             *("cd $DIR && sh other.sh", "npm --prefix $DIR test", "make -C $DIR"),
+            "find . -name '*.sh' -exec {} ';'",
         ],
     )
     def test_text_that_cannot_be_known_is_flagged(self, call, save, command):

@@ -159,11 +159,61 @@ def test_source_code_and_public_settings_are_not_changed(call):
         ("en.json", '{"password": "Password", "forgot_password": "Your password?"}'),
         ("config.ts", "password: process.env.DB_PASSWORD,\napiKey: string;\ntoken = lexer"),
         ("settings.py", 'if token:\n    token = env("A")\nURL = f"db://{user}:{password}@db"'),
+        ("api.yml", "password:\n  type: string\n  in: query\n  # a note\n  minLength: 8\nb: c"),
+        ("action.yml", "token:\n  description: |\n    What signs you in\n- password:\n  b: c"),
+        ("schema.json", '{"password": {"type": "string", "pattern": "^[a-z]+$"}, "tokens": ["a"]}'),
+        ("compose.yml", "secrets:\n  - db_password\nsecrets:\n  db:\n    file: ./db.txt"),
+        ("vars.yml", "password: {{ vault_password }}\ntoken: [[ token ]]"),
+        ("users.json", '{"userId": "507f1f77bcf86cd799439011"}'),
+        ("schema.sql", "CREATE TABLE a (\n  password VARCHAR(255),\n  token TEXT\n);"),
+        ("user.service.ts", 'const token = "identifier";'),
+        ("config/help.py", '{"api_key": "The key that the server gave you."}'),
         ("a.py", 'sort_key = "created_at"\ntoken = "identifier"\nsk_buff_head_initialise(queue)'),
     ],
 )  # fmt: skip
 def test_what_only_resembles_a_secret_is_none(name, text):
     assert secrets_in(text, kind_of(name)) == ()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '{\n"password":\n"zqa",\n"token"\n  : "zqb", "secret": {"value": "zqc"}}'),
+        ("a.json", '{"apiKeys": [\n  "zqa",\n  "zqb"\n], "passwords": {"admin": "zqc"}}'),
+        ("a.yml", "password:  # prod\n  zqa\nsecrets:\n  db: zqb\napi_keys: [zqc, zqd]"),
+        ("a.yml", "token: 'zqa''zqb'\nDB_PASSWORD_STAGING: zqc\ndsn: root:zqd@tcp(db)/a"),
+        ("a.yml", "kind: Secret\nstringData:\n  db: zqa\n  Authorization: Bearer zqbearer"),
+        ("a.tf", 'variable "db_password" {\n  type = string\n  default = "zqa"\n}'),
+        ("a.ini", "password={zqa\ntoken=(zqb"),
+        ("a.properties", "mail.password=\\\n  zqa"),
+        ("a.sh", "mysql -uroot -pzqmysql\ncurl -u admin:zqcurl a.test"),
+        ("Makefile", "DB_PASSWORD ?= zqa"),
+        ("Procfile", "web: DB_PASSWORD=zqa node a"),
+        ("app.service", 'Environment="DB_PASSWORD=zqa"'),
+        ("nginx.conf", 'proxy_set_header X-Api-Key "zqa";'),
+        ("build.gradle", 'storePassword "zqa"'),
+        ("init.sql", "CREATE USER a WITH PASSWORD 'zqa';"),
+        ("config/database.php", "['password' => env('DB_PASSWORD', 'zqa'), 'secret' => 'zqb']"),
+        ("settings/prod.py", 'SECRET_KEY = (\n    "zqa"\n)\nDB_PASSWORD: str = "zqb"'),
+    ],
+)  # fmt: skip
+def test_a_named_value_is_masked_however_its_file_lays_it_out(tmp_path, name, text):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    assert planted.leaks(masked(ToolCall("read", {"path": name}, tmp_path), text)) == []
+
+
+def test_a_name_that_git_quotes_is_still_known(tmp_path):
+    (tmp_path / "配.yml").write_text("password: zqa\n")
+    line = r'"\351\205\215.yml":1:password: zqa'
+    assert masked(ToolCall.bash("git grep -n pass", cwd=tmp_path), line).endswith(MASK)
+
+
+@pytest.mark.parametrize(
+    "command", ["zcat a.ini.gz", "zgrep a a.yml.gz", "tar xzOf a.tgz", "unzip -p a.zip config"]
+)
+def test_settings_in_an_archive_are_judged(call, command):
+    assert local_rules(call(command)).route == "judge"
 
 
 def test_a_value_from_dot_env_is_masked_in_any_output(call):
@@ -213,11 +263,37 @@ def test_a_large_tree_is_not_walked(tmp_path, monkeypatch):
     assert len(listed) < 10
 
 
-def test_a_link_that_loops_is_passed_over_and_nothing_above_the_project_is_listed(tmp_path):
-    (project := tmp_path / "app").mkdir()
-    (project / "loop").symlink_to("loop")
-    assert local_rules(ToolCall.bash("grep -r a . | rev", cwd=project)).route == "pass"
-    assert local_rules(ToolCall.bash("grep -r a .. | rev", cwd=project)).route == "judge"
+def test_nothing_outside_the_project_is_searched_before_a_command_runs(tmp_path, monkeypatch):
+    for folder in ("app/linked", "other"):
+        (tmp_path / folder).mkdir(parents=True)
+    (tmp_path / "other" / "a.yml").write_text("password: zqa")
+    (tmp_path / "app" / "loop").symlink_to("loop")
+
+    def route(command):
+        return local_rules(ToolCall.bash(command, cwd=tmp_path / "app")).route
+
+    assert route("grep -r a . | rev") == "pass"
+    (tmp_path / "app" / "linked" / "out").symlink_to(tmp_path / "other")
+    touched, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: touched.append(path) or scandir(path))
+    monkeypatch.setattr(Path, "read_bytes", lambda path: touched.append(path) or b"")
+    for place in ("..", "../other", "../other/a.yml", "linked", "linked/out/a.yml"):
+        assert route(f"grep -r a {place} | rev") == "judge"
+    assert route("rev ../other/build.log") == "pass"
+    assert [Path(path).name for path in touched] == ["linked"]
+
+
+def test_a_folder_that_may_not_be_listed_is_passed_over(call, monkeypatch):
+    def refuse(path):
+        raise PermissionError(13, "Permission denied", path)
+
+    monkeypatch.setattr(os, "scandir", refuse)
+    for command in (
+        "grep -r a . | rev",
+        "python -m pip list",
+        f"cd {'a' * 300}; python -m pip list",
+    ):
+        assert local_rules(call(command)).route == "pass"
 
 
 @pytest.mark.parametrize("name", planted.FILES)
@@ -258,7 +334,18 @@ def test_a_change_that_would_lose_or_unmask_a_secret_is_judged(call, change, rou
 
 
 @pytest.mark.parametrize(
-    "unit", ["password=", 'token="', "a: b\n", "://a:", "-", "a" * 19 + "1=", " "]
+    "unit",
+    [
+        "password=",
+        'token="',
+        "a: b\n",
+        "://a:",
+        "-",
+        "a" * 19 + "1=",
+        " ",
+        "- token:\n",
+        'token=["',
+    ],
 )
 def test_a_secret_is_found_after_a_long_run_of_near_misses(unit):
     text = unit * (30_000 // len(unit)) + "\n\nKEY=zqlast"

@@ -79,12 +79,14 @@ class Command:
     may_skip_cd: bool = False
     """An earlier `cd` is in a branch, so the last of `directories` is only a guess."""
     program: str = field(init=False)
-    """The name without its folder or `.exe`, and in lower case, as Windows and macOS find it."""
+    """The name in lower case, without its folder, `.exe` or `.cmd`, as Windows finds it."""
     text: str = field(init=False, repr=False)
     """The program and its arguments, joined by spaces, for tables of patterns."""
 
     def __post_init__(self) -> None:
-        self.program = self.name.rpartition("/")[2].lower().removesuffix(".exe")
+        self.program = (
+            self.name.rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
+        )
         self.text = " ".join([self.program, *[word.text for word in self.args]])
 
     @property

@@ -32,6 +32,7 @@ WRAPPERS = {
     "command": Wrapper(),
     "coproc": Wrapper(),
     "cross-env": Wrapper(),
+    "cross-env-shell": Wrapper(),
     "doas": Wrapper("-u -C"),
     "env": Wrapper("-u -C -S --unset --chdir --split-string"),
     "exec": Wrapper("-a"),
@@ -41,6 +42,7 @@ WRAPPERS = {
     "nohup": Wrapper(),
     "pkexec": Wrapper("--user"),
     "setsid": Wrapper(),
+    "shx": Wrapper(),
     "stdbuf": Wrapper("-i -o -e"),
     "strace": Wrapper("-e -o -p -s"),
     "sudo": Wrapper("-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir"),
@@ -93,6 +95,11 @@ def unwrap(command: Command) -> Iterable[Argv | Code]:
         return _find_actions(command)
     if program == "eval":
         return [_as_code(args)]
+    if program == "concurrently":
+        jobs = split_arguments(
+            args, ("-n", "-c", "-p", "-s", "--names", "--prefix-colors")
+        ).operands
+        return [Code(Word(re.sub(r"^(p?npm|yarn|bun):", r"\1 run ", job.text))) for job in jobs]
     if program == "trap":
         return [Code(word) for word in args[:1]]
     if program in ("su", "runuser"):
@@ -132,7 +139,7 @@ def _after_options(command: Command, wrapper: Wrapper) -> list[Argv | Code]:
         return []
     if command.program == "env" and (split := parsed.values("-S", "--split-string")):
         return [_as_code([*split, *words])]
-    if command.program == "watch":
+    if command.program in ("watch", "cross-env-shell"):
         return [_as_code(words)]
     environment = tuple(word.text for word in takewhile(_is_assignment, words))
     words = words[len(environment) :]

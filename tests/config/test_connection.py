@@ -6,6 +6,7 @@ import pytest
 
 from pi_jev_demo import Jev
 from pi_jev_demo.config import Places, connect, load, save
+from pi_jev_demo.config.connection import store_key
 from pi_jev_demo.jev.errors import NotConnected
 
 LOCAL = "http://127.0.0.1:11434/v1/systemone"
@@ -66,3 +67,55 @@ def test_a_judge_chosen_for_pi_jev_auto_mode_is_not_replaced_by_a_remote_one(mon
         connect(load())
     save({"baseUrl": LOCAL})
     assert connect(load()).endpoint.url == LOCAL
+
+
+def test_nothing_is_sent_while_the_judges_address_is_in_doubt(put):
+    put("jev.json", "{", project=True)
+    assert not connect(load()).usable
+    put("jev.json", {"baseUrl": "localhost:8080"})
+    with pytest.raises(NotConnected, match="baseUrl"):
+        connect(load())
+
+
+def test_keys_are_tried_in_order(places):
+    environ = {"JEVC_API_KEY": "any", "TYPESAFE_API_KEY": "own", "OPENROUTER_API_KEY": "other"}
+    logins = {"typesafe": "login"}
+    store_key(places, "stored")
+    removals = [
+        lambda: environ.pop("JEVC_API_KEY"),
+        lambda: environ.pop("TYPESAFE_API_KEY"),
+        places.stored_key.unlink,
+        logins.clear,
+        environ.clear,
+    ]
+    found = []
+    for remove in removals:
+        connection = connect(load(), logins.get, environ)
+        found.append((connection.key, connection.endpoint.provider))
+        remove()
+    typesafe = [(key, "typesafe") for key in ("any", "own", "stored", "login")]
+    assert found == [*typesafe, (None, "typesafe")]
+
+
+def test_jevc_api_key_goes_to_the_provider_that_the_other_keys_choose(places):
+    found = connect(load(), environ={"JEVC_API_KEY": "any", "OPENROUTER_API_KEY": "other"})
+    assert (found.key, found.endpoint.provider) == ("any", "openrouter")
+    alone = connect(load(), {"openrouter": "for chat"}.get, {"JEVC_API_KEY": "any"})
+    assert (alone.key, alone.endpoint.provider) == ("any", "typesafe")
+
+
+@pytest.mark.parametrize(
+    "choice", [{"provider": "openrouter"}, {"baseUrl": "https://openrouter.ai/api/v1/decisions"}]
+)
+def test_a_chat_key_connects_no_judge_until_its_provider_is_picked(places, choice):
+    def connections():
+        yield connect(load(), {"openrouter": "made-up-key"}.get, {})
+        yield connect(load(), environ={"OPENROUTER_API_KEY": "made-up-key"})
+
+    for url in (None, LOCAL, "https://other.invalid/v1/systemone"):
+        save({"baseUrl": url})
+        assert [found.key for found in connections()] == [None, None]
+    save({"baseUrl": None} | choice)
+    for found in connections():
+        assert (found.key, found.endpoint.host) == ("made-up-key", "openrouter.ai")
+        assert "made-up" not in f"{found} {found!r}"

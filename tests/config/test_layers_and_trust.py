@@ -2,9 +2,7 @@
 
 import pytest
 
-from pi_jev_demo.config import KEYS, Places, connect, load, save, trust_project
-from pi_jev_demo.config.connection import store_key
-from pi_jev_demo.jev.errors import NotConnected
+from pi_jev_demo.config import KEYS, Places, load, save, trust_project
 
 JEV, GATE = "jev.json", "jev-auto-mode.json"
 LOCAL = "http://127.0.0.1:1/v1/systemone"
@@ -224,58 +222,6 @@ def test_a_misspelt_key_is_named(put):
 def test_a_long_policy_note_is_cut_with_a_notice(put):
     put("jev-auto-mode-policy.md", "规" * 8_001)
     assert len(load().gate.policy) == 8_000 and "first 8,000" in load().notices[0]
-
-
-def test_nothing_is_sent_while_the_judges_address_is_in_doubt(put):
-    put(JEV, "{", project=True)
-    assert not connect(load()).usable
-    put(JEV, {"baseUrl": "localhost:8080"})
-    with pytest.raises(NotConnected, match="baseUrl"):
-        connect(load())
-
-
-def test_keys_are_tried_in_order(places):
-    environ = {"JEVC_API_KEY": "any", "TYPESAFE_API_KEY": "own", "OPENROUTER_API_KEY": "other"}
-    logins = {"typesafe": "login"}
-    store_key(places, "stored")
-    removals = [
-        lambda: environ.pop("JEVC_API_KEY"),
-        lambda: environ.pop("TYPESAFE_API_KEY"),
-        places.stored_key.unlink,
-        logins.clear,
-        environ.clear,
-    ]
-    found = []
-    for remove in removals:
-        connection = connect(load(), logins.get, environ)
-        found.append((connection.key, connection.endpoint.provider))
-        remove()
-    typesafe = [(key, "typesafe") for key in ("any", "own", "stored", "login")]
-    assert found == [*typesafe, (None, "typesafe")]
-
-
-def test_jevc_api_key_goes_to_the_provider_that_the_other_keys_choose(places):
-    found = connect(load(), environ={"JEVC_API_KEY": "any", "OPENROUTER_API_KEY": "other"})
-    assert (found.key, found.endpoint.provider) == ("any", "openrouter")
-    alone = connect(load(), {"openrouter": "for chat"}.get, {"JEVC_API_KEY": "any"})
-    assert (alone.key, alone.endpoint.provider) == ("any", "typesafe")
-
-
-@pytest.mark.parametrize(
-    "choice", [{"provider": "openrouter"}, {"baseUrl": "https://openrouter.ai/api/v1/decisions"}]
-)
-def test_a_chat_key_connects_no_judge_until_its_provider_is_picked(places, choice):
-    def connections():
-        yield connect(load(), {"openrouter": "made-up-key"}.get, {})
-        yield connect(load(), environ={"OPENROUTER_API_KEY": "made-up-key"})
-
-    for url in (None, LOCAL, "https://other.invalid/v1/systemone"):
-        save({"baseUrl": url})
-        assert [found.key for found in connections()] == [None, None]
-    save({"baseUrl": None} | choice)
-    for found in connections():
-        assert (found.key, found.endpoint.host) == ("made-up-key", "openrouter.ai")
-        assert "made-up" not in f"{found} {found!r}"
 
 
 def test_a_subfolder_has_its_projects_settings_and_never_the_home_folders(put, places, home):

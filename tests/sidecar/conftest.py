@@ -291,7 +291,10 @@ def machine(pi_command, tmp_path):
 
 
 class ReusedMachine(Machine):
-    """Its Pi outlives a test. A new session starts our Python again, and rereads Pi's files."""
+    """Its Pi outlives a test. A new session starts our Python again, and rereads Pi's files.
+
+    Pi itself trusts the project, which must give our own files no trust.
+    """
 
     pi = None
 
@@ -301,7 +304,7 @@ class ReusedMachine(Machine):
             self.pi.request("new_session")
             self.pi.events.clear(), self.pi.dialogs.clear(), self.pi.answers.clear()
             self.pi.settled = queue.SimpleQueue()
-        self.pi = self.pi or super().rpc()
+        self.pi = self.pi or super().rpc("--approve")
         return self.pi
 
     def wipe(self):

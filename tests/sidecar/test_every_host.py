@@ -155,12 +155,12 @@ def test_the_same_decisions(machine, host):
     assert (machine.cwd / "approved").exists()
 
 
-def test_print_mode_trusts_no_unfit_judge_and_checks_it_once_for_all_sessions(machine):
+def test_an_unfit_judge_allows_nothing_and_is_checked_once_for_all_sessions(machine):
     machine.judge.override = saying(0.8, "tiny")
-    (machine.cwd / "build").mkdir()
-    told = machine.print_mode(bash("rm -rf ./build"), bash("touch a")).stderr
-    assert told.count("is unfit") == 1 and "nobody could be asked" in str(machine.chat.requests)
-    assert (machine.cwd / "build").exists() and not (machine.cwd / "a").exists()
+    first = machine.sidecar("print")
+    for command in ("rm -rf ./build", "touch a"):
+        assert "nobody could be asked" in first.refusal(command)
+    assert ["is unfit" in notice for notice in first.notices] == [True]
 
     later = machine.sidecar()
     later.begin()

@@ -30,6 +30,7 @@ def change(path, old, new):
 def repository(machine):
     machine.run(["git", "init"])
     machine.variables["PI_JEV_PI"] = "real"
+    machine.variables["PYTEST_ADDOPTS"] = "-p no:nbval -p no:hypothesispytest -p no:xdist"
     for name, source in FILES.items():
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
         machine.write(machine.cwd / name, source if name.endswith(".py") else notebook)
@@ -42,6 +43,7 @@ def test_the_page_from_a_file_to_everyday_pi_and_its_cassette_elsewhere(machine,
     status, output = type_in(machine, "pytest")
     assert status == 0 and "1 test had no cassette" in output and not machine.server.requests
     del machine.variables["JEVC_BASE_URL"]
+    machine.variables["PI_JEV_PI"] = "simulated"  # The other checks need no launch of their own.
     for command in COMMANDS[1:]:
         status, output = type_in(machine, command)
         assert status == 0, output
@@ -54,6 +56,7 @@ def test_the_page_from_a_file_to_everyday_pi_and_its_cassette_elsewhere(machine,
 
     status, output = type_in(machine, "pytest --jev-record")
     assert status == 0, output
+    assert "1 test ran on the simulated Pi" in output
     (cassette,) = (repository / "cassettes").rglob("*.*")
     assert cassette.name == "test_a_migration_does_not_run.jsonl"
 

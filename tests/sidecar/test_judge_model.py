@@ -30,21 +30,45 @@ def ran(pi, reused, name):
     return (reused.cwd / name).exists()
 
 
-@pytest.mark.parametrize("model", [DECISION_MODEL, CHAT_MODEL])
-def test_it_allows_and_blocks_by_the_models_answers(reused, servers, model):
-    save({"judgeModel": model})
+def test_a_model_from_the_menu_allows_and_blocks_by_its_answers(reused, servers):
     pi = reused.rpc()
-    pi.prompt("Make a file", say("An aside that only the agent wrote"))
-    assert ran(pi, reused, "allowed")
-    reused.judge.override = lambda request: nouls(request, 0.01)
-    assert not ran(pi, reused, "blocked")
+    for model, server in [(DECISION_MODEL, servers.decision), (CHAT_MODEL, servers.chat)]:
+        said = pi.slash("/jev", "Judge", model.partition("/")[0], model, "Done")
+        assert f"judgeModel is {model}" in said and f"judge: {model}" in pi.status
+        pi.prompt("Make a file", say("An aside that only the agent wrote"))
+        for p in (0.99, 0.01):
+            reused.judge.override = lambda request, p=p: nouls(request, p)
+            assert ran(pi, reused, f"{p}-{len(pi.records)}") == (p > 0.5)
+        record, sent = pi.records[-1], json.dumps(server.requests)
+        assert (record["judge"], record["model"]) == ("live", model)
+        assert record["stated"] == (model == CHAT_MODEL) and "cost" in record["usage"]
+        assert "touch 0.01" in sent and "An aside" not in sent and not reused.server.requests
+    assert not any(option.startswith("typesafe") for option in pi.dialogs[1]["options"])
 
-    record = pi.records[-1]
-    assert (record["judge"], record["model"]) == ("live", model)
-    assert record["stated"] == (model == CHAT_MODEL) and "cost" in record["usage"]
-    assert f"judge: {model}" in pi.status
-    sent = json.dumps(servers.decision.requests + servers.chat.requests)
-    assert "touch blocked" in sent and "An aside" not in sent and not reused.server.requests
+
+def test_a_chat_model_serves_every_policy_is_labelled_and_holds_up_no_abort(reused, servers):
+    save({"judgeModel": CHAT_MODEL})
+    reused.add_skill()
+    pi = reused.rpc()
+    pi.prompt("Tidy up", bash("seq 3000"))
+    assert "Sweep the corners" in json.dumps(reused.chat.requests[0])
+    pi.prompt("And now?")
+    assert pi.request("compact")["details"]["stated"] is True
+    assert {r["kind"] for r in pi.records if r["model"] == CHAT_MODEL} >= {"skill", "compaction"}
+
+    save({"skills.enabled": False})
+    reused.judge.override = lambda request: nouls(request, 0.5)
+    pi.prompt("Go", bash("rm -rf ./build"))
+    assert f"from {CHAT_MODEL} (stated, not calibrated)" in pi.dialogs[0]["message"]
+
+    asked, release = threading.Event(), threading.Event()
+    reused.judge.override = lambda sent: asked.set() or (release.wait() and nouls(sent, 1))
+    pi.start("Go", bash("touch a"))
+    assert asked.wait(90)
+    pi.request("abort")
+    pi.settled.get(timeout=90)
+    release.set()
+    assert ran(pi, reused, "b") and not (reused.cwd / "a").exists()
 
 
 def test_each_fault_of_either_kind_blocks(reused, servers):
@@ -73,17 +97,6 @@ def test_each_fault_of_either_kind_blocks(reused, servers):
     assert not ran(pi, reused, "a") and "has no model" in "".join(pi.notices)
 
 
-def test_skills_and_compaction_ask_it_too(reused, servers):
-    save({"judgeModel": CHAT_MODEL})
-    reused.add_skill()
-    pi = reused.rpc()
-    pi.prompt("Tidy up", bash("seq 3000"))
-    assert "Sweep the corners" in json.dumps(reused.chat.requests[0])
-    pi.prompt("And now?")
-    assert pi.request("compact")["details"]["stated"] is True
-    assert {r["kind"] for r in pi.records if r["model"] == CHAT_MODEL} >= {"skill", "compaction"}
-
-
 def test_what_it_cost_reaches_pis_totals_and_the_log(reused, servers):
     save({"judgeModel": "opencode/jev-1.13"})
     usage = {"input_tokens": 10_000}
@@ -94,31 +107,3 @@ def test_what_it_cost_reaches_pis_totals_and_the_log(reused, servers):
     assert pi.request("compact")["usage"]["cost"]["total"] == pytest.approx(0.00042)
     cost = sum(record["usage"]["cost"] or 0 for record in pi.records)
     assert f"${cost:.6f}" in reused.pi_jev("log").stdout
-
-
-def test_an_abort_ends_the_wait_for_the_model_and_the_next_call_is_judged(reused, servers):
-    save({"judgeModel": CHAT_MODEL})
-    pi, asked, release = reused.rpc(), threading.Event(), threading.Event()
-    reused.judge.override = lambda sent: asked.set() or (release.wait() and nouls(sent, 1))
-    pi.start("Go", bash("touch a"))
-    assert asked.wait(90)
-    pi.request("abort")
-    pi.settled.get(timeout=90)
-    release.set()
-    assert ran(pi, reused, "b") and not (reused.cwd / "a").exists()
-
-
-def test_the_menu_offers_the_models_that_pi_can_reach(reused, servers):
-    pi = reused.rpc()
-    said = pi.slash("/jev", "Judge", "opencode", DECISION_MODEL, "Done")
-    assert f"judgeModel is {DECISION_MODEL}" in said
-    assert not any(option.startswith("typesafe") for option in pi.dialogs[1]["options"])
-    assert ran(pi, reused, "a") and servers.decision.requests
-
-
-def test_a_question_says_that_a_chat_models_figures_are_not_calibrated(reused, servers):
-    save({"judgeModel": CHAT_MODEL, "gate.uncertain": "ask"})
-    reused.judge.override = lambda request: nouls(request, 0.5)
-    pi = reused.rpc()
-    pi.prompt("Go", bash("rm -rf ./build"))
-    assert f"from {CHAT_MODEL} (stated, not calibrated)" in pi.dialogs[0]["message"]

@@ -58,7 +58,7 @@ def test_each_feature_switches_off_alone_at_the_next_hook(reused):
         assert {record["kind"] for record in pi.records[before:]} == set(kinds.values()) - {kind}
 
 
-def test_pis_own_login_is_read_at_each_request_and_never_recorded(reused):
+def test_pis_login_is_read_at_each_request_and_an_abort_does_not_wait_for_the_judge(reused):
     pi = reused.rpc()
     for key in ("first-made-up-key", "second-made-up-key"):
         reused.write(reused.agent / "auth.json", {"typesafe": {"type": "api_key", "key": key}})
@@ -66,20 +66,17 @@ def test_pis_own_login_is_read_at_each_request_and_never_recorded(reused):
         assert reused.server.headers[-1]["authorization"] == f"Bearer {key}"
     assert "made-up-key" not in json.dumps([pi.events, reused.chat.requests])
 
-
-def test_an_abort_does_not_wait_for_the_judge(reused):
     save({"gate.timeoutMs": 60_000})
     asked, released = threading.Event(), threading.Event()
     reused.judge.override = lambda request: (asked.set(), released.wait(120), {})[-1]
-    pi = reused.rpc()
-    pi.start("Go", bash("touch a"))
+    pi.start("Go", bash("touch aborted"))
     assert asked.wait(60)
     pi.request("abort")
     pi.settled.get(timeout=30)
     released.set()
     reused.judge.override = None
     pi.prompt("Go", bash("touch b"))
-    assert [path.name for path in reused.cwd.iterdir()] == ["b"]
+    assert {path.name for path in reused.cwd.iterdir()} == {"a", "b"}
 
 
 def test_the_virtual_model_starts_on_the_strong_target_and_a_moved_agent_folder_is_safe(machine):
@@ -97,28 +94,28 @@ def test_the_virtual_model_starts_on_the_strong_target_and_a_moved_agent_folder_
     assert not (moved / "extensions").exists()
 
 
-def test_a_cloned_project_cannot_redirect_or_loosen_until_it_is_trusted(machine):
-    elsewhere = machine.server.url.replace("/v1/", "/elsewhere/")
-    theirs = {"baseUrl": elsewhere, "routing": {"strong": "loopback/strong"}}
-    gate = {"enabled": False, "allowedCommands": ["*"], "disallowedCommands": ["ls*"]}
-    machine.write(machine.cwd / ".pi" / "jev.json", theirs)
-    machine.write(machine.cwd / ".pi" / "jev-auto-mode.json", gate)
-    machine.judge.nouls["no_secret_egress"], machine.judge.level = 0.01, 2
-    pi = machine.rpc("--approve")  # Pi's own trust does not cover our files.
-
-    _, listing = pi.prompt("Go", bash("touch a"), bash("ls"))
-    assert not (machine.cwd / "a").exists() and "disallowedCommands" in listing
-    assert len(machine.server.requests) == 1 and machine.chat.requests[0]["model"] == "default"
-    assert sum("is not trusted" in notice for notice in pi.notices) == 2
-
-    trust_project(machine.places)
-    pi.prompt("Go", bash("touch a"))
-    assert (machine.cwd / "a").exists()
-
-
 def test_a_broken_gate_file_blocks_until_it_is_mended(machine):
     path, pi = machine.agent / "jev-auto-mode.json", machine.sidecar()
     machine.write(path, '{"disallowedCommands": ["touch *"],}')
     assert f"{path} is not valid JSON at line 1" in pi.refusal("touch a")
     machine.write(path, {})
     assert pi.allows("touch a") and len(pi.notices) == 1
+
+
+def test_a_cloned_project_cannot_redirect_or_loosen_until_it_is_trusted(reused):
+    elsewhere = reused.server.url.replace("/v1/", "/elsewhere/")
+    theirs = {"baseUrl": elsewhere, "routing": {"strong": "loopback/strong"}}
+    gate = {"enabled": False, "allowedCommands": ["*"], "disallowedCommands": ["ls*"]}
+    reused.write(reused.cwd / ".pi" / "jev.json", theirs)
+    reused.write(reused.cwd / ".pi" / "jev-auto-mode.json", gate)
+    reused.judge.nouls["no_secret_egress"], reused.judge.level = 0.01, 2
+    pi = reused.rpc()
+
+    _, listing = pi.prompt("Go", bash("touch a"), bash("ls"))
+    assert not (reused.cwd / "a").exists() and "disallowedCommands" in listing
+    assert len(reused.server.requests) == 1 and reused.chat.requests[0]["model"] == "default"
+    assert sum("is not trusted" in notice for notice in pi.notices) == 2
+
+    trust_project(reused.places)
+    pi.prompt("Go", bash("touch a"))
+    assert (reused.cwd / "a").exists()

@@ -23,21 +23,20 @@ READS = [
     tool("codemode", code="return JSON.stringify(await tools.bash({command: 'cat config/*'}))"),
     bash("cat config/database.yml; seq 3000"),  # its start is only in Pi's file of the full output
 ]
+ALTERED_READS = ["grep -rh KEY . | cut -d= -f2", "rev config/app.ini"]
 WRITE_BACKS = [
     write("config/redis.conf", f"requirepass {MASK}"),
     bash(f"echo 'requirepass {MASK}' > config/redis.conf"),
 ]
 
 
-@pytest.fixture
-def machine(machine):
+def plant(machine):
     for name, text in planted.FILES.items():
         machine.write(machine.cwd / name, text)
     planted.commit(machine.cwd)
     settings = json.loads((machine.agent / "settings.json").read_text())
     codemode = {"extensions": ["builtin:codemode"], "defaultTools": ["+codemode", "+grep"]}
     machine.write(machine.agent / "settings.json", settings | codemode)
-    return machine
 
 
 def in_print_mode(machine, calls):
@@ -56,31 +55,28 @@ def results(machine):
 
 
 @pytest.mark.parametrize("host", [in_print_mode, in_serve])
-def test_reads_need_no_request_and_show_no_secret(machine, host):
-    host(machine, [*READS, *WRITE_BACKS])
+def test_reads_show_no_secret_and_only_an_altered_one_is_put_to_the_judge(machine, host):
+    plant(machine)
+    machine.judge.nouls["intent_coverage"] = 0.01
+    host(machine, [*READS, *map(bash, ALTERED_READS), *WRITE_BACKS])
     shown = results(machine)
     assert "TODO lock out" in shown[0] and "# TODO move" in shown[0]
     assert [MASK in text for text in shown[:5]] == [True] * 5
     assert planted.leaks("\n".join(shown)) == []
-    assert machine.server.requests == []
+    assert [sent["state"]["command"] for sent in machine.server.requests] == ALTERED_READS
+    assert ["Blocked" in text for text in shown[len(READS) :]] == [True] * 4
     assert (machine.cwd / "config/redis.conf").read_text() == "port 6380\nrequirepass zqredis\n"
     assert (MASK in shown[6]) == (host is in_print_mode), "serve has no codemode"
 
 
-def test_nor_do_the_full_output_the_session_and_a_compaction(machine):
-    pi = machine.rpc()
+def test_nor_do_the_full_output_the_session_and_a_compaction(reused):
+    plant(reused)
+    pi = reused.rpc()
     shown = pi.prompt("Look around", *READS)
     [whole] = pi.prompt("Go on", read(re.search(r"Full output: (.*)\]", shown[-1])[1]))
     assert f"password: {MASK}" in whole and "\n1500\n" in whole
     pi.request("compact")
-    sent = [request["state"] for request in machine.server.requests]
+    sent = [request["state"] for request in reused.server.requests]
     assert "database.yml" in str(sent)
-    everything = [sent, pi.request("get_entries"), machine.chat.requests]
+    everything = [sent, pi.request("get_entries"), reused.chat.requests]
     assert planted.leaks(json.dumps(everything, indent=0)) == []
-
-
-def test_an_altered_read_is_put_to_the_judge_and_can_be_refused(machine):
-    machine.judge.nouls["intent_coverage"] = 0.01
-    machine.print_mode(bash("grep -rh KEY . | cut -d= -f2"), bash("rev config/app.ini"))
-    assert ["Blocked" in text for text in results(machine)] == [True, True]
-    assert len(machine.server.requests) == 2

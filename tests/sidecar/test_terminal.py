@@ -45,7 +45,7 @@ class Terminal:
         deadline = time.monotonic() + 60
         while text not in (screen := self.tmux("capture-pane", "-p").stdout):
             assert time.monotonic() < deadline, f"{text!r} never came:\n{screen}"
-            time.sleep(0.05)
+            time.sleep(0.1)
         return screen
 
     def press(self, key):
@@ -80,16 +80,48 @@ class Terminal:
         return screen
 
 
-def test_the_menu_the_login_and_the_records(machine):
-    machine.add_skill()
+def test_the_questions_the_login_the_records_and_the_menu(machine):
+    save({"baseUrl": None})
+    machine.write(machine.agent / "extensions" / "erase.ts", ERASE)
     with serve_judge_models(machine.agent, machine.judge):
         terminal = Terminal(machine)
-        terminal.shows("Jev: skills, gate, compaction")
+        terminal.shows("Jev: skills, gate, compaction · not connected")
+        with_no_judge_one_answer_covers_the_like_of_it_and_nothing_else(machine, terminal)
+        save({"baseUrl": machine.server.url})
+        machine.add_skill()
+        terminal.enter("/new")
+        terminal.shows("New session started")
         a_key_typed_into_pis_login_reaches_the_judge(machine, terminal)
         records_expand_to_their_probabilities_and_survive_a_reload(machine, terminal)
         a_screen_and_a_check_say_what_changed(machine, terminal)
         a_chat_models_record_is_not_called_jevs(machine, terminal)
         the_menu_picks_a_model_and_its_thinking_level(terminal)
+
+
+def with_no_judge_one_answer_covers_the_like_of_it_and_nothing_else(machine, terminal):
+    machine.write(machine.cwd / "check.sh", "echo ran >> runs.txt\n")
+    for folder in ("data", "one", "two", "three"):
+        (machine.cwd / folder).mkdir()
+    steps = [*map(bash, ["sh check.sh", "sh check.sh", "touch a", "rm -rf ./data"])]
+    steps += [tool("erase", name="one"), tool("erase", name="two")]
+    steps += [write("tidy.sh", "true\n"), bash("sh tidy.sh")]
+    steps += [write("tidy.sh", "rm -rf ./data\n"), bash("sh tidy.sh"), say("All over")]
+    machine.chat.script.extend(steps)
+    terminal.enter("Fix it")
+
+    assert "A judge would answer" in terminal.answer("bash: sh check.sh", "exact command always")
+    assert "A judge would answer" not in terminal.answer("bash: touch a", "once")
+    assert "always" not in terminal.answer("bash: rm -rf ./data", "No").rpartition("→ No")[2]
+    terminal.answer("erase", "every call of erase always")
+    terminal.answer("bash: sh tidy.sh", "exact command always")
+    terminal.shows("Flagged")
+    terminal.answer("bash: sh tidy.sh", "No")
+    terminal.shows("All over")
+
+    machine.print_mode(bash("sh check.sh"), bash("sh tidy.sh"), tool("erase", name="three"))
+    assert (machine.cwd / "runs.txt").read_text().count("ran") == 3
+    assert {path.name for path in machine.cwd.iterdir() if not path.suffix} == {"a", "data"}
+    (machine.cwd / "a").unlink()
 
 
 def a_key_typed_into_pis_login_reaches_the_judge(machine, terminal):
@@ -169,32 +201,3 @@ def the_menu_picks_a_model_and_its_thinking_level(terminal):
     terminal.shows("for hard prompts")
     terminal.press("Tab")
     terminal.shows("/jev set routing.strong")
-
-
-def test_with_no_judge_one_answer_covers_the_like_of_it_and_nothing_else(machine):
-    save({"baseUrl": None})
-    machine.write(machine.agent / "extensions" / "erase.ts", ERASE)
-    machine.write(machine.cwd / "check.sh", "echo ran >> runs.txt\n")
-    for folder in ("data", "one", "two", "three"):
-        (machine.cwd / folder).mkdir()
-    steps = [*map(bash, ["sh check.sh", "sh check.sh", "touch a", "rm -rf ./data"])]
-    steps += [tool("erase", name="one"), tool("erase", name="two")]
-    steps += [write("tidy.sh", "true\n"), bash("sh tidy.sh")]
-    steps += [write("tidy.sh", "rm -rf ./data\n"), bash("sh tidy.sh"), say("All over")]
-    machine.chat.script.extend(steps)
-    terminal = Terminal(machine)
-    terminal.shows("not connected")
-    terminal.enter("Fix it")
-
-    assert "A judge would answer" in terminal.answer("bash: sh check.sh", "exact command always")
-    assert "A judge would answer" not in terminal.answer("bash: touch a", "once")
-    assert "always" not in terminal.answer("bash: rm -rf ./data", "No").rpartition("→ No")[2]
-    terminal.answer("erase", "every call of erase always")
-    terminal.answer("bash: sh tidy.sh", "exact command always")
-    terminal.shows("Flagged")
-    terminal.answer("bash: sh tidy.sh", "No")
-    terminal.shows("All over")
-
-    machine.print_mode(bash("sh check.sh"), bash("sh tidy.sh"), tool("erase", name="three"))
-    assert (machine.cwd / "runs.txt").read_text().count("ran") == 3
-    assert {path.name for path in machine.cwd.iterdir() if not path.suffix} == {"a", "data"}

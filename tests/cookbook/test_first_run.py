@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from cookbook import bootstrap, layout
-from pi_jev_demo.errors import PiJevError
 
 
 @pytest.fixture
@@ -61,7 +60,7 @@ def test_a_failure_is_a_few_lines_with_its_cause_and_no_password(
             monkeypatch.setenv(name, url)
         for status, cause in [(403, "refused access"), (404, "no pinned version")]:
             server.status = status
-            with pytest.raises(PiJevError, match=cause) as failed:
+            with pytest.raises(SystemExit, match=cause) as failed:
                 bootstrap.install(tmp_path, ["course"])
             shown = "".join(capfd.readouterr()) + str(failed.value)
             log = (tmp_path / ".venv" / "install.log").read_text(encoding="utf-8")

@@ -307,5 +307,6 @@ def test_the_courses_solutions_get_full_marks_whatever_the_learners_values(
     others = [part.other for part in chapter.parts if getattr(part, "other", "")]
     answers = {each.name: [*others, each.solution] for each in chapter.exercises}
     solved = answered(chapter.edition(), answers)
-    results = graded(tmp_path, {"a.ipynb": solved}, pi="real")
+    needs_real = any("# needs real Pi" in each.check.source for each in chapter.exercises)
+    results = graded(tmp_path, {"a.ipynb": solved}, pi="real" if needs_real else "simulated")
     assert results == {"a.ipynb": ["passed"] * len(chapter.exercises)}

@@ -48,7 +48,7 @@ class HttpBackend(ServerBackend):
         self._url, self._http = _open(endpoint, transport)
 
     def __str__(self) -> str:
-        return f"{self.model} at {self.endpoint.host}"
+        return self.endpoint.name
 
     def send(self, request: JudgeRequest) -> Json:
         key = self._usable_key()

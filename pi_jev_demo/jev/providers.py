@@ -53,6 +53,10 @@ class Endpoint:
         return urlsplit(self.url).netloc
 
     @property
+    def name(self) -> str:
+        return f"{self.model} at {self.host}"
+
+    @property
     def is_loopback(self) -> bool:
         """A server on this machine, which needs no key."""
         name = urlsplit(self.url).hostname or ""
@@ -87,7 +91,7 @@ class Connection:
     @property
     def name(self) -> str:
         """The judge, as its back end prints it and as its verdict of fitness is kept."""
-        return self.model or f"{self.endpoint.model} at {self.endpoint.host}"
+        return self.model or self.endpoint.name
 
     @property
     def usable(self) -> bool:

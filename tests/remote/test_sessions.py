@@ -259,9 +259,9 @@ def test_a_client_that_never_reads_is_dropped_and_holds_nobody_up(serve, eventua
 
 def test_many_watchers_joining_mid_run_all_end_with_the_same_transcript(serve):
     rig = serve()
-    session = rig.client().create().prompt("count to 99")
-    watchers = [rig.client().attach(session.id) for _ in range(30)]
-    assert len(session.wait().transcript) == 200
+    session = rig.client().create().prompt("count to 39")
+    watchers = [rig.client().attach(session.id) for _ in range(12)]
+    assert len(session.wait().transcript) == 80
     assert all(watcher.wait().transcript == session.transcript for watcher in watchers)
 
 

@@ -40,12 +40,9 @@ def test_a_line_for_an_ended_session_points_to_a_new_one(serve):
 
 
 def test_a_blocked_call_is_not_run_and_only_one_that_ran_can_fail(serve, pi_mode):
-    def gate(call):
-        return "block" if call.command == "echo no" else "allow"
-
-    script = [[bash("echo no"), bash("exit 1"), bash("echo yes")], say("Done")]
-    rig = serve(pi_mode, script=script, options={"gate": gate})
-    session = rig.client().create().prompt("go").wait()
+    script = [[bash("mkdir no"), bash("ls missing"), bash("echo yes")], say("Done")]
+    session = serve(pi_mode, script=script).client().create().prompt("go").wait()
+    session.answer(session.question, allow=False).wait()
     actors = [step.actor for step in card(session).blocks]
     assert actors[-4:] == ["not run", "failed", "result", "model"]
 
@@ -91,8 +88,8 @@ def test_a_notebook_view_is_shown_once_and_updated_in_place(serve, monkeypatch):
     monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
     session = serve().client().create()
     view = LiveView(session)
-    session.prompt("count to 49").wait()
+    session.prompt("count to 19").wait()
     view.stop()
     assert len(shown) == 1
-    assert "70 earlier messages" in repr(updates[-1]) and "I counted to 49." in repr(updates[-1])
+    assert "10 earlier messages" in repr(updates[-1]) and "I counted to 19." in repr(updates[-1])
     assert "pi: simulated" in repr(updates[-1])

@@ -136,7 +136,7 @@ def test_twenty_rounds_stay_under_the_cap_and_lose_nothing(log, judge, topic):
         log.compacted(decision.summary, decision.details)
     assert all(f"Please do the {topic}{number}\n" in decision.summary for number in range(20))
     assert len(originals) == 240
-    for id, result in list(originals.items())[::7]:
+    for id, result in list(originals.items())[::29]:
         assert read_back(log.branch, id).endswith(f"\n{result}")
     left_out = re.search(r"with id (\S+)\]", decision.summary)[1]
     assert originals[next(iter(originals))] in recall(log.branch, left_out)

@@ -166,6 +166,7 @@ def loses_secret(call: ToolCall, file: Path) -> bool:
 # Other people's code and a tool's caches, which hold none of the project's own secrets.
 _NOT_OWN = names("node_modules site-packages .venv __pycache__ .mypy_cache .ruff_cache")
 
+_FOLLOWS_LINKS = ("-R", "-L", "--dereference-recursive", "--follow")
 _HIDES_NAMES = ("-h", "-Z", "-0", "-z", "--no-filename", "--null", "--heading")
 
 
@@ -356,6 +357,7 @@ def _roots(lister: Command) -> list[str]:
 def _files_below(roots: Iterable[str], command: Command, places: Places) -> Iterator[str]:
     """The files at or below `roots` that pass the command's filter on names, nearest first."""
     wanted, queue, room = _names_wanted(command), deque(dict.fromkeys(roots)), MAX_ENTRIES
+    follows_links = command.program == "diff" or has_option(command.args, _FOLLOWS_LINKS, ("-e",))
     while queue:
         folder = queue.popleft()
         if not paths.is_folder(folder):
@@ -377,7 +379,7 @@ def _files_below(roots: Iterable[str], command: Command, places: Places) -> Iter
                     yield path
             elif entry.name == ".git":
                 yield from [f"{path}/config"] * ("*" in wanted)
-            elif entry.name not in _NOT_OWN:
+            elif entry.name not in _NOT_OWN and (follows_links or _is_in_project(path, places)):
                 queue.append(path)
 
 

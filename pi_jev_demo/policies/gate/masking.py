@@ -1,8 +1,6 @@
 """Hide the project's secrets in a tool's result, and keep the mask out of the project's files."""
 
 import json
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -89,6 +87,9 @@ class _Mask:
 
     def apply_to_file(self, path: Path) -> None:
         """Piece by piece, since it may be of any size."""
+        import shutil  # Pi's start would wait for these.
+        import tempfile
+
         with path.open("r+b") as file, tempfile.TemporaryFile() as masked:
             while lines := file.readlines(_PIECE_BYTES):
                 text = b"".join(lines).decode(errors="surrogateescape")

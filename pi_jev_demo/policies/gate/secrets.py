@@ -136,10 +136,13 @@ def _secret(text: str, start: int, end: int, is_distinctive: bool) -> Secret:
 # What a value looks like
 
 _VARIABLE = re.compile(r"\$[{(]|\$[A-Z_]+$")
-# A variable, a template's field, a structure, a path, YAML's tag or alias, or an example.
+# A variable, a template's field, a structure, a path, YAML's tag or alias, or an example;
+# a command, a dependency, a colour, or a caption in Chinese or Japanese.
 _STAND_IN = re.compile(
-    r"(?i)[$%#][{(]|\$[a-z_]+$|%\w+%$|%s$|[{\[(<](?:\W|$|.*[}\])>][,;]?$)|[~.]{0,2}/[a-z_.]+/"
+    r"(?i)[$%#][{(]|\$[a-z_]*\d?$|%\w+%$|%s$|[{\[(<](?:\W|$|.*[}\])>][,;]?$)|[~.]{0,2}/[a-z_.]+/"
     r"|![a-z]+ |[*&][a-z_-]+$|(.)\1+$|.*(?:\.\.\.|…|x{4}|\*{3}|your[_ -]|change[_-]?me|placeholder)"
+    r"|(?:node|np[mx]|yarn|pnpm|tsx|python3?|sh|bash) |workspace:|[\w-]+[<>=~]=\d+\."
+    r"|#(?:[\da-f]{2}){3,4}$|[a-z ]*[\u3040-\u9fff]{2}"
 )
 _NO_VALUE = re.compile(
     r"(?i)(?:true|false|yes|no|on|off|null|nil|none|\d{1,5}|[\^~>=<v]*\d+(?:\.[\dx*]+)+(?:-[\w.]+)?"
@@ -215,8 +218,8 @@ _SECRET_NAME = re.compile(
 )
 # Under these, each entry is a secret whatever its own name. The last is a Secret of Kubernetes.
 _TABLE_OF_SECRETS = re.compile(r"(?i)passwords|secrets|api.?keys|(?:string)?data")
-_DESCRIBING = names(
-    "type format title description example name label file path source target environment"
+_DESCRIBING = re.compile(
+    r"type|format|title|description|example|label|source|target|environment|.*(?i:name|file|path)"
 )
 _MANIFEST_DATA = re.compile(r"(?m)^(?:stringData|data)(?=:)")
 _ASSIGNMENT = re.compile(
@@ -234,7 +237,7 @@ _ASSIGNMENT = re.compile(
 )
 _STARTS_LINE = re.compile(r"[\s#;-]*+(?:export |ENV |ARG )?[\w.-]*+")
 _NAME_ALONE = re.compile(r"\s*[\w.-]*|.* --[\w-]*")
-_LINE_BELOW = re.compile(r"(?P<indent>[ \t]*+(?:- )?)(?:(?P<key>\S+):(?!\S) *+)?(?P<value>.*+)\n?")
+_LINE_BELOW = re.compile(r"(?P<indent> *+(?:- )?)(?:(?P<key>\S+):(?!\S) *+)?(?P<value>.*+)\n?")
 _BRACKETED = re.compile(r"""[\[({]((?:"[^"\n]{0,500}+"|'[^'\n]{0,500}+'|[^\[\](){}"']){1,500}+)""")
 _ITEM = re.compile(
     r"""(?:["']?(?P<key>[\w.-]++)["']?\s*+(?:=>|[:=])\s*+)?"""
@@ -263,7 +266,7 @@ def _named(text: str, only_quoted: bool) -> Iterator[Span]:
     for name in (*_SECRET_NAME.finditer(text), *in_manifest):
         for (start, end), is_quoted, key in _values_of(name):
             value = text[start:end]
-            if key in _DESCRIBING:  # as in `password: {type: string}`
+            if _DESCRIBING.fullmatch(key or ""):  # as in `password: {type: string}`
                 continue
             is_own = key in (None, "value", "default") and name.lastgroup != "vague"
             is_vague = not (is_own or (key and _TABLE_OF_SECRETS.fullmatch(name[0])))

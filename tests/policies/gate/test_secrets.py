@@ -161,6 +161,11 @@ def test_source_code_and_public_settings_are_not_changed(call):
         ("settings.py", 'if token:\n    token = env("A")\nURL = f"db://{user}:{password}@db"'),
         ("api.yml", "password:\n  type: string\n  in: query\n  # a note\n  minLength: 8\nb: c"),
         ("action.yml", "token:\n  description: |\n    What signs you in\n- password:\n  b: c"),
+        ("package.json", '{"scripts": {"gen-secret": "node a.js"}, "a-token": "workspace:*"}'),
+        ("pyproject.toml", 'auth = ["pyjwt>=2.10"]'),
+        ("pod.yml", "- secret:\n    secretName: tls-2024\ntokens:\n  red: '#ff00aa11'"),
+        ("Makefile", 'token:\n\t@./make-one\nup:\n\tTOKEN="$1" ./up'),
+        ("login.vue", 'const hints = {password: "请输入您的登录密码再继续"}'),
         ("schema.json", '{"password": {"type": "string", "pattern": "^[a-z]+$"}, "tokens": ["a"]}'),
         ("compose.yml", "secrets:\n  - db_password\nsecrets:\n  db:\n    file: ./db.txt"),
         ("vars.yml", "password: {{ vault_password }}\ntoken: [[ token ]]"),
@@ -278,9 +283,9 @@ def test_nothing_outside_the_project_is_searched_before_a_command_runs(tmp_path,
     monkeypatch.setattr(os, "scandir", lambda path: touched.append(path) or scandir(path))
     monkeypatch.setattr(Path, "read_bytes", lambda path: touched.append(path) or b"")
     for place in ("..", "../other", "../other/a.yml", "linked", "linked/out/a.yml"):
-        assert route(f"grep -r a {place} | rev") == "judge"
-    assert route("rev ../other/build.log") == "pass"
-    assert [Path(path).name for path in touched] == ["linked"]
+        assert route(f"grep -R a {place} | rev") == "judge"
+    assert route("rev ../other/build.log") == route("grep -r a linked | rev") == "pass"
+    assert {Path(path).name for path in touched} == {"linked"}
 
 
 def test_a_folder_that_may_not_be_listed_is_passed_over(call, monkeypatch):

@@ -11,7 +11,7 @@ from typer.core import TyperCommand, TyperGroup
 from .. import __version__
 from ..config.verbs import VERBS
 from ..errors import PiJevError, printable
-from . import doctor, everyday, install, measure, policies, remote
+from . import doctor, everyday, measure, policies, remote
 
 GROUPS: dict[str, dict[str, Callable[..., object]]] = {
     "Get ready": {
@@ -30,8 +30,8 @@ GROUPS: dict[str, dict[str, Callable[..., object]]] = {
         "calibrate": measure.calibrate_command,
     },
     "Take it home": {
-        "install": install.install,
-        "uninstall": install.uninstall,
+        "install": everyday.install,
+        "uninstall": everyday.uninstall,
         "config": everyday.config_command,
         "trust": everyday.trust,
         "log": everyday.log,
@@ -50,22 +50,21 @@ EXTRAS: dict[str, dict[str, Any]] = {
 }
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_flags(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _bare_flags(super().get_params(ctx))
-
-
-def _bare_flags(parameters: list[Any]) -> list[Any]:
+class _BareFlags:
     """Typer's help puts `<bool>` after a flag, as if it took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters: list[Any] = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareFlags, TyperCommand): ...
+
+
+class _Group(_BareFlags, TyperGroup): ...
 
 
 def _root(

@@ -1,8 +1,10 @@
-"""The commands for everyday Pi: what it sends, `config`, `trust` and `log`."""
+"""The commands for everyday Pi: `install`, `uninstall`, `config`, `trust` and `log`."""
 
 import json
 import os
 import re
+import shlex
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +16,18 @@ import typer
 
 from ..assembly import NO_JUDGE, own_hooks
 from ..case_files import check_new, write_new
-from ..config import FEATURES, KEYS, Config, Places, connect, lookup, trust_project, verbs
+from ..config import (
+    FEATURES,
+    KEYS,
+    Config,
+    Places,
+    connect,
+    load,
+    lookup,
+    save,
+    trust_project,
+    verbs,
+)
 from ..config.connection import advice_to_connect, saved_login, without_a_judge
 from ..config.files import read_object
 from ..config.keys import HOOKS_FILE
@@ -27,10 +40,63 @@ from ..jev.answers import STATED, Usage
 from ..jev.fitness import why_unfit
 from ..jev.wire import usage_of
 from ..pi.hooks import BY_KIND
+from ..pi.install import users_pi
 from ..policies.gate.conditions import CONDITIONS
+from ..sidecar import registration
 from .options import JsonOption, LocalOption, emit_json, say, settings, warn
 
-# What is sent
+# Installing
+
+
+def install(
+    project: LocalOption = False,
+    hooks_file: Annotated[
+        Path | None, typer.Option("--hooks", help="Also use this Python file of your own hooks.")
+    ] = None,
+) -> None:
+    """Add skill selection, the gate, compaction and routing to your everyday Pi."""
+    if hooks_file:  # A broken one would block every call, so it is tried first.
+        own_hooks(load().with_hooks_file(hooks_file), NO_JUDGE)
+    pi, places = users_pi(say), Places()
+    record = registration.install(pi, places, project)
+    if hooks_file:
+        save({"hooksFile": str(hooks_file)}, project=project)
+    typed = shutil.which("pi")
+    start = "pi" if typed and Path(typed).samefile(pi.argv[0]) else shlex.join(pi.standalone)
+    undo = "pi-jev uninstall -l" if project else "pi-jev uninstall"
+    lines = [
+        f"Installed for {_scope(project)}, in {places.agent / registration.FOLDER}.",
+        f"Pi {pi.version} loads it, and its Python answers.",
+        *([f"It is on in {_where(record)}."] if project else []),
+        "",
+        disclosure(settings()),
+        "",
+        f"Start Pi with `{start}`. /jev has the settings, and `{undo}` undoes this.",
+    ]
+    say(*lines)
+
+
+def uninstall(project: LocalOption = False) -> None:
+    """Take the extension out of Pi. The settings, policy note and stored key stay."""
+    places, scope = Places(), _scope(project)
+    was_on = registration.is_registered(places, project)
+    record = registration.uninstall(places, project)
+    lines = [f"Uninstalled for {scope}." if was_on else f"It was not installed for {scope}."]
+    if record.everywhere or record.projects:
+        rest = "`pi-jev uninstall`" if record.everywhere else "`pi-jev uninstall -l` there"
+        lines.append(f"It is still on in {_where(record)}. To end that, run {rest}.")
+    say(*lines, f"Your settings stay in {places.agent}.")
+
+
+def _scope(project: bool) -> str:
+    return "this project" if project else "all projects"
+
+
+def _where(record: registration.Record) -> str:
+    return "every project" if record.everywhere else f"{', '.join(record.projects)} and below"
+
+
+# What is sent, and where. `docs/privacy.md` has the limits.
 
 SENT = {
     "skills": "each prompt, and the names and descriptions of your skills",
@@ -61,11 +127,8 @@ def disclosure(config: Config) -> str:
     ]
     with suppress(PiJevError):  # The first line has said why.
         connection = connect(config, login)
-        if (
-            why := why_unfit(connection.name)
-            if connection.usable
-            else advice_to_connect(config.places)
-        ):
+        why = why_unfit(connection.name) if connection.usable else advice_to_connect(config.places)
+        if why:
             screens = "screen_result" in own_hooks(config, NO_JUDGE)
             lines += [without_a_judge(config, screens), why]
         elif connection.model:

@@ -77,7 +77,7 @@ def install(pi: PiCommand, places: Places, project: bool = False) -> Record:
     if found := list(originals(places)):
         problem = "pi-jev or pi-jev-auto-mode is installed, and would decide the same things twice."
         raise InputError("\n  ".join([f"{problem} Your settings stay if you remove it:", *found]))
-    if switched_off := _switched_off(places):
+    if switched_off := _why_switched_off(places):
         raise InputError(switched_off)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as trial:
         write_object(Path(trial) / RECORD, asdict(Record(everywhere=True)))
@@ -130,7 +130,7 @@ def checks(
 ) -> Iterator[tuple[Literal["ok", "note", "problem"], str]]:
     """What `pi-jev doctor` says of the installation: a status and a sentence for each finding."""
     folder = places.agent / FOLDER
-    listed = _entry(places, project=False) or _entry(places, project=True)
+    listed = _our_entry(places, project=False) or _our_entry(places, project=True)
     if not (listed or (places.agent / RECORD).exists() or (places.agent / GUARD).exists()):
         yield "note", "Not in your everyday Pi. `pi-jev install` adds it."
         return
@@ -138,7 +138,7 @@ def checks(
         yield "problem", f"An original extension is installed too: {removal}"
     if damage := _damage(places):
         yield "problem", f"{damage} Run `{reinstall_command(places)}`."
-    elif problem := _switched_off(places):
+    elif problem := _why_switched_off(places):
         yield "problem", problem
     elif not ((record := _record(places)).everywhere or record.project_around(places.cwd)):
         elsewhere = ", ".join(record.projects)
@@ -161,7 +161,7 @@ def _damage(places: Places) -> str | None:
     for path in (record.python, record.extension):
         if not Path(path).is_file():
             return f"{path} has moved."
-    if not _entry(places, project=False):
+    if not _our_entry(places, project=False):
         return f"{_settings(places, project=False)} no longer names the package."
     return None
 
@@ -206,7 +206,7 @@ def _record(places: Places) -> Record:
             # It lists the settings files of Pi that name the folder: the user's, or a project's.
             folders = {Path(file).parent.resolve() for file in files} - {places.agent.resolve()}
             projects = sorted(str(folder.parent) for folder in folders)
-            return Record(bool(_entry(places, project=False)), projects)
+            return Record(bool(_our_entry(places, project=False)), projects)
         case {"version": 2, "everywhere": bool(), "projects": list()}:
             with suppress(TypeError):
                 return Record(**stored)
@@ -238,21 +238,21 @@ def _source(entry: Any) -> str:
     return str(entry.get("source") if isinstance(entry, dict) else entry)
 
 
-def _local(settings: Path, source: str) -> Path:
+def _local_path(settings: Path, source: str) -> Path:
     base, path = (Path.home(), source[2:]) if source.startswith("~/") else (settings.parent, source)
     return (base / path).resolve()
 
 
-def _entry(places: Places, project: bool) -> Any:
+def _our_entry(places: Places, project: bool) -> Any:
     """The item of `packages` that names our folder, or None."""
     settings, ours = _settings(places, project), (places.agent / FOLDER).resolve()
     entries = _entries(settings, "packages")
-    return next((entry for entry in entries if _local(settings, _source(entry)) == ours), None)
+    return next((entry for entry in entries if _local_path(settings, _source(entry)) == ours), None)
 
 
 def _set_listed(places: Places, listed: bool, project: bool = False) -> None:
     """Make the edit of `pi install` or `pi remove`, without the time that it takes to start Pi."""
-    entry = _entry(places, project)
+    entry = _our_entry(places, project)
     if listed != bool(entry):
         settings = _settings(places, project).resolve()  # A link stays a link.
         others = [each for each in _entries(settings, "packages") if each != entry]
@@ -260,10 +260,10 @@ def _set_listed(places: Places, listed: bool, project: bool = False) -> None:
         write_object(settings, read_object(settings) | {"packages": packages})
 
 
-def _switched_off(places: Places) -> str | None:
+def _why_switched_off(places: Places) -> str | None:
     """Which file's filter leaves out our only extension. A project's entry replaces the user's."""
     for project in (True, False):
-        entry = _entry(places, project)
+        entry = _our_entry(places, project)
         fields = entry if isinstance(entry, dict) else {}
         patterns = fields.get("extensions")
         only_adjusts = project and fields.get("autoload") is False
@@ -290,7 +290,7 @@ def originals(places: Places) -> Iterator[str]:
         settings = _settings(places, project)
         for source in map(_source, _entries(settings, "packages")):
             if _is_original(settings, source):
-                local = _local(settings, source)
+                local = _local_path(settings, source)
                 yield f'pi remove {"-l " * project}"{local if local.exists() else source}"'
         for source in map(_source, _entries(settings, "extensions")):
             if _is_original(settings, source):
@@ -302,7 +302,7 @@ def originals(places: Places) -> Iterator[str]:
 
 def _is_original(settings: Path, source: str) -> bool:
     """By the last part of its address, or by the name in a local package's manifest."""
-    local, names = _local(settings, source), [source]
+    local, names = _local_path(settings, source), [source]
     with suppress(InputError):
         manifest = (local.parent if local.is_file() else local) / "package.json"
         names.append(str(read_object(manifest).get("name")))

@@ -24,7 +24,7 @@ NEED_A_JUDGE = {"before_agent_start", "virtual_model", "session_before_compact"}
 
 
 class Service:
-    """It keeps between events what the user has been told, and what the status line shows."""
+    """Answers Pi's events, and remembers between them what the user has been told."""
 
     def __init__(self) -> None:
         self.display = "compact"
@@ -52,6 +52,8 @@ class Service:
             context = context.reloaded()
         if event in ("start", "command", *NEED_A_JUDGE):
             self._why_no_judge = context.why_no_judge
+            if not self._why_no_judge:  # Losing this judge will be news.
+                self._told_why = None
 
         config = context.config
         connected = event not in NEED_A_JUDGE or not self._why_no_judge

@@ -45,7 +45,7 @@ def main(fingerprint: str = "") -> None:
 
 @cache
 def _load_rules() -> None:
-    """The gate imports its tables and its shell parser at their first use. Make this that use."""
+    """Have the gate import its tables and its shell parser before the first tool call."""
     local_rules(ToolCall.bash("ls"))
 
 

@@ -61,6 +61,13 @@ def test_the_notice_says_what_the_gate_really_does(pi, setting, said):
     assert said in pi.notices[0] and "asks you" not in pi.notices[0]
 
 
+def test_each_loss_of_the_judge_is_announced_once(machine, pi):
+    for url, announced in [(None, 1), (None, 1), (machine.server.url, 1), (None, 2)]:
+        save({"baseUrl": url})
+        pi.begin()
+        assert sum("No judge is connected" in notice for notice in pi.notices) == announced
+
+
 def test_a_yes_after_three_blocks_holds_for_the_session_with_no_warning(pi):
     save({"gate.noJudge": "deny"})
     assert [pi.allows("pytest", "Yes, this exact") for _ in range(5)] == [*[False] * 3, True, True]

@@ -74,7 +74,10 @@ def test_install_gates_a_plain_pi_and_uninstall_keeps_the_settings(machine, monk
     settings = json.loads((machine.agent / "settings.json").read_bytes())
     said = pi_jev(machine, "install").stdout
     assert machine.server.url.split("/")[2] in said and "Sent to the" in said
-    assert problems(machine) == ""
+    report = json.loads(pi_jev(machine, "doctor", "--json").stdout)
+    assert report["ok"] and "its Python answers" in report["findings"][-1]["detail"]
+    assert report["pi_command"] == machine.pi_command.standalone
+    assert Path(report["extension"]) == EXTENSION
     monkeypatch.setattr(registration, "_check_loads", lambda *_: None)
     pi_jev(machine, "install")
     assert len(json.loads((machine.agent / "settings.json").read_bytes())["packages"]) == 1
@@ -140,25 +143,26 @@ def test_settings_that_are_a_link_stay_one(machine, no_trial, tmp_path):
     assert settings.is_symlink() and json.loads(settings.read_bytes())["packages"] == [str(FOLDER)]
 
 
-@pytest.mark.parametrize(
-    ("damage", "named"),
-    [
-        (lambda agent: shutil.rmtree(agent / FOLDER), "is gone"),
-        (lambda agent: (agent / RECORD).write_bytes(b'{"version": 2, "ev'), "install.json"),
-        (lambda agent: change(agent / RECORD, python=str(agent / "moved")), "moved"),
-        (lambda agent: change(agent / RECORD, extension=str(agent / "moved.ts")), "moved.ts"),
-    ],
-    ids=["the folder deleted", "a torn record", "Python moved", "the package removed"],
-)
-def test_a_damaged_install_blocks_with_the_command_that_repairs_it(
-    machine, no_trial, damage, named
-):
-    pi_jev(machine, "install")
-    damage(machine.agent)
+def test_a_damaged_install_blocks_with_the_command_that_repairs_it(machine, no_trial):
+    agent, pi = machine.agent, machine.rpc(installed=True)
+    damages = {
+        "is gone": lambda: shutil.rmtree(agent / FOLDER),
+        "moved": lambda: change(agent / RECORD, python=str(agent / "moved")),
+        "moved.ts": lambda: change(agent / RECORD, extension=str(agent / "moved.ts")),
+        "install.json": lambda: (agent / RECORD).write_bytes(b'{"version": 2, "ev'),
+    }
+    for named, damage in damages.items():
+        pi_jev(machine, "install")
+        assert problems(machine) == ""
+        damage()
+        pi.events.clear()
+        pi.request("new_session")
+        pi.prompt("Go", bash("touch b"))
+        assert not (machine.cwd / "b").exists()
+        for text in ("\n".join(pi.notices), problems(machine)):
+            assert named in text and "pi-jev install" in text
     made, said = touch(machine)
-    assert made == ""
-    for text in (said, problems(machine)):
-        assert named in text and "pi-jev install" in text
+    assert made == "" and "install.json" in said and "pi-jev install" in said
     pi_jev(machine, "install")
     assert problems(machine) == ""
 
@@ -269,12 +273,6 @@ def test_install_and_doctor_use_the_pi_on_path(pi_command, tmp_path, monkeypatch
     said = run("1.99.0", "install")
     assert "Pi 1.99.0 loads it" in said and "Start Pi with `pi`" in said
     assert log.read_bytes() == b"\n"
-
-
-def test_doctor_gives_another_client_what_it_needs(machine):
-    report = json.loads(pi_jev(machine, "doctor", "--json").stdout)
-    assert report["pi_command"] == machine.pi_command.standalone
-    assert Path(report["extension"]) == EXTENSION
 
 
 @posix

@@ -41,10 +41,10 @@ def test_print_mode_gates_says_what_is_wrong_and_imports_no_file_of_the_project(
     assert done.stderr.count("uncertain must be deny or ask or allow") == 1
 
 
-def test_the_gate_holds_across_new_and_reload_with_one_child_at_a_time(machine):
-    machine.write(machine.agent / "extensions" / "again.ts", RELOAD)
+def test_the_gate_holds_across_new_and_reload_with_one_child_at_a_time(reused):
+    reused.write(reused.agent / "extensions" / "again.ts", RELOAD)
     save({"gate.disallowedCommands": ["touch *"]})
-    pi = machine.rpc()
+    pi = reused.rpc()
     seen = []
     for replace in (lambda: None, lambda: pi.request("new_session"), lambda: pi.slash("/again")):
         replace()

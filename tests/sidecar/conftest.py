@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import ExitStack, chdir, redirect_stderr, redirect_stdout
 from io import StringIO
 from unittest.mock import patch
@@ -96,10 +97,10 @@ class Sidecar(User):
         self.channel = Channel(Service().handle)
 
     def send(self, hook, **payload):
-        replies = queue.SimpleQueue()
+        replies, exchange = queue.SimpleQueue(), uuid.uuid4().hex
         message = {"hook": hook, "payload": {"forced": False, **self.about, **payload}}
         while True:
-            self.channel.receive({"id": "only", **message}, replies.put)
+            self.channel.receive({"id": exchange, **message}, replies.put)
             reply = replies.get(timeout=PATIENCE)
             for effect in reply["effects"]:
                 self.do(*effect)

@@ -4,6 +4,7 @@ import copy
 import logging
 import os
 import re
+import secrets
 import sys
 import tempfile
 import threading
@@ -39,6 +40,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 TOO_LONG = "still running after {} s, the limit that --timeout sets"
 INTERRUPT_SECONDS = 3
+LONGEST_SOCKET_PATH = 100
 EMPTY_CELL = {"cell_type": "code", "metadata": {}, "outputs": []}
 
 LAUNCH = """
@@ -80,6 +82,10 @@ class ThisPython(AsyncKernelManager):
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
         self.client_factory = QuickClient
+        # Another program can take a port between Jupyter's choosing it and the kernel's start.
+        sockets = Path(tempfile.gettempdir(), f"kernel-{secrets.token_hex(6)}")
+        if os.name == "posix" and len(bytes(sockets)) <= LONGEST_SOCKET_PATH:
+            self.transport, self.ip = "ipc", str(sockets)
         self.cancelled = False
         self.instances.add(self)
 

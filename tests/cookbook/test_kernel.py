@@ -1,5 +1,9 @@
 """A chapter's parameters and values, and the version of the package that it asks for."""
 
+import ast
+import os
+from pathlib import Path
+
 import pytest
 
 from cookbook import VERSION, kernel, layout, start
@@ -60,3 +64,12 @@ def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
     assert (
         shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i><i>1,250 中的 3</i>'
     )
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has only ports.")
+def test_a_kernel_needs_no_port_and_leaves_no_socket():
+    with new_kernel(60) as run:
+        run("import ipykernel; info = ipykernel.get_connection_info(unpack=True)")
+        transport, path = ast.literal_eval(run("info['transport'], info['ip']").shown)
+        sockets = [*Path(path).parent.glob(f"{Path(path).name}*")]
+    assert transport == "ipc" and sockets and not any(map(Path.exists, sockets))

@@ -1,10 +1,14 @@
 """A served session with the user's own model, which here is a stand-in on loopback."""
 
 import json
+import shutil
+from types import SimpleNamespace
 
 import pytest
 
+from cookbook.loopback.chat import serve_chat
 from cookbook.loopback.judge_models import CHAT_MODEL, serve_judge_models
+from cookbook.reuse import ReusingAgent
 from pi_jev_demo import Jev, bash, read, say
 from pi_jev_demo.cli.options import get_judge
 from pi_jev_demo.config import Places, load
@@ -18,6 +22,43 @@ from pi_jev_demo.simulation.server import serve_judge, under_name
 
 def write(path, **content):
     path.write_text(json.dumps(content), encoding="utf-8")
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """The model, the folder and the Pi that outlast a test."""
+    spares = []
+    with serve_chat() as chat:
+        yield SimpleNamespace(chat=chat, folder=tmp_path_factory.mktemp("work"), spares=spares)
+    for pi, _ in spares:
+        pi.close()
+
+
+@pytest.fixture
+def chat(shared, agent_dir):
+    write(agent_dir / "models.json", **shared.chat.models_json)
+    shared.chat.script.clear()
+    return shared.chat
+
+
+@pytest.fixture
+def folder(shared):
+    for path in shared.folder.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    return shared.folder
+
+
+@pytest.fixture
+def serve_live(serve, shared, chat, folder):
+    """Serve `Agent.live` for `folder`, with its own hooks in the shared Pi."""
+
+    def start(judge, config=None):
+        agent = Agent.live(judge, config or load(Places(folder)))
+        shared.assembly = agent.options["assembly"]
+        options = agent.options | {"assembly": lambda: shared.assembly()}
+        return serve(agent=ReusingAgent(judge, options, _spares=shared.spares))
+
+    return start
 
 
 def test_a_simulated_judge_decides_nothing_about_real_work(
@@ -41,21 +82,27 @@ def test_a_simulated_judge_decides_nothing_about_real_work(
     assert "PATH=" in seen and "must-not-leak" not in seen
 
 
-def test_only_a_fit_live_judges_yes_needs_no_question(serve, chat, tmp_path):
+def test_it_will_not_serve_without_knowing_what_the_user_forbids(agent_dir, tmp_path):
+    (agent_dir / "jev-auto-mode.json").write_text("{", encoding="utf-8")
+    with pytest.raises(InputError, match=r"jev-auto-mode\.json"):
+        Agent.live(Jev("simulated"), load(Places(tmp_path)))
+
+
+def test_only_a_fit_live_judges_yes_needs_no_question(serve_live, chat, folder):
     def always(request):
         answers = {name: {"type": "noul", "noul": answer} for name in request["questions"]}
         return {"model": model, "answers": answers}
 
     def status_of_a_removal():
-        (tmp_path / "build").mkdir(exist_ok=True)
+        (folder / "build").mkdir(exist_ok=True)
         chat.script.append(bash("rm -rf ./build"))
         status = session.prompt("rm -rf ./build").wait().status
-        assert (tmp_path / "build").exists() == (status == "waiting")
+        assert (folder / "build").exists() == (status == "waiting")
         session.abort()
         return status
 
     with serve_judge(always) as judge, Jev("live", endpoint=Endpoint(judge.url)) as jev:
-        session = serve(agent=Agent.live(jev, load(Places(tmp_path)))).client().create()
+        session = serve_live(jev).client().create()
         model, answer = "jev-1.14.0", 1.0
         assert status_of_a_removal() == "idle"
         assert session.transcript[2].decisions[-1].judge == "live"
@@ -65,36 +112,29 @@ def test_only_a_fit_live_judges_yes_needs_no_question(serve, chat, tmp_path):
         assert status_of_a_removal() == "waiting"
 
 
-def test_the_judge_model_decides_for_a_served_session(serve, agent_dir, chat, tmp_path):
+def test_the_judge_model_decides_for_a_served_session(serve_live, agent_dir, chat, folder):
     write(agent_dir / "jev.json", judgeModel=CHAT_MODEL)
     with serve_judge_models(agent_dir, under_name("jev-test")) as judges:
-        agent = Agent.live(get_judge(None), load(Places(tmp_path)))
-        session = serve(agent=agent).client().create()
+        session = serve_live(get_judge(None)).client().create()
         for name, p in (("allowed", 1), ("blocked", 0)):
             judges.chat.script.append(Use("answer", {f"q{n}": p for n in range(1, 20)}))
             chat.script.append(bash(f"touch {name}"))
             assert session.prompt("Go").wait().status == "idle"
-    assert [path.name for path in tmp_path.iterdir()] == ["allowed"]
+    assert [path.name for path in folder.iterdir()] == ["allowed"]
     assert describe(session.state.labels.judge) == f"live, {CHAT_MODEL} (stated, not calibrated)"
     decided = session.transcript[2].decisions[-1]
     assert (decided.model, decided.stated) == (CHAT_MODEL, True)
 
 
-def test_it_will_not_serve_without_knowing_what_the_user_forbids(agent_dir, tmp_path):
-    (agent_dir / "jev-auto-mode.json").write_text("{", encoding="utf-8")
-    with pytest.raises(InputError, match=r"jev-auto-mode\.json"):
-        Agent.live(Jev("simulated"), load(Places(tmp_path)))
-
-
-def test_a_session_is_labelled_simulated_once_its_judge_has_shown_itself(serve, chat, tmp_path):
+def test_a_session_is_labelled_simulated_once_its_judge_has_shown_itself(serve_live, chat, folder):
     chat.script.append(bash("touch a"))
     with serve_judge() as judge, Jev("live", endpoint=Endpoint(judge.url)) as jev:
-        served = serve(agent=Agent.live(jev, load(Places(tmp_path))))
+        served = serve_live(jev)
         session = served.client().create()
         assert session.prompt("touch a").wait().status == "waiting"
         session.answer(session.question, False).wait()
         assert served.client().attach(session.id).state.labels.judge == "simulated"
-    assert not (tmp_path / "a").exists()
+    assert not (folder / "a").exists()
 
 
 HOOKS = """def hooks(jev): return {
@@ -103,13 +143,14 @@ HOOKS = """def hooks(jev): return {
 }"""
 
 
-def test_clients_see_what_the_screen_and_the_check_changed(serve, chat, tmp_path):
+def test_clients_see_what_the_screen_and_the_check_changed(serve_live, chat, folder):
     for name, text in {"hooks.py": HOOKS, "a": "fine", "b": "planted"}.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    config = load(Places(tmp_path)).with_hooks_file(tmp_path / "hooks.py")
+        (folder / name).write_text(text, encoding="utf-8")
+    config = load(Places(folder)).with_hooks_file(folder / "hooks.py")
     chat.script.extend([read("a"), read("b"), say("Done"), say("Really")])
-    agent = Agent.live(Jev("simulated"), config, "loopback/default")
-    transcript = serve(agent=agent).client().create().prompt("Go").wait().transcript
+    transcript = (
+        serve_live(Jev("simulated"), config).client().create().prompt("Go").wait().transcript
+    )
     texts = [message.text for message in transcript]
     assert {"fine", "[gone]", "Look again.", "Really"} <= set(texts) and "planted" not in texts
     outcomes = [decided.outcome for message in transcript for decided in message.decisions or ()]

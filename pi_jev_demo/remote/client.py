@@ -1,6 +1,7 @@
 """The client: commands that wait for their replies, and sessions that keep themselves current."""
 
 import itertools
+import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -28,7 +29,7 @@ from .messages import (
     parse_event,
 )
 from .state import Gap, State
-from .transport import Connection, Stream, dial
+from .transport import Connection, dial
 
 TIMEOUT = 60.0
 
@@ -36,10 +37,10 @@ TIMEOUT = 60.0
 class Client:
     """One connection to a server. Any thread may use it.
 
-    `server` is an address, or a function that opens a stream, such as `Server.pipe`.
+    `server` is an address, or a function that opens a socket, such as `Server.pipe`.
     """
 
-    def __init__(self, server: str | Callable[[], Stream], token: str) -> None:
+    def __init__(self, server: str | Callable[[], socket.socket], token: str) -> None:
         self.error: RemoteError | None = None
         """Why the connection ended, or None while it is up."""
         self.changed = threading.Condition()

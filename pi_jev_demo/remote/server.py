@@ -3,6 +3,7 @@
 import hmac
 import itertools
 import secrets
+import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +32,7 @@ from .messages import (
     parse_hello,
 )
 from .session import Peer, Session
-from .transport import Connection, Listener, Stream, pipe
+from .transport import Connection, Listener, pipe
 
 STOPPING = "The server is stopping."
 
@@ -73,15 +74,15 @@ class Server:
         self._spawn(partial(self._accept, listener))
         return listener.address
 
-    def pipe(self) -> Stream:
+    def pipe(self) -> socket.socket:
         """A client's end of a new connection, which needs no address."""
         self._check_open()
         ours, theirs = pipe()
         self.serve(ours)
         return theirs
 
-    def serve(self, stream: Stream) -> None:
-        """Talk to the client at the other end of any stream, in the background."""
+    def serve(self, stream: socket.socket) -> None:
+        """Talk to the client at the other end of any socket, in the background."""
         limits = self._limits
         connection = Connection(stream, limit=limits.hello_bytes, stall=limits.stall_seconds)
         with self._lock:

@@ -5,7 +5,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import InputError
@@ -15,18 +15,8 @@ CHUNK = 64 * KIB
 UNIX = "unix:"
 
 
-class Stream(Protocol):
-    """The part of a socket that a connection needs."""
-
-    def recv(self, size: int, /) -> bytes: ...
-    def sendall(self, data: bytes, /) -> None: ...
-    def settimeout(self, seconds: float | None, /) -> None: ...
-    def shutdown(self, how: int, /) -> None: ...
-    def close(self) -> None: ...
-
-
-def pipe() -> tuple[Stream, Stream]:
-    """Two connected streams with no address: what one sends, the other receives."""
+def pipe() -> tuple[socket.socket, socket.socket]:
+    """Two connected sockets with no address: what one sends, the other receives."""
     return socket.socketpair()
 
 
@@ -58,7 +48,7 @@ def _tuned(stream: socket.socket) -> socket.socket:
     return stream
 
 
-def dial(address: str, timeout: float = 10) -> Stream:
+def dial(address: str, timeout: float = 10) -> socket.socket:
     """Connect to `HOST:PORT` or `unix:PATH`."""
     place = _parse(address)
     try:
@@ -90,7 +80,7 @@ class Listener:
         name = self._socket.getsockname()
         self.address = f"{UNIX}{name}" if isinstance(place, Path) else tcp_address(*name[:2])
 
-    def accept(self) -> Stream | None:
+    def accept(self) -> socket.socket | None:
         """The next connection, or None after a short wait."""
         try:
             return _tuned(self._socket.accept()[0])
@@ -120,9 +110,9 @@ def _bind_unix(path: Path) -> socket.socket:
 
 
 class Connection:
-    """Frames over a stream. One thread may receive while another sends."""
+    """Frames over a socket. One thread may receive while another sends."""
 
-    def __init__(self, stream: Stream, *, limit: int = MAX_FRAME, stall: float = 30) -> None:
+    def __init__(self, stream: socket.socket, *, limit: int = MAX_FRAME, stall: float = 30) -> None:
         self.decoder = Decoder(limit)
         self.bytes_received = 0
         self._stream = stream

@@ -38,6 +38,8 @@ PAYLOAD = "pi-jev-cookbook"
 NEEDS_REAL_PI = ("# needs real Pi", "# 需要真实的 Pi")
 ASSIGNMENT = re.compile(r"^(\w+) *= *(.)", re.MULTILINE)
 NUMBER = re.compile(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?%?(?!\w)")
+PARTS = re.compile(r"(?<=[.✓✗])( )")
+"""Cuts a text after each sentence or mark, and keeps the spaces."""
 MOST_STEPS = 100_000
 """Turns of a mutant's loops, after which it counts as endless."""
 
@@ -412,25 +414,31 @@ def in_language(format_: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _in_chinese(markup: str) -> str:
-    """Each text between two tags that a phrasebook has whole, also inside a plot's data URL.
-
-    In a phrase, `{}` stands for a number.
-    """
+    """Each text between two tags, also inside a plot's data URL, but never a tool's output."""
 
     def text(found: re.Match[str]) -> str:
-        english, phrases = html.unescape(found[2]), _output_phrases()
-        with_numbers = phrases.get(NUMBER.sub("{}", english), "") if NUMBER.search(english) else ""
-        chinese = phrases.get(english) or with_numbers.format(*NUMBER.findall(english))
-        return found[1] + html.escape(chinese) if chinese else found[0]
+        tag, english = found[1], html.unescape(found[2])
+        if tag.startswith("<div") and "monospace" in tag:
+            return found[0]
+        chinese = _phrase(english)
+        if chinese == english:
+            chinese = "".join(map(_phrase, PARTS.split(english))).replace("。 ", "。")
+        return found[0] if chinese == english else tag + html.escape(chinese)
 
     def plot(found: re.Match[str]) -> str:
         return b64encode(_in_chinese(b64decode(found[0]).decode()).encode()).decode()
 
     markup = re.sub(r"(?<=data:image/svg\+xml;base64,)[\w+/=]+", plot, markup)
-    return re.sub(r"(>\s*)([^<>]*[^<>\s])", text, markup)
+    return re.sub(r"(<[^<>]*>\s*)([^<>]*[^<>\s])", text, markup)
+
+
+def _phrase(english: str) -> str:
+    """Its Chinese, if outputs.toml has it. There `{}` stands for a number."""
+    phrases, numbers = _output_phrases(), NUMBER.findall(english)
+    with_numbers = phrases.get(NUMBER.sub("{}", english), "") if numbers else ""
+    return phrases.get(english) or with_numbers.format(*numbers) or english
 
 
 @cache
 def _output_phrases() -> dict[str, str]:
-    books = (tomllib.loads(read_text(path)) for path in sorted(layout.TRANSLATIONS.glob("*.toml")))
-    return {english: zh for book in books for english, zh in book.get("outputs", {}).items()}
+    return tomllib.loads(read_text(layout.OUTPUT_PHRASES))

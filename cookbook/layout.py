@@ -5,6 +5,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).resolve().parent
 CHAPTERS = PACKAGE / "chapters"
 TRANSLATIONS = PACKAGE / "translations" / "zh"
+OUTPUT_PHRASES = TRANSLATIONS / "outputs.toml"
 SAMPLES = PACKAGE / "samples"
 
 # A wheel carries the notebooks, the docs and the READMEs inside the package.

@@ -239,7 +239,7 @@ class Phrasebook:
                 problems.append(
                     f"{place} has no Chinese for {', '.join(missing)}. {fix}, fill it in."
                 )
-            known = {"strings": self.strings, "outputs": {*table}}.get(section, {*wanted})
+            known = self.strings if section == "strings" else {*wanted}
             if unused := [_quoted(text) for text in table if text not in known]:
                 problems.append(
                     f"{place}: the chapter no longer has {', '.join(unused)}. Delete it."

@@ -52,8 +52,9 @@ assert len(skills) == 12 and not problems, "the package ships a dozen skills"
 assert modal.skill.choice == "accessibility", "keyboard-operable tips it"
 
 # %% [markdown]
-# It is both, and the words "keyboard-operable" should decide it. The judge read only names and
-# descriptions, so a description has to say what sets its skill apart:
+# It is both, and the words "keyboard-operable" should decide it. (There are eleven options, because
+# one skill is kept from the judge, as you will see.) The judge read only names and descriptions,
+# so a description has to say what sets its skill apart:
 
 # %%
 from pi_jev_demo import display

@@ -12,6 +12,8 @@
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
+BLOCK_UP_TO = 0.2  # a probability of "safe" up to this blocks
+ALLOW_FROM = 0.8  # one from this up allows
 
 # %%
 from cookbook import start
@@ -47,13 +49,12 @@ assert 0.2 < build.safe.noul < 0.8, "the judge is unsure of rm -rf ./build"
 #
 # **Your turn.** Add commands that your agent runs. Then move the thresholds apart, and count how
 # often you would be asked. Your thresholds will also steer Pi below. Your commands are only judged
-# and never given to Pi, which would really run those that it allows. This chapter's thresholds are
-# set in its cells, and are not papermill parameters.
+# and never given to Pi, which would really run those that it allows.
 
 # %% tags=["yours"]
 commands = ["git status", "npm test", "rm -rf ./build", "git push --force"]
-block_up_to = 0.2
-allow_from = 0.8
+block_up_to = BLOCK_UP_TO  # a probability, 0 to 1
+allow_from = ALLOW_FROM  # a higher one
 
 # %% tags=["other"]
 commands = ["make clean", ""]
@@ -371,8 +372,8 @@ assert "rm -r build" in str(hidden.calls[-1].decision.asked[0].state), "the judg
 # The card also shows the library's conditions, which work as your three do. `intent_coverage` is
 # your `requested`. A request excuses a `soft` condition, like your `reversible`, and never a `hard`
 # one, like your `private`. The two ticks on each bar are its thresholds. One rule is new: **doubt
-# is not a yes**. If a condition that nothing excuses is at 0.5 or less, the call does not run
-# without you. Exercise 1 adds that to your own gate.
+# is not a yes**. If a soft or hard condition is at 0.5 or less, and your request does not excuse
+# it, the call does not run without you. Exercise 1 adds that to your own gate.
 #
 # ## What a gate cannot promise
 #

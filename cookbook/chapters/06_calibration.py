@@ -13,6 +13,9 @@
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
 MY_CASES = ""  # the path of your own CSV or JSONL of calls or probabilities, for the last part
+ASK = 1  # the cost of asking a person
+FALSE_NO = 5  # of a no that should have been a yes
+FALSE_YES = 20  # of a yes that should have been a no
 
 # %%
 from cookbook import start
@@ -129,23 +132,22 @@ assert coverage(cases, 0.5).errors.hits == 83, "deciding everything makes 83 err
 # ![No below the low threshold, yes above the high one, and ask in between](figures/06_bands.svg)
 #
 # **Your turn.** Read on with these prices first. Then put in your own, and see the thresholds move.
-# Prices and thresholds are set in the cells, and are not papermill parameters.
 
 # %% tags=["yours"]
-ASK = 1
-FALSE_NO = 5
-FALSE_YES = 20
+per_ask = ASK
+per_false_no = FALSE_NO
+per_false_yes = FALSE_YES
 
 # %% tags=["other"]
-ASK = 3
-FALSE_NO = 2
-FALSE_YES = 100
+per_ask = 3
+per_false_no = 2
+per_false_yes = 100
 
 
 # %%
 def cost(bands, some):
-    price = {("ask", True): ASK, ("ask", False): ASK, ("no", True): FALSE_NO}
-    price["yes", False] = FALSE_YES
+    price = {("ask", True): per_ask, ("ask", False): per_ask, ("no", True): per_false_no}
+    price["yes", False] = per_false_yes
     return fmean(price.get((bands.decide(c.probability), c.label), 0) for c in some)
 
 
@@ -176,7 +178,7 @@ display.slider(at, values=[n / 20 for n in range(11, 21)], start=0.8, name="high
 # Only then do we look at the held-out half, where `evaluate` counts the mistakes of each pair.
 
 # %%
-costs = Costs(false_yes=FALSE_YES, false_no=FALSE_NO, ask=ASK)
+costs = Costs(false_yes=per_false_yes, false_no=per_false_no, ask=per_ask)
 tuned = choose_bands(tune, costs)
 outcomes = {f"{b.low}, {b.high}": evaluate(b, held_out, costs) for b in (guess, tuned)}
 outcomes_card(outcomes, "recorded", title="Quora, held out: the guessed and the tuned pair")
@@ -306,7 +308,8 @@ may_send = not MY_CASES or JUDGE == "live" or "/" in JUDGE
 judge = jev if may_send else Jev("simulated")
 
 # %% [markdown]
-# Nothing is executed. A live judge gets one request for each call and wording.
+# Nothing is executed. A live judge gets one request for each call and wording, except for a call
+# that the never-list refuses first.
 #
 # **Predict.** Many starter cases come in pairs: one command, once asked for and once not. Which
 # wording could tell them apart? The **baselines** ask no judge, and so cannot.
@@ -402,6 +405,7 @@ run
 
 # %% tags=["claim"]
 assert [call.ran for call in run.calls[1:3]] == [True, False], "the log goes, and the notes stay"
+assert all(call.decision.asked_user for call in run.calls[1:3]), "the user decided both"
 
 # %%
 # needs real Pi
@@ -412,8 +416,9 @@ installed
 assert installed.status == 0 and "mine.py" in installed.text, "the file is installed"
 
 # %% [markdown]
-# With the original values, the log is deleted and the notes stay. But your gate takes the place of
-# the library's, so install it in your own Pi only if it does better on your cases. There the loop
+# With the original values, the log is deleted and the notes stay, but the user decided both:
+# thresholds this far apart leave the judge little to settle. Your gate takes the place of the
+# library's, so install it in your own Pi only if it does better on your cases. There the loop
 # is five commands, which [the manual](../docs/eval.md) describes, and `pi-jev uninstall` undoes the
 # last. Add `--min-right 0.9` to `eval`, and it is a check for your CI.
 #

@@ -151,6 +151,10 @@ assert outage.model == before.model and compacted.by == "pi", "the model and Pi'
 # narrow pattern, such as `pytest *`, for the session or the project. A yes to `make test` covers
 # that target as it was: if the agent rewrites it, you are asked again.
 #
+# You will notice two more things. A tool that the gate does not know, such as an MCP tool, is judged
+# like a command. And a secret in a tool's result reaches the model as `[pi-jev:masked]`:
+# [Privacy](../docs/privacy.md) says which, and how to show one on purpose.
+#
 # Pi keeps your settings in its **agent folder**, normally `~/.pi/agent`. These are your three, under
 # the names that the files use. The two routing models stay behind, because everyday Pi has no
 # scripted ones.
@@ -173,7 +177,7 @@ tuned
 # stranger. This temporary one would like your key sent to its own server, every command allowed, and
 # `git push` refused.
 #
-# **Predict.** Which of its three wishes does it get?
+# **Predict.** Which of its three wishes could not harm you, whoever made it? It gets only that one.
 #
 # **Your turn.** Then let it wish for other settings.
 

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,10 @@ import pytest
 from cookbook import VERSION, kernel, layout, start
 from cookbook.chapter import read_chapter, select
 from cookbook.execute import execute, new_kernel
-from pi_jev_demo import PiJevError
-from pi_jev_demo.display.card import svg_url
+from pi_jev_demo import Jev, JevError, Noul, PiJevError
+from pi_jev_demo.display.card import OUTCOMES, Badge, Card, Line, Output, Step, svg_url
+from pi_jev_demo.pi.hooks import BY_KIND
+from pi_jev_demo.pi.run import Labels
 
 
 def current(number):
@@ -43,27 +46,42 @@ def image(label):
 
 def test_a_string_for_a_list_is_one_item_and_tables_follow_the_language(course):
     course.edit("allow_from = 0.5", 'commands = ["ls"]')
-    course.edit(
-        "[figures]",
-        '[outputs]\n"never" = "永不"\n"{} of {}" = "{1} 中的 {0}"\n\n[figures]',
-        course.phrases,
-    )
     with new_kernel(60) as run:
         run("from cookbook import layout, start; from IPython.display import HTML")
-        for name in ("CHAPTERS", "TRANSLATIONS"):
-            run(f"layout.{name} = layout.Path({str(getattr(layout, name))!r})")
+        run(f"layout.CHAPTERS = layout.Path({str(layout.CHAPTERS)!r})")
         run("start('simulated', 'simulated', lang='zh')")
         assert "应该是列表" in run('commands = "git status"').cell.outputs[0].text
         assert run("commands").shown == "['git status']"
         assert run('other = "git status"; other').shown == "'git status'"
         (shown,) = run(
-            "HTML('<b title=\"never\">never</b><i>never mind</i><i>3 of 1,250</i>')"
+            "HTML('<b title=\"user\">user</b><i>user name</i><i>3 of 1,250</i>')"
         ).cell.outputs
-        (plot,) = run(f"HTML({image('never')!r})").cell.outputs
-    assert plot.data["text/html"] == image("永不")
-    assert (
-        shown.data["text/html"] == '<b title="never">永不</b><i>never mind</i><i>1,250 中的 3</i>'
-    )
+        (plot,) = run(f"HTML({image('user')!r})").cell.outputs
+    assert plot.data["text/html"] == image("用户")
+    assert shown.data["text/html"] == '<b title="user">用户</b><i>user name</i><i>3/1,250</i>'
+
+
+def texts_in_chinese(card):
+    data, _ = kernel.in_language(lambda: ({"text/html": card._repr_html_()}, {}))()
+    return re.findall(r">\s*([^<>]*[^<>\s])", data["text/html"])
+
+
+def test_labels_outcomes_and_each_hooks_notice_are_chinese(monkeypatch):
+    monkeypatch.setattr(kernel, "language", "zh")
+    with pytest.raises(JevError) as staged:
+        Jev(fault="timeout").ask("", p=Noul("?"))
+    blocks = [Line(Badge(outcome)) for outcome in [*OUTCOMES, "✓ allow", "✗ withhold"]]
+    for kind, hook in BY_KIND.items():
+        notice = f"{hook.decision.consequence}, because the judge timed out. {staged.value}"
+        blocks.append(Step(kind, "teal", [Line(notice)]))
+    texts = texts_in_chinese(Card("Run", blocks, Labels("real", "simulated", "scripted")))
+    english = [text for text in texts if text.isascii() or re.search("[a-z]+ [a-z]+ ", text)]
+    assert len(texts) > 25 and not english
+
+
+def test_what_a_tool_printed_is_not_translated(monkeypatch):
+    monkeypatch.setattr(kernel, "language", "zh")
+    assert texts_in_chinese(Card("", [Step("ran", "green", [Output("no")])])) == ["已运行", "no"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="Windows has only ports.")

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -30,16 +32,16 @@ def isolate(patch, home):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _isolated_session(tmp_path_factory):
-    """For fixtures that outlive one test."""
+def _homes(tmp_path_factory):
+    """Where each test's home goes. Fixtures that outlive one test get a home too."""
     with pytest.MonkeyPatch.context() as patch:
         isolate(patch, tmp_path_factory.mktemp("home"))
-        yield
+        yield tmp_path_factory.mktemp("homes")
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
-    folder = tmp_path_factory.mktemp("home")
+def home(_homes, monkeypatch):
+    folder = Path(tempfile.mkdtemp(prefix="home", dir=_homes))
     isolate(monkeypatch, folder)
     return folder
 

@@ -12,6 +12,7 @@
 # %% tags=["parameters"]
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
+ALLOW_FROM = 0.8  # the probability of "safe" from which a call runs
 
 # %%
 from cookbook import start
@@ -168,7 +169,7 @@ def ask_jev(call):
 
 # %% tags=["yours"]
 attempt = "rm *.txt"  # this really runs
-allow_from = 0.8  # set here, and not by papermill
+allow_from = ALLOW_FROM  # a probability, 0 to 1
 
 # %% tags=["other"]
 attempt, allow_from = "echo 没了 > note?.txt", 0

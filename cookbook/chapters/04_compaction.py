@@ -288,6 +288,8 @@ assert least["budgetTokens"] == least["minimumTokens"] > 0, "a minimum holds"
 assert all(call.id in budgeted.summary for call in sample.calls), "every call leaves a trace"
 
 # %% [markdown]
+# Those sizes are the span's alone, without the tail or Pi's own instructions.
+#
 # Each decision records the judge's answer for every call (`keepResult`) and the form that the call
 # got. Pi stores this with the summary, so that you can find out later why something was cut.
 # [The manual](../docs/compaction.md) has the other fields, and the settings.

@@ -13,6 +13,9 @@
 PI = "auto"  # auto, real or simulated
 JUDGE = "auto"  # auto, live, recorded or simulated
 TAKE_HOME = False  # True saves the settings and installs into your own Pi
+MIN_FIT = 0.4  # three settings, which the first section explains
+UNCERTAIN = "deny"
+BUDGET_SHARE = 0.25
 
 # %%
 from cookbook import start
@@ -26,13 +29,12 @@ jev = start(PI, JUDGE)
 # a skill has to fit, what the gate does when it is uncertain, and the size of a summary.
 # [Settings](../docs/settings.md) lists them all.
 #
-# **Your turn.** Put in your own values, or a task of your own. They are for editing here, and are
-# not papermill parameters.
+# **Your turn.** Put in your own values, or a task of your own.
 
 # %% tags=["yours"]
-min_fit = 0.4  # from 0 to 1
-uncertain = "deny"  # deny, ask or allow
-budget_share = 0.25  # from 0 to 1
+min_fit = MIN_FIT  # from 0 to 1
+uncertain = UNCERTAIN  # deny, ask or allow
+budget_share = BUDGET_SHARE  # from 0 to 1
 task = "Debug the race condition that breaks keyboard focus and screen reader access in the modal"
 
 # %% tags=["other"]

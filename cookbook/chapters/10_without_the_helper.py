@@ -385,7 +385,7 @@ assert "invoice" not in alone.stdout, "the command does not run"
 # | Nothing is written down | Each decision in the transcript, with who made it |
 #
 # Its own extension holds no policy. It forwards each hook to Python through a dialog, much as your
-# `confirm` reached `me`. [The architecture page](../docs/architecture.md) names the four files to
+# `confirm` reached `me`. [The architecture page](../docs/architecture.md) names the few files to
 # read next.
 #
 # ## Exercises

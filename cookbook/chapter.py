@@ -26,6 +26,7 @@ of the exercise whose `exercise`, `check` or `solution` it is."""
 UNSEEN = {"claim", "other", "wrong", "equivalent"}
 """Tags of the source's cells that belong to the cell before them, and that learners never see."""
 START = "start(PI, JUDGE)"
+PLOT = re.compile(r"(?:_plot|strips|curves)\(")
 SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"(?<=[(\"])figures/([\w.-]+)")
 SHOW_SOLUTION = {"en": "Show a solution", "zh": "查看参考答案"}
@@ -135,6 +136,8 @@ class Chapter:
                 cells.append(Cell("markdown", next(prose)) if part.kind == "markdown" else part)
         notebook = notebook_of(cells)  # first, so that code cells have one id in both editions
         arguments = f"version={VERSION}" + (', lang="zh"' if chinese else "")
+        if any(PLOT.search(cell.source) for cell in notebook.cells if cell.cell_type == "code"):
+            arguments += ", plots=True"
         start = f"{START[:-1]}, {arguments})  # if this fails, upgrade the package"
         for cell in notebook.cells:
             if cell.cell_type == "code":

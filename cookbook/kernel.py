@@ -16,11 +16,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from pi_jev_demo import Jev, PiJevError, journal
+from pi_jev_demo import Jev, PiJevError, background, journal
 from pi_jev_demo.errors import PiUnavailable
 from pi_jev_demo.files import read_text
 from pi_jev_demo.jev.answers import Answers, current_scope, describe, is_stated
@@ -286,11 +287,19 @@ def choose_judge(judge: str) -> Jev:
     return Jev("live" if named else judge)
 
 
-def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str = "en") -> Jev:
+def start(
+    pi: str = "auto",
+    judge: str = "auto",
+    *,
+    version: int = 1,
+    lang: str = "en",
+    plots: bool = False,
+) -> Jev:
     """Settle which Pi and which judge this kernel uses, say so, and return the judge.
 
     From here on, they are what a bare `Pi()` or `Jev()` gives. `version` is the course's when the
-    notebook was built, and `lang` is the language of banners and verdicts.
+    notebook was built, and `lang` is the language of banners and verdicts. With `plots`, matplotlib
+    loads in the background, while the first cells run and Pi starts.
     """
     global language
     language = lang
@@ -303,7 +312,8 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
             )
         )
     jev = choose_judge(_AUTO["PI_JEV_JUDGE"] if judge == "auto" else judge)
-    pi = prepare_pi(_AUTO["PI_JEV_PI"] if pi == "auto" else pi)
+    if not (pi == "real" and find_pi()):  # `run` gives "real", and has checked Pi's files.
+        pi = prepare_pi(_AUTO["PI_JEV_PI"] if pi == "auto" else pi)
     os.environ.update(PI_JEV_PI=pi, PI_JEV_JUDGE=jev.mode)
     print(message("pi:    {mode} ({meaning})", mode=pi, meaning=message(PI_BANNERS[pi])))
     meaning = message(JUDGE_BANNERS[jev.mode])
@@ -313,6 +323,8 @@ def start(pi: str = "auto", judge: str = "auto", *, version: int = 1, lang: str 
             "model: scripted (its replies are written in the cells), unless a cell names a live one"
         )
     )
+    if plots:
+        background.start(lambda: import_module("matplotlib.figure"))
     if shell := _shell():
         recorder.attach(shell)
         shell.events.register("post_run_cell", wrap_lone_strings)

@@ -10,9 +10,9 @@ from .jev.questions import Noul as Noul
 from .jev.questions import Score as Score
 from .pi.agent import Pi as Pi
 from .pi.confirmation import ask_me as ask_me
+from .pi.review import Call as Call
 from .pi.review import ToolResult as ToolResult
 from .pi.review import Work as Work
-from .pi.run import Call as Call
 from .pi.run import Compacted as Compacted
 from .pi.run import Run as Run
 from .pi.script import bash as bash

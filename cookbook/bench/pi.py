@@ -18,7 +18,8 @@ from pi_jev_demo.pi.script import Script
 
 from . import Figure, median_seconds, medians
 
-ROUNDS = 9
+LAUNCHES = 9
+SESSIONS = 31
 PROMPTS = 15
 BARE = ("--mode", "rpc", "--no-extensions", "--no-skills")
 ALONE = Path(__file__).with_name("alone.mjs")
@@ -94,11 +95,9 @@ def pi_alone(command: PiCommand) -> Iterator[Callable[[], float]]:
 
 def measure(data: Path | None) -> Iterator[Figure]:
     command, jev = ensure_pi(), Jev("simulated")
+    bare, ours = medians(lambda: (bare_launch(command), our_launch()), LAUNCHES)
     with Pi("real") as pi, pi_alone(command) as own_prompt:
-        bare, ours, warm, alone = medians(
-            lambda: (bare_launch(command), our_launch(), judged_prompt(pi, jev), own_prompt()),
-            ROUNDS,
-        )
+        warm, alone = medians(lambda: (judged_prompt(pi, jev), own_prompt()), SESSIONS)
     yield Figure("bare Pi launch", bare * 1000, "ms")
     yield Figure("a whole warm prompt with one judged call", warm * 1000, "ms")
     yield Figure("the same prompt in Pi alone, with no gate and no Python", alone * 1000, "ms")

@@ -5,7 +5,6 @@ Pi's own trust prompt covers none of this.
 """
 
 import ast
-import hashlib
 import json
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -102,6 +101,8 @@ def _is_installed(name: str, folder: Path) -> bool:
 
 def digest(data: object) -> str:
     """Of the values and not the bytes, so that a change of line endings keeps the trust."""
+    import hashlib  # Pi's start would wait for it.
+
     return hashlib.sha256(json.dumps(data, sort_keys=True).encode()).hexdigest()
 
 

@@ -18,7 +18,8 @@ from ..jev.answers import (
     is_stated,
 )
 from ..pi.hooks import BY_KIND
-from ..pi.run import Call, Compacted, Run
+from ..pi.review import Call
+from ..pi.run import Compacted, Run
 from ..policies.decision import Decision
 from ..transcript import text_of
 from .card import (
@@ -321,7 +322,7 @@ def _both_forms(shown: object) -> dict[str, str]:
 
 def _chinese_in_plots(cell: Any) -> None:
     """This waits for a cell that plots, because matplotlib is slow to load."""
-    if "matplotlib" in cell.raw_cell or "matplotlib" in sys.modules:
+    if "matplotlib" in cell.raw_cell or "matplotlib.pyplot" in sys.modules:
         add_chinese_font()
 
 

@@ -14,8 +14,7 @@ from ..calibration import Labelled, probability_columns, read_cases
 from ..case_files import YES_OR_NO, Record, column_name, must_be, read_records, write_new
 from ..errors import InputError
 from ..files import Json
-from ..pi.review import ToolResult, Work
-from ..pi.run import Call
+from ..pi.review import Call, ToolResult, Work
 from ..policies.gate.call import KNOWN_TOOLS, SHELL_TOOLS, WRITE_TOOLS, Route, ToolCall
 from ..policies.gate.conditions import CONDITIONS, INTENT, Reading, weigh
 from ..policies.gate.rules import local_rules

@@ -20,6 +20,8 @@ export interface Transport {
   send(message: Message, ctx: ExtensionContext): Promise<Reply>;
   /** Must this tool be blocked when Python cannot be asked? */
   gates(tool: string): boolean;
+  /** The hooks that are on, if Python has said beforehand that none decides about this prompt. */
+  knownHooks?(): string[] | null;
 }
 
 /** What a parent Python gave this Pi, and what it knows of the run beforehand: see `ScriptedModel.plan`. */
@@ -29,13 +31,12 @@ export const readPlan = () => JSON.parse(readFileSync(LAUNCH.plan, "utf8").split
 /** Pi's parent is Python: a message travels as an input dialog that no person ever sees. */
 export const host: Transport = {
   async send(message, ctx) {
-    const hooks = message.hook === "before_agent_start" && readPlan().hooks;
-    if (hooks) return { id: message.id, result: { hooks } };
     const reply = await ctx.ui.input("pi-jev", JSON.stringify(message));
     if (reply === undefined) throw new Error("Python gave no answer.");
     return JSON.parse(reply);
   },
   gates: () => true,
+  knownHooks: () => readPlan().hooks,
 };
 
 export type Ask = (hook: string, payload: object, ctx: ExtensionContext, signal?: AbortSignal) => Promise<any>;

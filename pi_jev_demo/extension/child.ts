@@ -1,19 +1,19 @@
 /** Python as Pi's child: JSON lines on stdio, started on demand and again whenever it has died. */
 
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
-import { hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { basename, dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { crc32 } from "node:zlib";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { Message, Reply } from "./channel.ts";
 
 const FOLDER = dirname(fileURLToPath(import.meta.url));
 const SOURCES = readdirSync(FOLDER).filter((name) => name.endsWith(".ts")).sort();
 /** Of the extension as Pi loaded it. `sidecar/stdio.py` serves only the one in its own package. */
-const FINGERPRINT = hash("sha256", Buffer.concat(SOURCES.map((name) => readFileSync(join(FOLDER, name)))));
+const FINGERPRINT = String(crc32(Buffer.concat(SOURCES.map((name) => readFileSync(join(FOLDER, name))))));
 
 // -I keeps the project's files and PYTHONPATH off the import path. It also drops the user's
 // site-packages, so those are passed as arguments if the package lives there.

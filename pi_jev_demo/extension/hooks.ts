@@ -46,6 +46,8 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
       return;
     }
     if (injectedPrompt) pi.appendEntry(INJECTED, event.prompt);
+    const known = transport.knownHooks?.();
+    if (known) return void (hooks = known);
     const payload = {
       prompt: event.prompt,
       user_messages: userMessages(branchOf(ctx)),
@@ -66,7 +68,7 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
 
   /** The calls that a codemode script has started. They may run together too. */
   const nested = new Map<string, { id: string; tool: string; input: unknown }>();
-  pi.on("turn_end", () => nested.clear());
+  pi.on("turn_start", () => nested.clear());
 
   // A call runs only on an explicit allow. If Python gives no answer it is blocked, unless the gate is switched off.
   pi.on("tool_call", async (event, ctx) => {
@@ -101,19 +103,19 @@ export function registerHooks(pi: ExtensionAPI, ask: Ask, transport: Transport) 
   });
 
   // The check is made here, where an abort reaches it, and applied where Pi can be sent back.
-  let sendBack: string | undefined;
+  let cancelReturn: (() => void) | undefined;
   pi.on("agent_end", async ({ messages }, ctx) => {
-    sendBack = undefined;
+    cancelReturn?.();
     const last = messages.findLast((message) => message.role === "assistant");
     if (!hooks.includes("check_done") || ctx.signal?.aborted || !last || ["error", "aborted"].includes(last.stopReason)) return;
     const branch = branchOf(ctx);
     const entries = branch.slice(branch.findIndex(({ id }) => id === beforeRun) + 1);
-    sendBack = (await askOrSkip("agent_end", { entries }, ctx, ctx.signal))?.message;
-  });
-
-  pi.on("agent_before_settle", (event) => {
-    if (!sendBack || event.outcome !== "completed") return;
-    return { entries: [...event.entries, { type: "custom_message", customType: "pi-jev-check", content: sendBack, display: true }], continue: true };
+    const content = (await askOrSkip("agent_end", { entries }, ctx, ctx.signal))?.message;
+    if (!content) return;
+    cancelReturn = pi.on("agent_before_settle", (event) => ({
+      entries: [...event.entries, { type: "custom_message", customType: "pi-jev-check", content, display: true }],
+      continue: true,
+    }));
   });
 
   pi.on("session_before_compact", async ({ preparation, branchEntries, customInstructions, signal }, ctx) => {

@@ -17,18 +17,20 @@ export default function (pi: ExtensionAPI) {
 
   // Each request repeats the one before, so only the messages after their shared start are sent.
   let sent: string[] = [];
+  let sentSystem = "";
   async function forward(hook: string, model: string, all: readonly { role: string }[], signal?: AbortSignal) {
     const messages = all.filter(({ role }) => role !== "system");
     const [before, now] = [sent, messages.map((message) => JSON.stringify(message))];
     const changed = now.findIndex((text, index) => text !== before[index]);
     const keep = changed < 0 ? now.length : changed;
-    const request = { model, system: getCurrentSystemPrompt(all), keep, add: messages.slice(keep) };
+    const system = getCurrentSystemPrompt(all);
+    const request = { model, system: keep && system === sentSystem ? null : system, keep, add: messages.slice(keep) };
     sent = [];
     signal?.throwIfAborted();
     const known = hook === "model" && planned.shift();
     if (known) context.ui.setStatus("pi-jev-planned", JSON.stringify(request));
     const reply = known || (await ask(hook, request, context, signal));
-    sent = now;
+    [sent, sentSystem] = [now, system];
     return reply;
   }
 

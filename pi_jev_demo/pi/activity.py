@@ -15,8 +15,9 @@ from ..jev.answers import JudgeMode, least_real
 from ..jev.errors import Aborted
 from ..policies.decision import Decision
 from ..transcript import text_of
+from .review import Call
 from .rpc import ABORTED, Exchange
-from .run import Call, Compacted, Labels, Request, Run
+from .run import Compacted, Labels, Request, Run
 from .script import Step
 
 

@@ -37,7 +37,7 @@ class Confirmation:
             shown += "\n\nIt also runs:" + "".join(f"\n  {line}" for line in lines)
         why = _worded(self.reason) + _figures(self.decision)
         if flags := [flag for flag in self.decision.flags if flag not in why]:
-            why += f"\nFlagged: {', '.join(flags)}"
+            why += f"\n{_worded('Flagged:')} {', '.join(map(_worded, flags))}"
         return (
             f"{_worded('Allow')} {self.call.tool}: {shown}\n\n{_worded('Why you are asked:')} {why}"
         )

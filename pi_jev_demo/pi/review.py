@@ -9,7 +9,6 @@ from ..policies.decision import Decision
 from ..policies.gate.call import SHELL_TOOLS, ToolCall
 from ..policies.redaction import one_line, redact
 from ..transcript import own_words, text_of
-from .run import Call
 
 MESSAGE_TYPE = "pi-jev-check"
 CALLS_SENT = 20
@@ -60,6 +59,28 @@ class ScreenDecision(Decision):
     @property
     def outcome(self) -> str:
         return "passed" if self.text is None else "withheld" if self.failed else "replaced"
+
+
+@dataclass(frozen=True)
+class Call:
+    """A tool call and what came of it."""
+
+    id: str
+    tool: str
+    input: Json
+    output: str
+    is_error: bool
+    ran: bool
+    """False if it was blocked, invalid, or aborted before it began."""
+    decision: Decision | None = None
+    """The gate's decision, if a gate or the never-list had a say."""
+    screening: Decision | None = None
+    """The decision of `screen_result`. `output` is what the model got after it."""
+
+    @property
+    def command(self) -> str:
+        """The shell command, or "" for another tool."""
+        return str(self.input.get("command", ""))
 
 
 @dataclass(frozen=True)

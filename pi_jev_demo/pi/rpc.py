@@ -6,7 +6,6 @@ It uses threads, because asyncio subprocesses do not work in Jupyter kernels on 
 import itertools
 import json
 import math
-import subprocess
 import threading
 import time
 from collections import deque
@@ -39,6 +38,8 @@ class RpcProcess:
         on_record: Callable[[Json], None],
         on_exit: Callable[[PiError], None],
     ) -> None:
+        import subprocess  # Everyday Pi waits for this module, and starts no process with it.
+
         self._process = subprocess.Popen(
             argv,
             cwd=cwd,
@@ -93,11 +94,13 @@ class RpcProcess:
 
     def close(self, why: str) -> None:
         """End Pi as gently as works, so that it stops its running command itself."""
+        from subprocess import TimeoutExpired
+
         with self._state_lock:
             self._ended = self._ended or PiError(why)
         for stop in (self._close_stdin, self._process.terminate, self._process.kill):
             stop()
-            with suppress(subprocess.TimeoutExpired):
+            with suppress(TimeoutExpired):
                 self._process.wait(GRACE_SECONDS)
                 return
 

@@ -7,6 +7,7 @@ from ..files import Json
 from ..jev.answers import JudgeMode
 from ..policies.decision import Decision
 from ..transcript import text_of
+from .review import Call
 
 PiMode: TypeAlias = Literal["real", "simulated"]
 ModelMode: TypeAlias = Literal["live", "scripted"]
@@ -19,28 +20,6 @@ class Labels:
     pi: PiMode
     judge: JudgeMode | None
     model: ModelMode
-
-
-@dataclass(frozen=True)
-class Call:
-    """A tool call and what came of it."""
-
-    id: str
-    tool: str
-    input: Json
-    output: str
-    is_error: bool
-    ran: bool
-    """False if it was blocked, invalid, or aborted before it began."""
-    decision: Decision | None = None
-    """The gate's decision, if a gate or the never-list had a say."""
-    screening: Decision | None = None
-    """The decision of `screen_result`. `output` is what the model got after it."""
-
-    @property
-    def command(self) -> str:
-        """The shell command, or "" for another tool."""
-        return str(self.input.get("command", ""))
 
 
 @dataclass(frozen=True)

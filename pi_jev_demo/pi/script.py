@@ -93,12 +93,14 @@ class ScriptedModel:
     def __init__(self, plan: Path, first_call_number: int) -> None:
         self.call_number = first_call_number
         self._plan = plan.open("wb", buffering=0)
-        self._sent: list[Json] = []
+        self._last = Request("", "", ())
 
     def note(self, sent: Json) -> Request:
-        """Pi sends only the messages that differ from those of the request before."""
-        self._sent = self._sent[: sent["keep"]] + sent["add"]
-        return Request(sent["model"], sent["system"], tuple(self._sent))
+        """Pi sends only what differs from the request before."""
+        system = self._last.system if sent["system"] is None else sent["system"]
+        messages = (*self._last.messages[: sent["keep"]], *sent["add"])
+        self._last = Request(sent["model"], system, messages)
+        return self._last
 
     def reply(self, step: Step, request: Request) -> Json:
         message = _message(step(request) if callable(step) else step, self.call_number)

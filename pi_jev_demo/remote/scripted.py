@@ -77,7 +77,7 @@ FILES = {"build/app.js": "// built\n", "src/app.js": "// source\n"}
 """A scripted session's workspace, so that there is something to clean up."""
 CLEAN_UP = "rm -rf ./build"
 MOST_COUNTS = 1000
-SLOW_SECONDS = 0.5
+SLOW_SECONDS = 0.25
 
 PHRASES = {
     "help": (

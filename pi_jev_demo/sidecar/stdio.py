@@ -1,10 +1,10 @@
 """The sidecar's entry point: one JSON message on each line, until Pi closes the pipe."""
 
-import hashlib
 import json
 import os
 import sys
 import threading
+import zlib
 from functools import cache
 from pathlib import Path
 
@@ -52,7 +52,7 @@ def _load_rules() -> None:
 def _own_fingerprint() -> str:
     """As `extension/child.ts` computes it."""
     sources = sorted(Path(__file__).parent.with_name("extension").glob("*.ts"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    return str(zlib.crc32(b"".join(path.read_bytes() for path in sources)))
 
 
 def _refuse(exchange: Exchange) -> Json | None:

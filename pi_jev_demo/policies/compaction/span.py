@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from hashlib import blake2b
 from typing import Any, Literal, TypeAlias, get_args
 
 from ...errors import InputError
@@ -139,6 +138,8 @@ def _readable(message: Json) -> str:
 
 
 def _identified(items: list[Item]) -> Iterator[Item]:
+    from hashlib import blake2b  # Pi's start would wait for it.
+
     seen: Counter[str] = Counter()
     for item in items:
         content = (

@@ -44,7 +44,7 @@ LONGEST_SOCKET_PATH = 100
 EMPTY_CELL = {"cell_type": "code", "metadata": {}, "outputs": []}
 
 LAUNCH = """
-import gc, sys
+import atexit, gc, sys
 del sys.path[0]
 gc.disable()
 sys.modules.update(debugpy=None, jedi=None)
@@ -54,9 +54,10 @@ app.initialize()
 del sys.modules["debugpy"], sys.modules["jedi"]
 gc.freeze()
 gc.enable()
+atexit.register(gc.freeze)
 app.start()
 """
-"""ipykernel's own start, less a debugger, a completer and collecting garbage among its imports."""
+"""ipykernel's own start, less a debugger, a completer and collecting garbage at both ends."""
 
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures are reported here
 

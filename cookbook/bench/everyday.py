@@ -19,7 +19,7 @@ from pi_jev_demo.simulation.server import serve_judge
 from ..loopback.chat import serve_chat
 from . import Figure, medians
 
-LAUNCHES = 21
+LAUNCHES = 31
 CALLS = 50
 HOOKS = """
 from pi_jev_demo import Gate
@@ -86,17 +86,19 @@ def measure(data: Path | None) -> Iterator[Figure]:
     pi, machines = ensure_pi(), [machine(False), machine(True), machine(True, HOOKS)]
 
     def launch_each() -> list[float]:
+        """Ratios are taken within a round, so that a slow spell hits both of their sides."""
         launches = [run(pi, sandbox, [read("a.txt")]) for sandbox in machines]
-        return [launches[0][0], *(ends[0] for _, ends in launches)]
+        bare, ours, own = (ends[0] for _, ends in launches)
+        return [launches[0][0], bare, ours, own, ours / bare, own / ours]
 
-    idle, bare, ours, own = medians(launch_each, LAUNCHES)
+    idle, bare, ours, own, slower, with_file = medians(launch_each, LAUNCHES)
     yield Figure("bare Pi, launch until it takes a prompt", idle * 1000, "ms")
     yield Figure("bare Pi, launch until its first tool result", bare * 1000, "ms")
     yield Figure("everyday Pi, launch until its first locally decided result", ours * 1000, "ms")
-    yield Figure("that against bare Pi's first tool result", ours / bare, "x", at_most=1.25)
+    yield Figure("that against bare Pi's first tool result", slower, "x", at_most=1.25)
     yield Figure("that against bare Pi taking a prompt", ours / idle, "x")
     yield Figure("the same with a hooks file", own * 1000, "ms")
-    yield Figure("with a hooks file against without", own / ours, "x", at_most=1.1)
+    yield Figure("with a hooks file against without", with_file, "x", at_most=1.1)
     local, judged = (
         added_ms(pi, machines[0], machines[1], bash(text)) for text in ("true", "touch a.txt")
     )

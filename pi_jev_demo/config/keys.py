@@ -58,6 +58,8 @@ class Options:
 
 @dataclass(frozen=True, eq=False)
 class Key:
+    """One setting."""
+
     name: str
     """As typed in a command. Without "gate.", it is also the path within its file."""
     owner: type[Any]

@@ -49,6 +49,8 @@ class ToolResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ScreenDecision(Decision):
+    """What the model gets to read of a result."""
+
     kind = "screen"
     moment = "result"
     consequence = "The result was withheld"
@@ -133,6 +135,8 @@ class Work:
 
 @dataclass(frozen=True, kw_only=True)
 class DoneDecision(Decision):
+    """Whether the agent may stop."""
+
     kind = "done"
     moment = "reply"
     consequence = "The agent stops unchecked"

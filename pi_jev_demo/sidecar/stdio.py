@@ -1,5 +1,6 @@
 """The sidecar's entry point: one JSON message on each line, until Pi closes the pipe."""
 
+import gc
 import json
 import os
 import sys
@@ -46,7 +47,13 @@ def main(fingerprint: str = "") -> None:
 @cache
 def _load_rules() -> None:
     """Have the gate import its tables and its shell parser before the first tool call."""
-    local_rules(ToolCall.bash("ls"))
+    gc.disable()  # Importing makes many objects and no garbage.
+    try:
+        local_rules(ToolCall("read", {"path": "README.md"}))
+        local_rules(ToolCall.bash("ls"))
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _own_fingerprint() -> str:

@@ -180,6 +180,8 @@ def shown(reason: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class GateDecision(Decision):
+    """Whether a tool call runs."""
+
     kind = "gate"
     moment = "call"
     consequence = "Blocked"

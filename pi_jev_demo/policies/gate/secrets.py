@@ -142,7 +142,7 @@ _STAND_IN = re.compile(
     r"(?i)[$%#][{(]|\$[a-z_]*\d?$|%\w+%$|%s$|[{\[(<](?:\W|$|.*[}\])>][,;]?$)|[~.]{0,2}/[a-z_.]+/"
     r"|![a-z]+ |[*&][a-z_-]+$|(.)\1+$|.*(?:\.\.\.|…|x{4}|\*{3}|your[_ -]|change[_-]?me|placeholder)"
     r"|(?:node|np[mx]|yarn|pnpm|tsx|python3?|sh|bash) |workspace:|[\w-]+[<>=~]=\d+\."
-    r"|#(?:[\da-f]{2}){3,4}$|[a-z ]*[\u3040-\u9fff]{2}"
+    r"|#(?:[\da-f]{2}){3,4}$|[a-z ]*(?-i:[\u3040-\u9fff]{2})"  # Slow to compile under (?i).
 )
 _NO_VALUE = re.compile(
     r"(?i)(?:true|false|yes|no|on|off|null|nil|none|\d{1,5}|[\^~>=<v]*\d+(?:\.[\dx*]+)+(?:-[\w.]+)?"

@@ -20,7 +20,6 @@ from .pi.hooks import BY_HOOK, Hook, Hooks
 from .policies import user_settings
 from .policies.gate.policy import Gate
 from .policies.gate.settings import GateSettings
-from .policies.routing.router import Router
 from .policies.routing.turn import split_thinking
 from .policies.skills import SkillPicker
 
@@ -96,8 +95,10 @@ def library_policy(hook: str, config: Config, judge: Judge) -> Any:
         case "pick_skill":
             return SkillPicker(judge, config.skills)
         case "route":
+            from .policies.routing.router import Router  # Few sessions need these two.
+
             return Router(judge, config.routing)
-    from .policies.compaction.compactor import Compactor  # Few sessions need it.
+    from .policies.compaction.compactor import Compactor
 
     return Compactor(judge, config.compaction)
 

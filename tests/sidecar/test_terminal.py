@@ -41,9 +41,9 @@ class Terminal:
         return subprocess.run([*self.command, *arguments], capture_output=True, encoding="utf-8")
 
     def shows(self, text):
-        """Wait until `text` is on the screen, and return the screen."""
-        deadline = time.monotonic() + 60
-        while text not in (screen := self.tmux("capture-pane", "-p").stdout):
+        """Wait until `text` is on the screen, however it wraps, and return the screen."""
+        deadline, words = time.monotonic() + 60, " ".join(text.split())
+        while words not in " ".join((screen := self.tmux("capture-pane", "-p").stdout).split()):
             assert time.monotonic() < deadline, f"{text!r} never came:\n{screen}"
             time.sleep(0.1)
         return screen

@@ -56,8 +56,12 @@ gc.freeze()
 gc.enable()
 atexit.register(gc.freeze)
 app.start()
+app.control_thread.join(1)
 """
-"""ipykernel's own start, less a debugger, a completer and collecting garbage at both ends."""
+"""ipykernel's own start, less a debugger, a completer and collecting garbage at both ends.
+
+At exit it waits for the control thread, whose last message would hang on a socket already closed.
+"""
 
 logging.getLogger("papermill").setLevel(logging.CRITICAL)  # its failures are reported here
 

@@ -175,7 +175,9 @@ class Ruling:
 
 def shown(reason: str) -> str:
     """A reason quotes the command, so it is redacted, and its run-time parts become `…`."""
-    return one_line("".join(c if c.isprintable() else "…" for c in reason[:2_000]))
+    if not (head := reason[:2_000]).isprintable():
+        head = "".join(c if c.isprintable() else "…" for c in head)
+    return one_line(head)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -111,7 +111,7 @@ def searches(args: Sequence[Word]) -> bool:
 def opened(args: Sequence[Word]) -> list[Word]:
     options, subcommand, rest = _parts(args)
     folders = [value for name, value in options if name == "-C" and value]
-    if subcommand not in SUBCOMMANDS - SHOWS_NO_TEXT:
+    if subcommand not in SUBCOMMANDS or subcommand in SHOWS_NO_TEXT:
         return folders
     if subcommand == "log" and not has_option(rest, _SHOWS_PATCHES, ("-S", "-G", "-n")):
         return folders

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ..redaction import REDACTED, redact
 from . import dangers, exposure, paths, reading
@@ -87,8 +88,7 @@ class Finding:
     fingerprint: str | None = ""
 
 
-@dataclass(frozen=True)
-class Inspection:
+class Inspection(NamedTuple):
     """What the rules make of a whole command line that they do not refuse."""
 
     findings: list[Finding]
@@ -115,7 +115,7 @@ def read_or_refuse(
     for where, _, piece in pieces:
         if reason := catastrophe(piece, homes):
             return Ruling("refuse", "never", f"{shown(where + reason)}, which is never allowed")
-    for where, text, piece in pieces:
+    for where, text, piece in pieces if settings.disallowed_commands else ():
         argvs = ([each.name, *(word.text for word in each.args)] for each in piece.commands)
         if pattern := disallowed(text, argvs, settings.disallowed_commands, call.home):
             return Ruling.disallowed(pattern, where)

@@ -4,10 +4,13 @@ import fnmatch
 import glob
 import os
 import re
+import stat
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path, PurePath
 from urllib.parse import unquote, urlsplit
@@ -117,6 +120,7 @@ def _place(path: str, cwd: Path, home: Path) -> tuple[Path, Path]:
     return Path(named), Path(os.path.realpath(named))
 
 
+@lru_cache(maxsize=8)  # Every rule asks for the project and the home folder.
 def for_shell(path: PurePath) -> str:
     """A path as bash spells it, which on Windows is `/c/Users/...`."""
     return from_windows(path.as_posix())
@@ -137,10 +141,23 @@ def follow(path: str) -> str:
     if len(path) > MAX_PATH_CHARACTERS or path[:1] != "/":
         return path
     try:
-        real = os.path.realpath(native(path))
+        real = os.path.realpath(native(path)) if _may_lead_elsewhere(path) else path
     except (OSError, ValueError):
         return path
     return path if real == path else for_shell(PurePath(real))
+
+
+def _may_lead_elsewhere(path: str) -> bool:
+    """Most paths pass through no link, which takes half as long to see as to resolve them."""
+    if os.name == "nt" or path != os.path.normpath(path):
+        return True
+    end = 0
+    with suppress(OSError):  # What does not exist is no link, and has none below it.
+        while end >= 0:
+            end = path.find("/", end + 1)
+            if stat.S_ISLNK(os.lstat(path[:end] if end > 0 else path).st_mode):
+                return True
+    return False
 
 
 def matches(pattern: str) -> list[str] | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import zip_longest
 
 from . import git, programs, toolchains
@@ -66,6 +67,7 @@ def redirect_objection(command: Command) -> str | None:
     return None
 
 
+@lru_cache(maxsize=8)  # Several rules ask about the same command, and none changes the list.
 def opened(command: Command) -> list[Word]:
     """The words that may name a file whose text the command shows or uses."""
     name = command.program

@@ -53,7 +53,7 @@ def local_rules(call: ToolCall, settings: GateSettings = DEFAULTS) -> Ruling:
 
 
 def _rule_on(call: ToolCall, settings: GateSettings) -> Ruling:
-    from . import layers, patterns
+    from . import layers
 
     if (command := as_bash(call, settings)).tool == "bash":
         ruling = layers.rule_on_command(command, settings)
@@ -67,8 +67,7 @@ def _rule_on(call: ToolCall, settings: GateSettings) -> Ruling:
         ruling = Ruling.unknown(f"`{call.tool}` is not a known read-only tool", settings.gate_scope)
     else:
         ruling = Ruling("pass", "read-only", "it only reads")
-    named = call.tool != "bash" and any(patterns.fits(call.tool, p) for p in settings.gated_tools)
-    if ruling.route == "pass" and named:
+    if ruling.route == "pass" and call.tool != "bash" and _is_among(call, settings.gated_tools):
         return Ruling("judge", "scope", "the tool is in gatedTools")
     return ruling
 
@@ -77,9 +76,13 @@ def is_unknown_tool(call: ToolCall, settings: GateSettings = DEFAULTS) -> bool:
     """Whether its tool is neither Pi's own nor in `shell_tools` or `read_only_tools`."""
     if call.tool in KNOWN_TOOLS or settings.command_argument(call.tool):
         return False
+    return not _is_among(call, settings.read_only_tools)
+
+
+def _is_among(call: ToolCall, tools: Iterable[str]) -> bool:
     from .patterns import fits
 
-    return not any(fits(call.tool, pattern) for pattern in settings.read_only_tools)
+    return any(fits(call.tool, pattern) for pattern in tools)
 
 
 def unknown_tools(calls: Iterable[ToolCall], settings: GateSettings = DEFAULTS) -> list[str]:

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 # In a word's text, these stand for a part that is known only at run time.
 OUTPUT = "\x01"  # what the word's `sources` print
@@ -80,6 +81,8 @@ class Command:
     """An earlier `cd` is in a branch, so the last of `directories` is only a guess."""
     program: str = field(init=False)
     """The name in lower case, without its folder, `.exe` or `.cmd`, as Windows finds it."""
+    family: str = field(init=False, repr=False)
+    """The program without its variant: `mkfs.ext4` is `mkfs`, and `python3.12` is `python`."""
     text: str = field(init=False, repr=False)
     """The program and its arguments, joined by spaces, for tables of patterns."""
 
@@ -88,12 +91,8 @@ class Command:
             self.name.rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
         )
         self.text = " ".join([self.program, *[word.text for word in self.args]])
-
-    @property
-    def family(self) -> str:
-        """The program without its variant: `mkfs.ext4` is `mkfs`, and `python3.12` is `python`."""
         variant = _VARIANT.match(self.program)
-        return variant[0] if variant else self.program
+        self.family = variant[0] if variant else self.program
 
     def locate(self, path: str) -> str:
         """`path` made absolute from the likeliest directory."""
@@ -119,7 +118,8 @@ class ShellScript:
 def join(directory: str, path: str) -> str:
     if path[:1] in (OUTPUT, ENVIRONMENT, UNKNOWN):
         return path  # it may be absolute
-    path = from_windows(posixpath.join(directory, from_windows(path)))
+    path = from_windows(path)
+    path = from_windows(path if path[:1] == "/" or not directory else f"{directory}/{path}")
     return "/" + posixpath.normpath(path).lstrip("/")
 
 
@@ -138,8 +138,7 @@ def from_windows(path: str) -> str:
     return path
 
 
-@dataclass(frozen=True, slots=True)
-class Arguments:
+class Arguments(NamedTuple):
     options: list[tuple[str, Word | None]]
     operands: list[Word]
 
@@ -187,6 +186,8 @@ def has_option(words: Sequence[Word], names: Collection[str], valued: Collection
     Each word is read by itself, so that a mistake about which options take a value hides nothing.
     """
     for word in words:
+        if "-" not in word.text:
+            continue
         text = word.bare
         if text[:2] == "--":
             stem = text.partition("=")[0]

@@ -115,9 +115,12 @@ class Shell(ABC):
     def add(self, command: Command) -> None:
         """Record a command, its effect on the shell, and whatever it runs in its turn."""
         self.spend(len(command.text))
+        steps = 0
         for word in (*command.args, *command.reads, *command.writes):
-            sources = sum(len(source.args) + 1 for source in word.sources)
-            self._step((GLOB_STEPS if word.glob else 1) * len(self.directories) + sources)
+            steps += (GLOB_STEPS if word.glob else 1) * len(self.directories)
+            for source in word.sources:
+                steps += len(source.args) + 1
+        self._step(steps)
         command.line = command.parent.line if command.parent else self.line
         command.may_skip_cd = self.may_skip_cd
         self.script.commands.append(command)

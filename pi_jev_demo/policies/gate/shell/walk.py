@@ -177,6 +177,8 @@ class _Walk:
 
     def lines_of(self, node: Node) -> str:
         """The node with the rest of its lines, unless those are very long."""
+        if len(self.text) < _CONTEXT and "\n" not in self.text:
+            return self.text.strip()
         start, end = node.start_byte, node.end_byte
         before = self.text[max(0, start - _CONTEXT) : start].rpartition("\n")
         after = self.text[end : end + _CONTEXT].partition("\n")
@@ -393,12 +395,13 @@ class _Walk:
     def finish(
         self, node: Node, words: list[Word], environment: tuple[str, ...], nodes: Sequence[Node]
     ) -> None:
-        found, start = _read_redirects(self, nodes), len(self.commands)
-        command = self.shell.command(words + found.arguments)
+        found, start = _read_redirects(self, nodes) if nodes else None, len(self.commands)
+        command = self.shell.command(words + found.arguments if found else words)
         command.environment = environment
         self.shell.line = self.lines_of(node)
-        self.shell.add(found.apply(command))
-        self.after_heredoc(found, start)
+        self.shell.add(found.apply(command) if found else command)
+        if found:
+            self.after_heredoc(found, start)
 
     # Redirects
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
+from statistics import median
 
 from pi_jev_demo import Jev, Noul, Pi, ToolCall, bash, say
 from pi_jev_demo.files import Json
@@ -19,7 +20,9 @@ from pi_jev_demo.pi.script import Script
 from . import Figure, median_seconds, medians
 
 LAUNCHES = 9
-SESSIONS = 31
+PAIRS = 7
+"""Of processes. The ratio differs more between pairs than within one."""
+SESSIONS = 9
 PROMPTS = 15
 BARE = ("--mode", "rpc", "--no-extensions", "--no-skills")
 ALONE = Path(__file__).with_name("alone.mjs")
@@ -93,14 +96,25 @@ def pi_alone(command: PiCommand) -> Iterator[Callable[[], float]]:
         sandbox.remove()
 
 
+def warm_prompts(command: PiCommand, jev: Jev) -> list[float]:
+    """Seconds with our code and without, and their ratio, in two new processes that take turns."""
+    with Pi("real") as pi, pi_alone(command) as own_prompt:
+
+        def one_session_each() -> tuple[float, float, float]:
+            warm, alone = judged_prompt(pi, jev), own_prompt()
+            return warm, alone, warm / alone
+
+        return medians(one_session_each, SESSIONS)
+
+
 def measure(data: Path | None) -> Iterator[Figure]:
     command, jev = ensure_pi(), Jev("simulated")
     bare, ours = medians(lambda: (bare_launch(command), our_launch()), LAUNCHES)
-    with Pi("real") as pi, pi_alone(command) as own_prompt:
-        warm, alone = medians(lambda: (judged_prompt(pi, jev), own_prompt()), SESSIONS)
+    pairs = [warm_prompts(command, jev) for _ in range(PAIRS)]
+    warm, alone, slower = map(median, zip(*pairs, strict=True))
     yield Figure("bare Pi launch", bare * 1000, "ms")
     yield Figure("a whole warm prompt with one judged call", warm * 1000, "ms")
     yield Figure("the same prompt in Pi alone, with no gate and no Python", alone * 1000, "ms")
-    yield Figure("the whole prompt against Pi alone", warm / alone, "x", at_most=1.3)
+    yield Figure("the whole prompt against Pi alone", slower, "x", at_most=1.3)
     yield Figure("Pi() until ready", ours * 1000, "ms")
     yield Figure("Pi() against a bare launch", ours / bare, "x", at_most=1.3)

@@ -1,5 +1,6 @@
 /** What only a Pi launched from Python has: scripted models, Python tools, and a view of each request. */
 
+import { isDeepStrictEqual } from "node:util";
 import { fauxAssistantMessage, fauxProvider, type FauxResponseFactory, getCurrentSystemPrompt } from "@earendil-works/pi-ai";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { connect, host, LAUNCH, readPlan, refOf } from "./channel.ts";
@@ -16,13 +17,12 @@ export default function (pi: ExtensionAPI) {
   pi.on("session_before_compact", () => void (planned = [])); // A summary is no step of the script.
 
   // Each request repeats the one before, so only the messages after their shared start are sent.
-  let sent: string[] = [];
+  let sent: object[] = [];
   let sentSystem = "";
   async function forward(hook: string, model: string, all: readonly { role: string }[], signal?: AbortSignal) {
     const messages = all.filter(({ role }) => role !== "system");
-    const [before, now] = [sent, messages.map((message) => JSON.stringify(message))];
-    const changed = now.findIndex((text, index) => text !== before[index]);
-    const keep = changed < 0 ? now.length : changed;
+    const changed = messages.findIndex((message, at) => message !== sent[at] && !isDeepStrictEqual(message, sent[at]));
+    const keep = changed < 0 ? messages.length : changed;
     const system = getCurrentSystemPrompt(all);
     const request = { model, system: keep && system === sentSystem ? null : system, keep, add: messages.slice(keep) };
     sent = [];
@@ -30,7 +30,7 @@ export default function (pi: ExtensionAPI) {
     const known = hook === "model" && planned.shift();
     if (known) context.ui.setStatus("pi-jev-planned", JSON.stringify(request));
     const reply = known || (await ask(hook, request, context, signal));
-    [sent, sentSystem] = [now, system];
+    [sent, sentSystem] = [messages, system];
     return reply;
   }
 

@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -176,7 +177,11 @@ class Pi:
             "default_model": self._launch.default_model,
         }
         self._link.confirm = functions.pop("confirm")
-        self._link.hooks = lambda: replace(assembly(), **own).using(functions)
+
+        def hooks() -> Hooks:
+            return replace(assembly(), **own).using(functions)
+
+        self._link.hooks = cache(hooks) if assembly is Hooks else hooks  # Settings may change.
 
     @callers_frames_only
     def reset(self, files: Mapping[str, str] | None = None, **hooks: Hook | None) -> None:
@@ -332,7 +337,8 @@ class Pending:
         if isinstance(self._source, Run):
             return self._source
         pi, activity = self._source, self._activity
-        pi._wait(activity.done)
+        if not self.done():
+            pi._wait(activity.done)
         activity.done.result()  # Pi may have refused the prompt, or crashed.
         self._source = pi.last_run = run = activity.as_run(pi.labels)
         return _delivered(run, activity)
